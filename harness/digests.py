@@ -1,0 +1,85 @@
+"""Fingerprints of values, files and source code. They key the cache and identify results."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import xxhash
+
+_FROM_IMPORT = re.compile(r"^[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]+(\([^)]*\)|.*)", re.MULTILINE)
+_PLAIN_IMPORT = re.compile(r"^[ \t]*import[ \t]+([\w., \t]+)", re.MULTILINE)
+_READ_SIZE = 1 << 20
+
+
+def digest(*values: object) -> str:
+    """32 hex digits that identify JSON-like values."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())
+
+
+def bytes_digest(data: bytes) -> str:
+    return xxhash.xxh3_128_hexdigest(data)
+
+
+def content_digest(path: Path) -> str:
+    """Identifies a file by its bytes, or a folder by the names and bytes of its visible files."""
+    if path.is_dir():
+        files = (file for file in sorted(path.rglob("[!.]*")) if file.is_file())
+        return digest([(file.relative_to(path).as_posix(), content_digest(file)) for file in files])
+    state = xxhash.xxh3_128()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(_READ_SIZE):
+            state.update(block)
+    return state.hexdigest()
+
+
+def source_digest(module_name: str) -> str | None:
+    """Identifies a module's source with that of the modules of its own project that it imports.
+
+    None for a module without a file, such as a notebook.
+    """
+    file = getattr(sys.modules.get(module_name), "__file__", None)
+    if file is None or not Path(file).is_file():
+        return None
+    package = module_name.partition(".")[0]
+    package_file = getattr(sys.modules.get(package), "__file__", None) or file
+    folder = Path(package_file).parent
+    # An installed single module sits among other people's packages, which are not its source.
+    roots = {package: folder} if Path(package_file).stem == "__init__" else {}
+    beside = None if roots or folder.name in ("site-packages", "dist-packages") else folder
+
+    texts: dict[Path, str] = {}
+    pending = [Path(file)]
+    while pending:
+        if (path := pending.pop()) not in texts:
+            status = path.stat()
+            texts[path], imports = _scan(path, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+            for dots, name in imports:
+                pending.extend(_resolve(path, dots, name, roots, beside))
+    return digest(sorted(texts.values()))
+
+
+@cache
+def _scan(path: Path, *_version: int) -> tuple[str, list[tuple[int, str]]]:
+    """A file's digest, and what it may import, as (leading dots, dotted name). Deferred imports count."""
+    text = path.read_text(encoding="utf-8", errors="replace")
+    imports = [(0, name) for names in _PLAIN_IMPORT.findall(text) for name in re.findall(r"[\w.]+", names)]
+    for dots, module, names in _FROM_IMPORT.findall(text):
+        imports.append((len(dots), module))
+        imports.extend((len(dots), f"{module}.{name}") for name in re.findall(r"\b[a-z_]\w*", names))
+    return digest(text), imports
+
+
+def _resolve(importer: Path, dots: int, name: str, roots: dict[str, Path], beside: Path | None) -> Iterator[Path]:
+    parts = [part for part in name.split(".") if part]
+    if dots:
+        base = importer.parents[min(dots, len(importer.parents)) - 1].joinpath(*parts)
+    elif parts and parts[0] in roots:
+        base = roots[parts[0]].joinpath(*parts[1:])
+    elif parts and beside is not None and parts[0] != __package__:
+        base = beside.joinpath(*parts)
+    else:
+        return
+    yield from (path for path in (base.parent / f"{base.name}.py", base / "__init__.py") if path.is_file())

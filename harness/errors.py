@@ -1,0 +1,36 @@
+"""Errors that are meant to be read by users."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+MAX_CHOICES_LISTED = 12
+
+
+class UserError(Exception):
+    """A mistake in a command or in its input. The message names the cause and the fix."""
+
+
+class RulesFailed(Exception):
+    """Some rules failed during a run. The other rules' rows were saved, and are in `results`.
+
+    `tracebacks` maps each failed rule to its traceback, whose last line is the error.
+    """
+
+    def __init__(self, tracebacks: Mapping[str, str], results: Any) -> None:
+        super().__init__(
+            "\n".join(f"Rule {rule} failed: {text.strip().splitlines()[-1]}" for rule, text in tracebacks.items())
+        )
+        self.tracebacks = dict(tracebacks)
+        self.results = results
+
+
+def suggest(typed: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice nearest to what was typed, or else lists the choices."""
+    by_folded = {choice.casefold(): choice for choice in sorted(choices)}
+    if not by_folded:
+        return "There are none to choose from."
+    if nearest := get_close_matches(typed.casefold(), by_folded, n=1, cutoff=0.5):
+        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    more = ", ..." if len(by_folded) > MAX_CHOICES_LISTED else "."
+    return f"Choose from: {', '.join(list(by_folded.values())[:MAX_CHOICES_LISTED])}{more}"

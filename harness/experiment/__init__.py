@@ -1,0 +1,1 @@
+"""From a request to predictions: plan, folds, cache and execution."""

@@ -1,0 +1,54 @@
+"""Careful use of the file system: paths that users type, and writes that are whole or absent."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from harness.errors import UserError, suggest
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def existing_path(typed: str | Path, what: str) -> Path:
+    """The absolute form of a path that must exist. A miss names the nearest path that does."""
+    path = Path(typed).expanduser()
+    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on names that are too long)
+        return path.resolve()
+    folder = next(parent for parent in (*path.parents, Path()) if os.path.isdir(parent))  # noqa: PTH112
+    missing = path.relative_to(folder).parts[0]
+    hint = suggest(missing, (entry.name for entry in folder.iterdir()))
+    raise UserError(f"The {what} '{typed}' does not exist: '{folder}' has no '{missing}'. {hint}")
+
+
+def require_writable(folder: Path, what: str, option: str) -> None:
+    """Fail now if `folder` could not be written later. Leaves nothing behind."""
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    try:
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise UserError(
+            f"The {what} '{folder}' can't be written: {error.strerror}. Choose another folder with {option}."
+        ) from error
+
+
+@contextmanager
+def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Open a file that appears at `path` only once it is complete. `durable` also survives a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(f"Can't write '{path}': {error.strerror or error}.") from error
+    finally:
+        partial.unlink(missing_ok=True)

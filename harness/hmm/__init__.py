@@ -1,0 +1,1 @@
+"""Whole-word GMM-HMMs: models, training and decoding."""

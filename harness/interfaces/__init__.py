@@ -1,0 +1,1 @@
+"""Typed signals, and the contracts that plugins implement."""

@@ -1,0 +1,80 @@
+"""The contract for corpora."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from harness.errors import UserError
+from harness.interfaces.plugin import Plugin
+from harness.interfaces.signals import Signal
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """One spoken word. Times are in seconds; by default it lasts the whole recording."""
+
+    word: str
+    start: float = 0.0
+    end: float = math.inf
+    id: str | None = None
+    """Unique in the corpus. Default: the recording's id, `#`, and the token's position in it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """What is known about a recording before it is decoded."""
+
+    id: str
+    """Unique in the corpus, and the same on every machine: it seeds the noise and is stored in results."""
+    speaker: str
+    tokens: Sequence[Token]
+    """Every spoken word, scored or not. Silences are not tokens."""
+    files: Sequence[Path] = ()
+    """Every file that `Corpus.load` reads. Their content keys the cache and identifies the board."""
+    split: Literal["train", "dev", "test"] | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Whatever else `Corpus.load` needs, as JSON-like values without paths."""
+    origin: str = ""
+    """Where messages should point, such as `words.csv row 7`. Default: the id."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something wrong in a corpus. The recording is left out and counted; if `fatal`, no run starts."""
+
+    where: str
+    message: str
+    fatal: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message}"
+
+
+class Corpus(Plugin):
+    """A source of labelled recordings. Listing them is cheap; decoding them is cached."""
+
+    kind = "corpus"
+
+    synthetic: ClassVar[bool] = False
+    """Whether the data is generated. Every output then says so."""
+
+    @abstractmethod
+    def recordings(self) -> Iterable[Recording | Problem]:
+        """Every recording, and a `Problem` for each one that can't be listed."""
+
+    @abstractmethod
+    def load(self, recording: Recording) -> Mapping[str, Signal]:
+        """The recording's signals by stream name, in step. Raises `UserError` if it can't be used."""
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        """Whether `--corpus PATH` means this reader, which then gets the parameter `path`."""
+        return False
+
+    @classmethod
+    def download(cls, folder: Path, talkers: Sequence[str], progress: Callable[[str, int, int], None]) -> Path:
+        """Fetch a public corpus into `folder`, calling `progress(task, done, total)`. Returns its path."""
+        raise UserError(f"The corpus '{cls.name}' has no download.")

@@ -1,0 +1,61 @@
+"""The contract for corruptions."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from harness.interfaces.plugin import Plugin
+from harness.interfaces.signals import Array, Signal, Video
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a corruption may know about the recording in hand."""
+
+    spans: Array
+    """`(tokens, 2)` start and end, in seconds, of the words that will be scored, in time order."""
+    rng: np.random.Generator
+    """The only source of randomness. It is seeded by the run's seed, the recording and the corruption."""
+    others: Callable[[int], Sequence[tuple[Any, Array]]] = lambda count: ()
+    """`others(n)` draws n other recordings, as (this stream's signal, the spans of all spoken words)."""
+    measured: dict[str, float] = field(default_factory=dict)
+    """Put figures here, such as a bit rate achieved. Results carry their means over recordings."""
+
+
+class Corruption(Plugin):
+    """Degrades one stream's signal. Subclasses implement `apply`; calling the plugin also honours `burst`."""
+
+    kind = "corruption"
+
+    acts_on: ClassVar[type[Signal]] = Signal
+    """`Audio`, `Video`, `Frames`, or `Signal` for any of them."""
+    levels: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """The values to sweep for each parameter that the user leaves out, mildest first."""
+
+    stream: str | None = Field(default=None, description="The stream to corrupt. Default: all of its type.")
+    burst: float = Field(default=1, ge=0, le=1, description="The share of each word during which it is on.")
+
+    @abstractmethod
+    def apply(self, signal: Any, context: Context) -> Signal:
+        """A corrupted signal of the same type, rate and length."""
+
+    def __call__(self, signal: Signal, context: Context) -> Signal:
+        corrupted = self.apply(signal, context)
+        if type(corrupted) is not type(signal) or (len(corrupted), corrupted.rate) != (len(signal), signal.rate):
+            raise ValueError(f"apply must return {type(signal).__name__} of the same rate and length")
+        if self.burst == 1:
+            return corrupted
+        clean, noisy = signal.values, corrupted.values
+        if isinstance(signal, Video) and isinstance(corrupted, Video) and clean.shape != noisy.shape:
+            clean, noisy = signal.box, corrupted.box
+        values = clean.copy()
+        for start, stop in signal.indices(context.spans):
+            # Rounding at random keeps the mean share right for words of only a few frames.
+            length = int((stop - start) * self.burst + context.rng.random())
+            first = context.rng.integers(start, stop - length + 1)
+            values[first : first + length] = noisy[first : first + length]
+        return signal.with_values(values)

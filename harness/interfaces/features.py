@@ -1,0 +1,40 @@
+"""The contract for feature streams."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeAlias
+
+from pydantic import Field
+
+from harness.interfaces.plugin import Plugin
+from harness.interfaces.signals import Array, Frames, Signal
+
+Transform: TypeAlias = Callable[[Array], Array]
+"""Maps `(frames, dimensions)` to `(frames, new dimensions)`, each frame on its own."""
+
+
+class Features(Plugin):
+    """Turns one signal into frames for a stream's models."""
+
+    kind = "features"
+
+    acts_on: ClassVar[type[Signal]] = Signal
+    """`Audio`, `Video` or `Frames`."""
+
+    stream: str | None = Field(default=None, description="The stream to read. Default: each of its type.")
+    output: str | None = Field(default=None, description="The name of the result. Default: that of the stream.")
+
+    @abstractmethod
+    def extract(self, signal: Any, spans: Array) -> Frames:
+        """Frames that cover `spans`, the `(tokens, 2)` start and end in seconds of every spoken word."""
+
+    def fit(self, frames: Array, lengths: Array, labels: Array) -> Transform:
+        """Override to learn a transform, such as LDA, from each fold's training part.
+
+        `frames` is `(frames, dimensions)`: tokens end to end. `lengths` and `labels` are `(tokens,)`.
+        """
+        raise NotImplementedError
+
+    @property
+    def learns(self) -> bool:
+        return type(self).fit is not Features.fit

@@ -1,0 +1,112 @@
+"""What all plugins share: a name, validated parameters, and a fingerprint."""
+
+import re
+import sys
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from harness.digests import bytes_digest, content_digest, digest, source_digest
+from harness.files import existing_path
+
+
+class Plugin(BaseModel):
+    """A frozen model whose fields are its parameters.
+
+    A subclass that sets `name` is registered under it. Its docstring is its help text: a one-line summary,
+    then the formula and the publication.
+    """
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
+    )
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+    named: ClassVar[bool] = False
+    """Whether the class set its own name. Base classes and fitted rules don't, and are not registered."""
+    source: ClassVar[str | None] = None
+    """Digest of the source code as it was when imported, so that later edits can't mislabel results."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        cls.named = "name" in cls.__dict__
+        if not cls.named:
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower()
+        if not cls.__module__.startswith(f"{__package__}."):
+            own = source_digest(cls.__module__)
+            cls.source = own and digest(own, [getattr(base, "source", None) for base in cls.__bases__])
+
+    @field_validator("*")
+    @classmethod
+    def _paths_exist(cls, value: object) -> object:
+        return existing_path(value, "path") if isinstance(value, Path) else value
+
+    @classmethod
+    def parameter_names(cls) -> list[str]:
+        """The plugin's own parameters, then those that every plugin of its kind has."""
+        base = next(parent for parent in cls.__mro__ if "kind" in vars(parent))
+        shared = getattr(base, "model_fields", {})
+        return sorted(cls.model_fields, key=lambda key: key in shared)
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """Every parameter as JSON would hold it. A path becomes its last component and its content's hash."""
+        return {key: _portable(getattr(self, key)) for key in self.parameter_names()}
+
+    @property
+    def spec(self) -> str:
+        """The plugin as a user would type it, without the parameters left at their defaults."""
+        fields = type(self).model_fields
+        return self.name + "".join(
+            f":{key}={_typed(value)}"
+            for key, value in self.parameters.items()
+            if value != _portable(fields[key].get_default(call_default_factory=True))
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the source code and the parameters."""
+        return digest(self.name, self.source or self._pickled_class(), self.parameters)
+
+    @cached_property
+    def cache_key(self) -> str:
+        """The fingerprint, and for a class made by a script or a function, the variables that it uses."""
+        cls = type(self)
+        importable = cls.__module__ != "__main__" and (
+            getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
+        )
+        return self.fingerprint if importable else digest(self.fingerprint, self._pickled_class())
+
+    def _pickled_class(self) -> str:
+        import cloudpickle
+
+        return bytes_digest(cloudpickle.dumps(type(self)))
+
+    def model_copy(self, *, update: Any = None, deep: bool = False) -> Any:
+        # pydantic's own copy would carry over the cached fingerprint of the old parameters.
+        return type(self)(**{**{key: getattr(self, key) for key in type(self).model_fields}, **(update or {})})
+
+
+def _portable(value: Any) -> Any:
+    if isinstance(value, Path):
+        return f"{value.name}@{content_digest(value)[:8]}"
+    if isinstance(value, list | tuple):
+        return [_portable(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _portable(item) for key, item in value.items()}
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return int(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    import cloudpickle
+
+    return f"{type(value).__name__}@{bytes_digest(cloudpickle.dumps(value))[:8]}"
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, list):
+        return "/".join(map(_typed, value))
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

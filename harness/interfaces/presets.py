@@ -1,0 +1,79 @@
+"""The contracts for named presets: systems, suites and reproductions."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+
+from pydantic import Field
+
+from harness.interfaces.plugin import Plugin
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from matplotlib.figure import Figure
+
+
+class System(Plugin):
+    """Features for each stream, and the settings of the stream models."""
+
+    kind = "system"
+
+    features: ClassVar[str] = ""
+    """Feature plugins as `--features` would list them. Those that no stream of the corpus suits are skipped."""
+    train_noise: ClassVar[str] = ""
+    """Conditions or a suite. The models train on a corrupted copy for each, besides the clean data."""
+
+    sample_rate: int = Field(default=16000, ge=4000, le=96000, description="Hz, for corruptions and features.")
+    states: int = Field(default=10, ge=1, le=64, description="Per word; fewer where tokens are short.")
+    gaussians: int = Field(default=4, ge=1, le=64, description="Per state and stream.")
+    streams: Literal["joint", "separate"] = Field(default="joint", description="Whether they share states.")
+    training: Literal["viterbi", "baum-welch"] = Field(default="viterbi", description="The final training stage.")
+    scoring: Literal["viterbi", "forward"] = Field(default="viterbi", description="The best path, or all paths.")
+    variance_floor: float = Field(default=0.4, gt=0, le=1, description="As a share of the word's variance.")
+
+
+class Suite(Plugin):
+    """A named set of conditions. `clean` is always added."""
+
+    kind = "suite"
+
+    conditions: ClassVar[Sequence[str]]
+    """Each as `--noise` would spell it."""
+
+
+class Runner(Protocol):
+    """`harness.run`, with the user's corpus, words, folds, seed and folders filled in."""
+
+    def __call__(
+        self, *, fusion: str, noise: str | None = None, suite: str | None = None, features: str | None = None
+    ) -> "pa.Table": ...
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One statement of a paper, and how it fared."""
+
+    statement: str
+    published: str
+    """The paper's figure, or empty where its text gives none."""
+    ours: str
+    verdict: Literal["holds", "does not hold", "too close to call"]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a reproduction found. The keys become file names."""
+
+    figures: Mapping[str, "Figure"]
+    tables: Mapping[str, Sequence[Mapping[str, Any]]]
+    claims: Sequence[Claim]
+
+
+class Reproduction(Plugin):
+    """Reruns a paper's experiments on the user's corpus."""
+
+    kind = "reproduction"
+
+    @abstractmethod
+    def reproduce(self, run: Runner) -> Findings: ...

@@ -1,0 +1,100 @@
+"""The signals that a recording holds. Time 0 is the start of the recording in all of them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+BOX_WIDTH, BOX_HEIGHT = 64, 48
+"""The size in pixels to which every mouth is scaled."""
+
+MARGIN = 16
+"""The pixels of face that corpora keep on each side of the mouth box, for a shifted box to show."""
+
+
+def read_only(values: ArrayLike, dtype: DTypeLike = None) -> Array:
+    """A contiguous view that can't be written. Copies only if the layout or the type must change."""
+    view = np.ascontiguousarray(values, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """Read-only values sampled at a steady rate. Time runs along the first axis."""
+
+    values: Array
+    rate: float
+    """Samples or frames per second."""
+
+    dtype: ClassVar[type] = np.float32
+    axes: ClassVar[tuple[str, ...]]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", read_only(self.values, self.dtype))
+        if self.values.ndim != len(self.axes):
+            raise ValueError(
+                f"{type(self).__name__} values must have the shape ({', '.join(self.axes)}), "
+                f"not {self.values.shape}"
+            )
+        if not 0 < self.rate < np.inf:
+            raise ValueError(f"the rate must be positive, not {self.rate}")
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def duration(self) -> float:
+        """Seconds."""
+        return len(self) / self.rate
+
+    def with_values(self, values: ArrayLike) -> Self:
+        """The same kind of signal at the same rate."""
+        return replace(self, values=np.asarray(values))
+
+    def indices(self, spans: ArrayLike) -> Array:
+        """`(spans, 2)` start and stop indices for `(spans, 2)` times in seconds. No range is empty."""
+        bounds = np.rint(np.reshape(spans, (-1, 2)) * self.rate).astype(np.int64)
+        bounds[:, 0] = np.minimum(np.maximum(bounds[:, 0], 0), len(self) - 1)
+        bounds[:, 1] = np.minimum(np.maximum(bounds[:, 1], bounds[:, 0] + 1), len(self))
+        return bounds
+
+
+class Audio(Signal):
+    """`(samples,)` float32 mono sound, with full scale at 1."""
+
+    axes = ("samples",)
+
+
+class Video(Signal):
+    """`(frames, height, width)` uint8 luminance: the mouth box in the middle, and any margin around it."""
+
+    dtype = np.uint8
+    axes = ("frames", "height", "width")
+
+    def __post_init__(self) -> None:
+        values = np.asarray(self.values)
+        if values.dtype != np.uint8:  # a plain cast would wrap 256 round to black
+            object.__setattr__(self, "values", np.clip(np.rint(values), 0, 255))
+        super().__post_init__()
+        if self.values.shape[1] < BOX_HEIGHT or self.values.shape[2] < BOX_WIDTH:
+            raise ValueError(f"Video frames must hold the {BOX_WIDTH}x{BOX_HEIGHT} mouth box")
+
+    @property
+    def box(self) -> Array:
+        """`(frames, 48, 64)`: the mouth box without its margin."""
+        top, left = (self.values.shape[1] - BOX_HEIGHT) // 2, (self.values.shape[2] - BOX_WIDTH) // 2
+        return self.values[:, top : top + BOX_HEIGHT, left : left + BOX_WIDTH]
+
+
+@dataclass(frozen=True, eq=False)
+class Frames(Signal):
+    """`(frames, dimensions)` float32 features. Frame i is centred at `start + (i + 0.5) / rate` seconds."""
+
+    start: float = 0.0
+    """Lets a feature plugin skip the silence before the first word."""
+
+    axes = ("frames", "dimensions")

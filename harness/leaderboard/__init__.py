@@ -1,0 +1,1 @@
+"""Result files, boards and their statistics."""

@@ -1,0 +1,1 @@
+"""Finding plugins, and turning what users type into them."""

@@ -1,0 +1,189 @@
+"""Finds plugins through pluggy: in installed packages, and in single files."""
+
+import logging
+import re
+import traceback
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pluggy
+
+from harness.errors import UserError, suggest
+from harness.interfaces.plugin import Plugin
+from harness.registry.plugin_files import PluginFile
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+GROUP = "streamfuse"
+VALID_NAME = re.compile(r"[^\W\d][\w.-]*")
+
+log = logging.getLogger("harness")
+hookimpl = pluggy.HookimplMarker(GROUP)
+hookspec = pluggy.HookspecMarker(GROUP)
+
+P = TypeVar("P", bound=Plugin)
+
+
+class Hooks:
+    """What a plugin module may implement."""
+
+    @hookspec
+    def streamfuse_plugins(self) -> Iterable[type[Plugin]]:
+        """The classes to register. Without this hook: every named plugin class that the module defines."""
+        raise NotImplementedError
+
+    @hookspec(firstresult=True)
+    def streamfuse_defaults(self) -> Mapping[str, str]:
+        """The name of the default `corpus`, `system` and `suite`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Entry:
+    plugin: type[Plugin]
+    package: str
+    """The distribution and its version, or the name of a plugin file."""
+
+
+class Registry:
+    """The installed plugins, and those in `files`. A package that fails to load harms no other."""
+
+    def __init__(self, files: Sequence[str | Path] = ()) -> None:
+        self.entries: list[Entry] = []
+        self.broken: list[str] = []
+        self.files = [PluginFile.read(path) for path in files]
+        self._manager = pluggy.PluginManager(GROUP)
+        self._manager.add_hookspecs(Hooks)
+        for package, loaded in _installed():
+            try:
+                if isinstance(loaded, BaseException):
+                    raise loaded
+                self._register(loaded, package)
+            except (Exception, SystemExit) as error:
+                self.broken.append(f"The plugin package {package} failed to load: {_describe(error)}")
+                _warn_once(self.broken[-1])
+        for file in self.files:
+            try:
+                self._register(file.load(), file.path.name)
+            except (Exception, SystemExit) as error:
+                frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file.path)]
+                line = f" at line {frames[-1].lineno}" if frames else ""
+                raise UserError(f"The plugin file {file.path.name} failed{line}: {_describe(error)}") from error
+
+    def _register(self, module: Any, package: str) -> None:
+        if self._manager.is_registered(module):
+            return
+        if isinstance(module, type):
+            classes = [module]
+        else:
+            self._manager.register(module, name=f"{package} {module.__name__}")
+            hooks = [i for i in self._manager.hook.streamfuse_plugins.get_hookimpls() if i.plugin is module]
+            classes = list(hooks[0].function()) if hooks else _defined_in(module)  # type: ignore[call-overload]
+        if not classes:
+            raise UserError('it defines no plugin. Subclass one of harness\'s plugin classes and set name = "..."')
+        for plugin in classes:
+            _validate(plugin)
+        known = {entry.plugin for entry in self.entries}
+        self.entries.extend(Entry(plugin, package) for plugin in classes if plugin not in known)
+
+    def of_kind(self, base: type[P]) -> list[type[P]]:
+        """Every plugin that derives from `base`, by name."""
+        return sorted((e.plugin for e in self.entries if issubclass(e.plugin, base)), key=lambda p: p.name)
+
+    def names(self, base: type[Plugin]) -> list[str]:
+        return list(dict.fromkeys(plugin.name for plugin in self.of_kind(base)))
+
+    def find(self, base: type[P], name: str) -> type[P]:
+        """The one plugin of this kind and name."""
+        what = "plugin" if base is Plugin else f"{base.kind} plugin"
+        found = [plugin for plugin in self.of_kind(base) if plugin.name == name]
+        if not found:
+            raise UserError(f"There is no {what} '{name}'. {suggest(name, self.names(base))}")
+        if len(found) > 1:
+            owners = " and ".join(f"{p.kind} {p.__name__} in {self.package_of(p)}" for p in found)
+            raise UserError(f"The name '{name}' is used by {owners}. Rename or uninstall one of them.")
+        return found[0]
+
+    def package_of(self, plugin: type[Plugin]) -> str | None:
+        return next((entry.package for entry in self.entries if entry.plugin is plugin), None)
+
+    def default(self, base: type[Plugin]) -> str:
+        """The name to use where the user gives none."""
+        defaults = self._manager.hook.streamfuse_defaults() or {}
+        if base.kind not in defaults:
+            raise UserError(f"No plugin supplies a default {base.kind}. Reinstall streamfuse.")
+        return str(defaults[base.kind])
+
+
+@cache
+def _installed() -> list[tuple[str, Any]]:
+    """Each entry point's package, with its module or the error that importing it raised."""
+    found: list[tuple[str, Any]] = []
+    for point in entry_points(group=GROUP):
+        package = f"{point.dist.name} {point.dist.version}" if point.dist else point.name
+        try:
+            found.append((package, point.load()))
+        except (Exception, SystemExit) as error:
+            found.append((package, error))
+    return found
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
+
+
+def _defined_in(module: ModuleType) -> list[type[Plugin]]:
+    classes = (value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Plugin))
+    own = (cls for cls in classes if f"{cls.__module__}.".startswith(f"{module.__name__}."))
+    return list(dict.fromkeys(cls for cls in own if cls.named))
+
+
+def _validate(plugin: type) -> None:
+    if not (issubclass(plugin, Plugin) and hasattr(plugin, "kind")):
+        raise UserError(f"{plugin.__name__} does not derive from one of harness's plugin classes")
+    if "name" in plugin.model_fields or not VALID_NAME.fullmatch(str(plugin.name)) or plugin.name == "all":
+        raise UserError(f'{plugin.__name__} needs a name such as name = "my-rule": letters, digits, - and _')
+    if missing := sorted(plugin.__abstractmethods__):
+        raise UserError(f"{plugin.__name__} must define the method {' and '.join(missing)}")
+
+
+def _describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+
+
+def get_plugin(spec: str, kind: type[P] = Plugin, plugins: Sequence[str | Path] = ()) -> P:  # type: ignore[assignment]
+    """The plugin that `spec` spells, such as `mwsp:weights=11`. `kind` is a base class such as `FusionRule`."""
+    from harness.registry.specs import build_one
+
+    return build_one(Registry(plugins), kind, spec)
+
+
+def list_plugins(plugins: Sequence[str | Path] = ()) -> "pa.Table":
+    """One row for each plugin: its kind, name, summary, parameters with their defaults, and package."""
+    import pyarrow as pa
+
+    rows = [
+        {
+            "kind": entry.plugin.kind,
+            "name": entry.plugin.name,
+            "summary": (entry.plugin.__doc__ or "").strip().partition("\n")[0],
+            "parameters": " ".join(_parameter(entry.plugin, key) for key in entry.plugin.parameter_names()),
+            "package": entry.package,
+        }
+        for entry in Registry(plugins).entries
+    ]
+    return pa.Table.from_pylist(sorted(rows, key=lambda row: (row["kind"], row["name"])))
+
+
+def _parameter(plugin: type[Plugin], key: str) -> str:
+    field = plugin.model_fields[key]
+    if levels := getattr(plugin, "levels", {}).get(key):
+        return f"{key}={','.join(map(str, levels))}"
+    return key if field.is_required() or field.default is None else f"{key}={str(field.default).lower()}"

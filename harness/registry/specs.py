@@ -1,0 +1,152 @@
+"""The grammar `name[:key=value]...`, with `,` for lists and sweeps and `+` for combinations."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, TypeAlias, TypeVar, get_args, get_origin
+
+from pydantic import ValidationError
+
+from harness.errors import UserError, suggest
+from harness.interfaces.plugin import Plugin
+from harness.registry.discovery import Registry
+
+MAX_SWEEP = 1000
+
+_NEXT_PLUGIN = re.compile(r",(?!\s*[-+]?\.?\d)")
+_NEXT_PART = re.compile(r"\+(?!\.?\d)")
+_NEXT_PARAMETER = re.compile(r":(?![\\/])")  # but not the colon of a drive letter
+
+P = TypeVar("P", bound=Plugin)
+
+Choice: TypeAlias = "str | Plugin | Mapping[str, Any] | Sequence[Choice]"
+"""Text in the grammar, a plugin object, a table with a `name` and parameters, or a list of these.
+
+A list within a list is a combination, as `+` makes.
+"""
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A plugin's name and, for each parameter given, the values to sweep."""
+
+    name: str
+    values: Mapping[str, Sequence[Any]]
+
+
+def parse(text: str) -> list[list[Spec]]:
+    """The comma-separated items of `text`, each as its `+`-separated parts."""
+    items = [item for item in _NEXT_PLUGIN.split(text) if item.strip()]
+    if not items:
+        raise UserError(f"'{text}' names no plugin. Write name or name:key=value.")
+    return [[_parse_part(part, text) for part in _NEXT_PART.split(item)] for item in items]
+
+
+def _parse_part(part: str, text: str) -> Spec:
+    name, *pairs = (piece.strip() for piece in _NEXT_PARAMETER.split(part))
+    if not name:
+        raise UserError(f"A plugin's name is missing in '{text}'. Write name or name:key=value.")
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        key, _, value = (piece.strip() for piece in pair.partition("="))
+        key = key.replace("-", "_")
+        if key in values:
+            raise UserError(f"'{key}' is given twice in '{part}'. Write a sweep as {key}=1,2.")
+        values[key] = [level.strip() for level in value.split(",")] if value else []
+    return Spec(name, values)
+
+
+def items_of(choice: Choice) -> list[list[Spec | Plugin]]:
+    """Any way of choosing plugins, as a list of combinations."""
+    if isinstance(choice, str):
+        return [list(parts) for parts in parse(choice)]
+    if isinstance(choice, Plugin):
+        return [[choice]]
+    if isinstance(choice, type) and issubclass(choice, Plugin):
+        return [[instantiate(choice, {})]]
+    if isinstance(choice, Mapping):
+        if not isinstance(choice.get("name"), str):
+            raise UserError(f"The table {dict(choice)} needs a 'name'.")
+        values = {k: v if isinstance(v, list) else [v] for k, v in choice.items() if k != "name"}
+        return [[Spec(choice["name"], values)]]
+    if not isinstance(choice, list | tuple):
+        raise UserError(f"{choice!r} is not a plugin. Give its name as text, or a plugin object.")
+    items: list[list[Spec | Plugin]] = []
+    for member in choice:
+        found = items_of(member)
+        items += [[part for parts in found for part in parts]] if isinstance(member, list | tuple) else found
+    return items
+
+
+def expand(registry: Registry, base: type[P], parts: Iterable[Spec | Plugin]) -> list[tuple[P, ...]]:
+    """Every combination of the parts' sweeps. A parameter left out takes its plugin's default levels."""
+    options = [_sweep(registry, base, part) for part in parts]
+    _limit(map(len, options))
+    return list(product(*options))
+
+
+def build_all(registry: Registry, base: type[P], choice: Choice) -> list[P]:
+    """The plugins chosen, for kinds that can't be combined."""
+    combinations = [found for parts in items_of(choice) for found in expand(registry, base, parts)]
+    if any(len(combination) != 1 for combination in combinations):
+        raise UserError(f"'+' can't combine {base.kind} plugins. Separate them with commas.")
+    return [plugin for (plugin,) in combinations]
+
+
+def build_one(registry: Registry, base: type[P], choice: Choice) -> P:
+    plugins = build_all(registry, base, choice)
+    if len(plugins) != 1:
+        raise UserError(f"'{choice}' spells {len(plugins)} plugins, where one is needed. Give single values.")
+    return plugins[0]
+
+
+def _sweep(registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:
+    if isinstance(part, Plugin):
+        if not isinstance(part, base):
+            raise UserError(f"{type(part).__name__} is a {part.kind} plugin, not a {base.kind} plugin.")
+        return [part]
+    plugin = registry.find(base, part.name)
+    known = plugin.parameter_names()
+    for key, given in part.values.items():
+        if key not in known:
+            example = f" Write {part.name}:{known[0]}={key}." if known and not given else ""
+            raise UserError(f"{part.name} has no parameter '{key}'.{example or ' ' + suggest(key, known)}")
+        if not given:
+            raise UserError(f"{part.name}:{key} needs a value, as in {part.name}:{key}=VALUE.")
+    values = {**getattr(plugin, "levels", {}), **part.values}
+    _limit(map(len, values.values()))
+    return [instantiate(plugin, dict(zip(values, chosen, strict=True))) for chosen in product(*values.values())]
+
+
+def _limit(sizes: Iterable[int]) -> None:
+    if (size := math.prod(sizes)) > MAX_SWEEP:
+        raise UserError(f"That sweep has {size:,} combinations; the limit is {MAX_SWEEP:,}.")
+
+
+def instantiate(plugin: type[P], values: Mapping[str, Any]) -> P:
+    """The plugin with these parameters. Text such as `1/2` fills a parameter that is a list."""
+
+    def is_list(annotation: Any) -> bool:
+        return get_origin(annotation) in (tuple, list) or any(map(is_list, get_args(annotation)))
+
+    fields = plugin.model_fields
+    try:
+        return plugin(
+            **{
+                key: value.split("/") if isinstance(value, str) and is_list(fields[key].annotation) else value
+                for key, value in values.items()
+            }
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ").rstrip(".")
+        if not first["loc"]:
+            raise UserError(f"{plugin.name}: {reason}.") from None
+        key = str(first["loc"][0])
+        if first["type"] == "missing":
+            raise UserError(f"{plugin.name} needs '{key}'. Write {plugin.name}:{key}=VALUE.") from None
+        levels = getattr(plugin, "levels", {}).get(key)
+        usual = f" Usual values: {', '.join(map(str, levels))}." if levels else ""
+        raise UserError(f"{plugin.name}:{key}={values.get(key)} is not valid. {reason}.{usual}") from None

@@ -1,0 +1,1 @@
+"""Systems, suites and reproductions."""
