@@ -72,7 +72,9 @@ def _scan(path: Path, *_version: int) -> tuple[str, list[tuple[int, str]]]:
     return digest(text), imports
 
 
-def _resolve(importer: Path, dots: int, name: str, roots: dict[str, Path], beside: Path | None) -> Iterator[Path]:
+def _resolve(
+    importer: Path, dots: int, name: str, roots: dict[str, Path], beside: Path | None
+) -> Iterator[Path]:
     parts = [part for part in name.split(".") if part]
     if dots:
         base = importer.parents[min(dots, len(importer.parents)) - 1].joinpath(*parts)

@@ -1,6 +1,7 @@
 """Errors that are meant to be read by users."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -11,6 +12,10 @@ class UserError(Exception):
     """A mistake in a command or in its input. The message names the cause and the fix."""
 
 
+class WriteError(UserError):
+    """A file could not be written, as on a full disk."""
+
+
 class RulesFailed(Exception):
     """Some rules failed during a run. The other rules' rows were saved, and are in `results`.
 
@@ -19,7 +24,9 @@ class RulesFailed(Exception):
 
     def __init__(self, tracebacks: Mapping[str, str], results: Any) -> None:
         super().__init__(
-            "\n".join(f"Rule {rule} failed: {text.strip().splitlines()[-1]}" for rule, text in tracebacks.items())
+            "\n".join(
+                f"Rule {rule} failed: {text.strip().splitlines()[-1]}" for rule, text in tracebacks.items()
+            )
         )
         self.tracebacks = dict(tracebacks)
         self.results = results
@@ -34,3 +41,16 @@ def suggest(typed: str, choices: Iterable[str]) -> str:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     more = ", ..." if len(by_folded) > MAX_CHOICES_LISTED else "."
     return f"Choose from: {', '.join(list(by_folded.values())[:MAX_CHOICES_LISTED])}{more}"
+
+
+@contextmanager
+def blamed_on(culprit: str) -> Iterator[None]:
+    """Turn a crash in a plugin's code into a message that names it."""
+    try:
+        yield
+    except WriteError:
+        raise
+    except UserError as error:
+        raise UserError(f"{culprit}: {error}") from error
+    except Exception as error:
+        raise UserError(f"{culprit}: {type(error).__name__}: {error}") from error

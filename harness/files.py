@@ -4,11 +4,11 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from harness.errors import UserError, suggest
+from harness.errors import UserError, WriteError, suggest
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -39,9 +39,9 @@ def require_writable(folder: Path, what: str, option: str) -> None:
 @contextmanager
 def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Open a file that appears at `path` only once it is complete. `durable` also survives a power cut."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             yield file
             if durable:
@@ -49,6 +49,7 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise UserError(f"Can't write '{path}': {error.strerror or error}.") from error
+        raise WriteError(f"Can't write '{path}': {error.strerror or error}.") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()

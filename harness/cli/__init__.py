@@ -1,6 +1,7 @@
 """The `bench` command. Commands import what they need when called, so that `--help` stays quick."""
 
 import logging
+import os
 import sys
 
 import typer
@@ -8,6 +9,7 @@ import typer
 from harness.cli import boards, cache, corpus, plugin, run
 from harness.cli.console import MessageHandler, say
 from harness.errors import UserError
+from harness.threads import SINGLE_THREADED
 
 app = typer.Typer(
     help="Benchmark rules that fuse streams of evidence, such as sound and lip video.",
@@ -22,6 +24,7 @@ app.add_typer(cache.app, name="cache")
 
 
 def main(arguments: list[str] | None = None) -> None:
+    os.environ.update(SINGLE_THREADED)  # before numpy loads, which saves starting its threads
     log = logging.getLogger("harness")
     log.setLevel(logging.INFO)
     log.handlers = [MessageHandler()]

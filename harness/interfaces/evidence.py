@@ -1,7 +1,7 @@
 """What a fusion rule gets to see: read-only scores, with no label and no condition name."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -52,14 +52,31 @@ class Evidence:
         The arrays are `(items, classes)`, and each item is a token of one frame; or, with a decoder,
         `(frames, states)`.
         """
-        named = scores.items() if isinstance(scores, Mapping) else ((f"stream{i}", s) for i, s in enumerate(scores, 1))
+        named = (
+            scores.items()
+            if isinstance(scores, Mapping)
+            else ((f"stream{i}", s) for i, s in enumerate(scores, 1))
+        )
         arrays = {name: _finite(name, values) for name, values in named}
         shapes = {values.shape for values in arrays.values()}
         if len(shapes) != 1:
             raise UserError(f"Every stream needs scores of one shape, but they have {sorted(shapes)}.")
         frames, states = shapes.pop()
         decoder = decoder or Decoder.for_items(frames, states)
-        return cls([StreamEvidence(name, np.empty((frames, 0)), values, decoder) for name, values in arrays.items()])
+        return cls(
+            [StreamEvidence(name, np.empty((frames, 0)), values, decoder) for name, values in arrays.items()]
+        )
+
+    def take(self, tokens: ArrayLike) -> "Evidence":
+        """The evidence of the tokens at these indices, in that order."""
+        chosen = np.asarray(tokens)
+        decoders = {s.decoder: replace(s.decoder, lengths=s.decoder.lengths[chosen]) for s in self.streams}
+        streams = []
+        for stream in self.streams:
+            old, new = stream.decoder, decoders[stream.decoder]
+            rows = np.arange(new.bounds[-1]) + np.repeat(old.bounds[chosen] - new.bounds[:-1], new.lengths)
+            streams.append(StreamEvidence(stream.name, stream.features[rows], stream.frame_scores[rows], new))
+        return Evidence(streams)
 
     @property
     def shape(self) -> tuple[int, int]:

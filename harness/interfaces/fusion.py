@@ -1,6 +1,5 @@
 """The contracts for fusion rules."""
 
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
@@ -37,9 +36,22 @@ class FusionRule(Plugin):
     stream_count: ClassVar[int | None] = None
     """Set it if the rule works for only one number of streams."""
 
-    @abstractmethod
     def score(self, evidence: Evidence) -> Array:
         """`(tokens, words)`. The highest score wins. Minus infinity is allowed; NaN is not."""
+        raise self._unfitted()
+
+    def _unfitted(self) -> UserError:
+        return UserError(f"The rule {self.spec} can't score by itself. Use the rule that its fit() returns.")
+
+    @classmethod
+    def missing_methods(cls) -> list[str]:
+        """A rule whose `fit` returns another rule need not score."""
+        own = [
+            name
+            for name in ("fit", "score", "fuse")
+            if getattr(cls, name, cls).__module__ != __name__ and hasattr(cls, name)
+        ]
+        return super().missing_methods() or ([] if own else ["fuse" if hasattr(cls, "fuse") else "score"])
 
     def fit(self, examples: Examples) -> "FusionRule":
         """Override to learn from labelled evidence. Returns the rule that will score: a new object.
@@ -85,9 +97,9 @@ class FusionRule(Plugin):
 class FrameRule(FusionRule):
     """Fuses the streams at each frame. The decoder then scores the words."""
 
-    @abstractmethod
     def fuse(self, scores: Array) -> Array:
         """From `(streams, frames, states)` natural-log likelihoods to `(frames, states)` log scores."""
+        raise self._unfitted()
 
     def score(self, evidence: Evidence) -> Array:
         return evidence.decoder.decode(self.fuse(evidence.frame_scores))
@@ -104,9 +116,9 @@ class FrameRule(FusionRule):
 class WordRule(FusionRule):
     """Fuses the word scores that each stream reached on its own."""
 
-    @abstractmethod
     def fuse(self, scores: Array) -> Array:
         """From `(streams, tokens, words)` natural-log likelihoods to `(tokens, words)` scores."""
+        raise self._unfitted()
 
     def score(self, evidence: Evidence) -> Array:
         return self.fuse(evidence.word_scores)

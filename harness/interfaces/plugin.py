@@ -1,5 +1,6 @@
 """What all plugins share: a name, validated parameters, and a fingerprint."""
 
+import math
 import re
 import sys
 from functools import cached_property
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic.fields import FieldInfo
 
 from harness.digests import bytes_digest, content_digest, digest, source_digest
 from harness.files import existing_path
@@ -20,7 +22,12 @@ class Plugin(BaseModel):
     """
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
+        frozen=True,
+        populate_by_name=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        defer_build=True,
     )
 
     kind: ClassVar[str]
@@ -45,6 +52,21 @@ class Plugin(BaseModel):
         return existing_path(value, "path") if isinstance(value, Path) else value
 
     @classmethod
+    def summary(cls) -> str:
+        """The first line of the docstring."""
+        return (cls.__doc__ or "").strip().partition("\n")[0]
+
+    @classmethod
+    def missing_methods(cls) -> list[str]:
+        """What the author has yet to define."""
+        return sorted(cls.__abstractmethods__)
+
+    @classmethod
+    def parameter_fields(cls) -> dict[str, FieldInfo]:
+        """By the name that users type, which is a field's alias if it has one."""
+        return {cls.model_fields[key].alias or key: cls.model_fields[key] for key in cls.parameter_names()}
+
+    @classmethod
     def parameter_names(cls) -> list[str]:
         """The plugin's own parameters, then those that every plugin of its kind has."""
         base = next(parent for parent in cls.__mro__ if "kind" in vars(parent))
@@ -54,16 +76,18 @@ class Plugin(BaseModel):
     @cached_property
     def parameters(self) -> dict[str, Any]:
         """Every parameter as JSON would hold it. A path becomes its last component and its content's hash."""
-        return {key: _portable(getattr(self, key)) for key in self.parameter_names()}
+        names = zip(self.parameter_fields(), self.parameter_names(), strict=True)
+        return {typed: _portable(getattr(self, attribute)) for typed, attribute in names}
 
-    @property
+    @cached_property
     def spec(self) -> str:
         """The plugin as a user would type it, without the parameters left at their defaults."""
-        fields = type(self).model_fields
+        fields = self.parameter_fields()
         return self.name + "".join(
             f":{key}={_typed(value)}"
             for key, value in self.parameters.items()
-            if value != _portable(fields[key].get_default(call_default_factory=True))
+            if fields[key].is_required()
+            or value != _portable(fields[key].get_default(call_default_factory=True))
         )
 
     @cached_property
@@ -87,7 +111,9 @@ class Plugin(BaseModel):
 
     def model_copy(self, *, update: Any = None, deep: bool = False) -> Any:
         # pydantic's own copy would carry over the cached fingerprint of the old parameters.
-        return type(self)(**{**{key: getattr(self, key) for key in type(self).model_fields}, **(update or {})})
+        return type(self)(
+            **{**{key: getattr(self, key) for key in type(self).model_fields}, **(update or {})}
+        )
 
 
 def _portable(value: Any) -> Any:
@@ -97,6 +123,8 @@ def _portable(value: Any) -> Any:
         return [_portable(item) for item in value]
     if isinstance(value, dict):
         return {str(key): _portable(item) for key, item in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return int(value)
     if value is None or isinstance(value, str | int | float):

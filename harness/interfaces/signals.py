@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+CLEAN = "clean"
+"""The label of the condition in which no signal is corrupted."""
+
 BOX_WIDTH, BOX_HEIGHT = 64, 48
 """The size in pixels to which every mouth is scaled."""
 

@@ -2,15 +2,20 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import pyarrow as pa
+
+from harness.errors import UserError
+from harness.interfaces.signals import Array
+from harness.leaderboard.statistics import Clusters
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"streamfuse.format"
 PROVENANCE_KEY = b"streamfuse.provenance"
-
-CLEAN = "clean"
+NOTES_KEY = b"notes"
 
 TOKEN = pa.struct(
     [
@@ -66,13 +71,63 @@ DETAIL = pa.schema(
 SCHEMA = pa.schema([*SUMMARY, *DETAIL])
 
 
+@dataclass(frozen=True)
+class TestSet:
+    """The test tokens of a board, in the order of their ids."""
+
+    __test__ = False  # not a class of tests, whatever pytest makes of its name
+
+    vocabulary: Sequence[str]
+    tokens: pa.StructArray
+
+    @classmethod
+    def of(cls, results: pa.Table) -> Self:
+        """From a table that holds a result file's first row."""
+        holders = [
+            row for row, present in enumerate(results["test_tokens"].is_valid().to_pylist()) if present
+        ]
+        if not holders:
+            raise UserError("This table lacks its file's first row, which lists the test tokens.")
+        return cls(results["vocabulary"][holders[0]].as_py(), results["test_tokens"][holders[0]].values)
+
+    @cached_property
+    def labels(self) -> Array:
+        return self.tokens.field("label").to_numpy()
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        speakers, recordings = (
+            self.tokens.field(name).dictionary_encode() for name in ("speaker", "recording")
+        )
+        return Clusters.of(speakers.indices.to_numpy(), recordings.indices.to_numpy())
+
+
 def result_table(
-    rows: Sequence[Mapping[str, Any]],
-    vocabulary: Sequence[str],
-    test_tokens: Sequence[Mapping[str, Any]],
-    provenance: Mapping[str, Any],
+    rows: Sequence[Mapping[str, Any]], test_set: TestSet, provenance: Mapping[str, Any]
 ) -> pa.Table:
     """A run's table. Each row holds the summary columns and `predictions`."""
-    first = {**rows[0], "vocabulary": vocabulary, "test_tokens": test_tokens}
     metadata = {VERSION_KEY: str(FORMAT_VERSION), PROVENANCE_KEY: json.dumps(provenance)}
-    return pa.Table.from_pylist([first, *rows[1:]], SCHEMA.with_metadata(metadata))
+    table = pa.Table.from_pylist(list(rows), SCHEMA.with_metadata(metadata))
+    for name, values in (
+        ("vocabulary", pa.array(test_set.vocabulary, pa.string())),
+        ("test_tokens", test_set.tokens),
+    ):
+        offsets = pa.array([0] + [len(values)] * len(rows), pa.int32())
+        column = pa.ListArray.from_arrays(
+            offsets, values, mask=pa.array([row > 0 for row in range(len(rows))])
+        )
+        table = table.set_column(SCHEMA.get_field_index(name), SCHEMA.field(name), column)
+    return table
+
+
+def provenance_of(schema: pa.Schema) -> dict[str, Any]:
+    return json.loads(schema.metadata[PROVENANCE_KEY])
+
+
+def with_notes(table: pa.Table, notes: Sequence[str]) -> pa.Table:
+    """Attach sentences that a reader needs in order to understand a derived table."""
+    return table.replace_schema_metadata({NOTES_KEY: json.dumps(list(notes))})
+
+
+def notes_of(table: pa.Table) -> list[str]:
+    return json.loads((table.schema.metadata or {}).get(NOTES_KEY, "[]"))

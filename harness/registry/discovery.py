@@ -72,9 +72,13 @@ class Registry:
             try:
                 self._register(file.load(), file.path.name)
             except (Exception, SystemExit) as error:
-                frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file.path)]
+                frames = [
+                    f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file.path)
+                ]
                 line = f" at line {frames[-1].lineno}" if frames else ""
-                raise UserError(f"The plugin file {file.path.name} failed{line}: {_describe(error)}") from error
+                raise UserError(
+                    f"The plugin file {file.path.name} failed{line}: {_describe(error)}"
+                ) from error
 
     def _register(self, module: Any, package: str) -> None:
         if self._manager.is_registered(module):
@@ -86,7 +90,9 @@ class Registry:
             hooks = [i for i in self._manager.hook.streamfuse_plugins.get_hookimpls() if i.plugin is module]
             classes = list(hooks[0].function()) if hooks else _defined_in(module)  # type: ignore[call-overload]
         if not classes:
-            raise UserError('it defines no plugin. Subclass one of harness\'s plugin classes and set name = "..."')
+            raise UserError(
+                'it defines no plugin. Subclass one of harness\'s plugin classes and set name = "..."'
+            )
         for plugin in classes:
             _validate(plugin)
         known = {entry.plugin for entry in self.entries}
@@ -140,7 +146,9 @@ def _warn_once(message: str) -> None:
 
 
 def _defined_in(module: ModuleType) -> list[type[Plugin]]:
-    classes = (value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Plugin))
+    classes = (
+        value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Plugin)
+    )
     own = (cls for cls in classes if f"{cls.__module__}.".startswith(f"{module.__name__}."))
     return list(dict.fromkeys(cls for cls in own if cls.named))
 
@@ -150,7 +158,7 @@ def _validate(plugin: type) -> None:
         raise UserError(f"{plugin.__name__} does not derive from one of harness's plugin classes")
     if "name" in plugin.model_fields or not VALID_NAME.fullmatch(str(plugin.name)) or plugin.name == "all":
         raise UserError(f'{plugin.__name__} needs a name such as name = "my-rule": letters, digits, - and _')
-    if missing := sorted(plugin.__abstractmethods__):
+    if missing := plugin.missing_methods():
         raise UserError(f"{plugin.__name__} must define the method {' and '.join(missing)}")
 
 
@@ -173,8 +181,8 @@ def list_plugins(plugins: Sequence[str | Path] = ()) -> "pa.Table":
         {
             "kind": entry.plugin.kind,
             "name": entry.plugin.name,
-            "summary": (entry.plugin.__doc__ or "").strip().partition("\n")[0],
-            "parameters": " ".join(_parameter(entry.plugin, key) for key in entry.plugin.parameter_names()),
+            "summary": entry.plugin.summary(),
+            "parameters": " ".join(_parameter(entry.plugin, key) for key in entry.plugin.parameter_fields()),
             "package": entry.package,
         }
         for entry in Registry(plugins).entries
@@ -183,7 +191,7 @@ def list_plugins(plugins: Sequence[str | Path] = ()) -> "pa.Table":
 
 
 def _parameter(plugin: type[Plugin], key: str) -> str:
-    field = plugin.model_fields[key]
+    field = plugin.parameter_fields()[key]
     if levels := getattr(plugin, "levels", {}).get(key):
         return f"{key}={','.join(map(str, levels))}"
     return key if field.is_required() or field.default is None else f"{key}={str(field.default).lower()}"

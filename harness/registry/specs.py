@@ -21,7 +21,7 @@ _NEXT_PARAMETER = re.compile(r":(?![\\/])")  # but not the colon of a drive lett
 
 P = TypeVar("P", bound=Plugin)
 
-Choice: TypeAlias = "str | Plugin | Mapping[str, Any] | Sequence[Choice]"
+Choice: TypeAlias = str | Plugin | Mapping[str, Any] | Sequence[Any]
 """Text in the grammar, a plugin object, a table with a `name` and parameters, or a list of these.
 
 A list within a list is a combination, as `+` makes.
@@ -89,10 +89,14 @@ def expand(registry: Registry, base: type[P], parts: Iterable[Spec | Plugin]) ->
 
 def build_all(registry: Registry, base: type[P], choice: Choice) -> list[P]:
     """The plugins chosen, for kinds that can't be combined."""
-    combinations = [found for parts in items_of(choice) for found in expand(registry, base, parts)]
-    if any(len(combination) != 1 for combination in combinations):
+    return [plugin for parts in items_of(choice) for plugin in single(registry, base, parts)]
+
+
+def single(registry: Registry, base: type[P], parts: Sequence[Spec | Plugin]) -> list[P]:
+    """The sweep of an item that must not be a combination."""
+    if len(parts) != 1:
         raise UserError(f"'+' can't combine {base.kind} plugins. Separate them with commas.")
-    return [plugin for (plugin,) in combinations]
+    return _sweep(registry, base, parts[0])
 
 
 def build_one(registry: Registry, base: type[P], choice: Choice) -> P:
@@ -108,7 +112,7 @@ def _sweep(registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:
             raise UserError(f"{type(part).__name__} is a {part.kind} plugin, not a {base.kind} plugin.")
         return [part]
     plugin = registry.find(base, part.name)
-    known = plugin.parameter_names()
+    known = list(plugin.parameter_fields())
     for key, given in part.values.items():
         if key not in known:
             example = f" Write {part.name}:{known[0]}={key}." if known and not given else ""
@@ -117,7 +121,9 @@ def _sweep(registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:
             raise UserError(f"{part.name}:{key} needs a value, as in {part.name}:{key}=VALUE.")
     values = {**getattr(plugin, "levels", {}), **part.values}
     _limit(map(len, values.values()))
-    return [instantiate(plugin, dict(zip(values, chosen, strict=True))) for chosen in product(*values.values())]
+    return [
+        instantiate(plugin, dict(zip(values, chosen, strict=True))) for chosen in product(*values.values())
+    ]
 
 
 def _limit(sizes: Iterable[int]) -> None:
@@ -131,7 +137,7 @@ def instantiate(plugin: type[P], values: Mapping[str, Any]) -> P:
     def is_list(annotation: Any) -> bool:
         return get_origin(annotation) in (tuple, list) or any(map(is_list, get_args(annotation)))
 
-    fields = plugin.model_fields
+    fields = plugin.parameter_fields()
     try:
         return plugin(
             **{

@@ -1,0 +1,29 @@
+"""Prints a table of results to standard output in the format asked for."""
+
+import sys
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from harness.cli.console import say
+from harness.cli.options import Format
+from harness.leaderboard.schema import notes_of
+from harness.report.export import export
+from harness.report.views import for_a_page
+
+
+def emit(
+    table: pa.Table, format: Format, draw: Callable[[pa.Table], None], view: pa.Table | None = None
+) -> None:
+    """Programs get all of `table`. People get `view`, if there is one; `draw` puts it on the terminal."""
+    view = table if view is None else view
+    if format is Format.table:
+        draw(view)
+    elif format in (Format.markdown, Format.latex):
+        sys.stdout.write(export(for_a_page(view), format))
+    else:
+        for note in notes_of(table):
+            say(note)
+        sys.stdout.write(
+            export(table, format).replace("\r\n", "\n")
+        )  # text mode adds the platform's line ends

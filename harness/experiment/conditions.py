@@ -1,0 +1,126 @@
+"""Conditions: the corruptions that act together on a recording."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness.digests import digest
+from harness.errors import UserError, suggest
+from harness.interfaces.corruption import Corruption
+from harness.interfaces.plugin import Plugin
+from harness.interfaces.presets import Suite
+from harness.interfaces.signals import CLEAN, Signal
+from harness.registry.discovery import Registry
+from harness.registry.specs import Choice, Spec, build_one, expand, items_of, single
+
+log = logging.getLogger("harness")
+
+
+@dataclass(frozen=True)
+class Condition:
+    steps: tuple[Corruption, ...] = ()
+    from_suite: bool = False
+    """A suite's conditions are skipped where they don't suit the corpus. One asked for by name is an error."""
+
+    @cached_property
+    def label(self) -> str:
+        return "+".join(step.spec for step in self.steps) or CLEAN
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([step.fingerprint for step in self.steps])
+
+    def chain(self, stream: str, kind: type[Signal]) -> tuple[Corruption, ...]:
+        """The steps that act on this stream, in order."""
+        return tuple(
+            step for step in self.steps if step.stream in (None, stream) and issubclass(kind, step.acts_on)
+        )
+
+    def objection(self, streams: Mapping[str, type[Signal]]) -> str | None:
+        """Why some step would corrupt nothing."""
+        for step in self.steps:
+            suitable = [name for name, kind in streams.items() if issubclass(kind, step.acts_on)]
+            if not suitable:
+                return (
+                    f"{step.name} corrupts {step.acts_on.__name__.lower()}, and none of the streams in use "
+                    f"({', '.join(streams)}) is of that type."
+                )
+            if step.stream is not None and step.stream not in suitable:
+                return (
+                    f"{step.name} finds no suitable stream '{step.stream}'. {suggest(step.stream, suitable)}"
+                )
+        return None
+
+
+def choose_conditions(
+    registry: Registry, noise: Choice | None, suite: Choice | None = None
+) -> list[Condition]:
+    """`clean`, then the suites' conditions, then those of `noise`, which may also name suites."""
+    conditions = [Condition()]
+    for parts in items_of(suite or []):
+        conditions += _of_suite(registry, parts)
+    for parts in items_of(noise or []):
+        conditions += _of_suite(registry, parts) if _is_suite(registry, parts) else _of_item(registry, parts)
+    return list({condition.label: condition for condition in conditions}.values())
+
+
+def label_choice(registry: Registry, noise: Choice) -> str:
+    """A choice of conditions as text, with its suites by name and without local paths."""
+    labels = []
+    for parts in items_of(noise or []):
+        labels += (
+            [parts[0].name] if _is_suite(registry, parts) else [c.label for c in _of_item(registry, parts)]
+        )
+    return ",".join(labels) or CLEAN
+
+
+def _is_suite(registry: Registry, parts: Sequence[Spec | Plugin]) -> bool:
+    name = parts[0].name
+    return len(parts) == 1 and name in registry.names(Suite) and name not in registry.names(Corruption)
+
+
+def _of_item(registry: Registry, parts: Sequence[Spec | Plugin], from_suite: bool = False) -> list[Condition]:
+    if parts == [Spec(CLEAN, {})]:
+        return [Condition()]
+    return [Condition(_ordered(steps), from_suite) for steps in expand(registry, Corruption, parts)]
+
+
+def _of_suite(registry: Registry, parts: Sequence[Spec | Plugin]) -> list[Condition]:
+    items = [item for suite in single(registry, Suite, parts) for item in items_of(list(suite.conditions))]
+    return [condition for item in items for condition in _of_item(registry, item, from_suite=True)]
+
+
+def _ordered(steps: tuple[Corruption, ...]) -> tuple[Corruption, ...]:
+    """Steps on different types of signal commute, so `a+b` and `b+a` get one label."""
+    if any(step.acts_on is Signal for step in steps):
+        return steps
+    return tuple(sorted(steps, key=lambda step: step.acts_on.__name__))
+
+
+def applicable(
+    conditions: Sequence[Condition], streams: Mapping[str, type[Signal]], purpose: str
+) -> list[Condition]:
+    """The conditions that can act on these streams."""
+    kept, reasons = [], []
+    for condition in conditions:
+        if (reason := condition.objection(streams)) is None:
+            kept.append(condition)
+        elif condition.from_suite:
+            reasons.append(reason)
+        else:
+            raise UserError(reason)
+    if reasons:
+        log.warning(
+            "%d of %d conditions for %s are skipped: %s", len(reasons), len(conditions), purpose, reasons[0]
+        )
+    return kept
+
+
+def suite_conditions(suite: str, plugins: Sequence[str | Path] = ()) -> list[str]:
+    """The labels of a suite's conditions, `clean` first."""
+    registry = Registry(plugins)
+    return [
+        condition.label for condition in choose_conditions(registry, None, build_one(registry, Suite, suite))
+    ]

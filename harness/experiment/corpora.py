@@ -1,0 +1,78 @@
+"""Turns `--corpus` and `--words` into a corpus plugin and a choice of words."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from harness.errors import UserError, suggest
+from harness.experiment.decoding import settings_of
+from harness.files import existing_path
+from harness.interfaces.corpus import Corpus
+from harness.registry.discovery import Registry
+from harness.registry.specs import Choice, build_one, instantiate
+
+DIGITS = frozenset(
+    ["zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", *"0123456789"]
+)
+WORD_SETS = {
+    "all": lambda word: True,
+    "digits": lambda word: word.casefold() in DIGITS,
+    "letters": lambda word: len(word) == 1 and word.isalpha(),
+}
+
+
+def open_corpus(registry: Registry, choice: Choice | Path | None) -> Corpus:
+    """A path that some reader recognises, or else a plugin by name."""
+    if not isinstance(choice, str | Path):
+        return build_one(registry, Corpus, choice or registry.default(Corpus))
+    names, name = registry.names(Corpus), str(choice).partition(":")[0]
+    if os.path.exists(Path(choice).expanduser()):  # noqa: PTH110 (Path.exists raises on names that are too long)
+        path = existing_path(choice, "corpus")
+        readers = [reader for reader in registry.of_kind(Corpus) if reader.recognises(path)]
+        if len(readers) == 1:
+            return instantiate(readers[0], {"path": path})
+        if readers:
+            options = " or ".join(f"--corpus {reader.name}:path={choice}" for reader in readers)
+            raise UserError(f"Several readers recognise '{choice}'. Choose with {options}.")
+        if name not in names:
+            readers = [reader for reader in registry.of_kind(Corpus) if "path" in reader.model_fields]
+            layouts = "".join(f"\n  {reader.name}: {reader.summary()}" for reader in readers)
+            raise UserError(f"'{choice}' has none of the layouts that a corpus can have:{layouts}")
+    elif name not in names:
+        if re.fullmatch(r"[\w-]+", name) and "=" not in name:
+            hint = suggest(name, [*names, *(entry.name for entry in Path().iterdir())])
+            raise UserError(f"There is no corpus plugin, file or folder '{name}'. {hint}")
+        existing_path(choice, "corpus")
+    return build_one(registry, Corpus, str(choice))
+
+
+def title_of(corpus: Corpus) -> str:
+    """What results call the corpus. It holds no local path."""
+    paths = [value for key in type(corpus).model_fields if isinstance(value := getattr(corpus, key), Path)]
+    settings = "".join(f":{key}={value}" for key, value in settings_of(corpus).items())
+    return (paths[0].name if paths else corpus.name) + settings
+
+
+def choose_words(words: str | Sequence[str], present: Collection[str]) -> set[str]:
+    """The corpus's words that `digits`, `letters`, `all` or a list selects."""
+    chosen: set[str] = set()
+    for typed in words.split(",") if isinstance(words, str) else words:
+        if not (item := str(typed).strip()):
+            continue
+        if item in WORD_SETS:
+            found = set(filter(WORD_SETS[item], present))
+        else:
+            found = (
+                {item}
+                if item in present
+                else {word for word in present if word.casefold() == item.casefold()}
+            )
+        if not found:
+            what = item if item in WORD_SETS else f"word '{item}'"
+            hint = suggest(item, {*present, *WORD_SETS} - {item})
+            raise UserError(f"--words: the corpus has no {what}. {hint}")
+        chosen |= found
+    if not chosen:
+        raise UserError("--words is empty. Give digits, letters, all, or a list such as yes,no.")
+    return chosen

@@ -1,0 +1,219 @@
+"""Takes stock of a corpus: which recordings can be used, and every reason why others can't."""
+
+import os
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from harness.digests import content_digest, digest
+from harness.errors import UserError, blamed_on
+from harness.experiment.cache import Cache
+from harness.experiment.corpora import choose_words
+from harness.experiment.decoding import Decoding, Listed, Summary
+from harness.experiment.folds import Split, make_split
+from harness.experiment.workers import Workers
+from harness.interfaces.corpus import Corpus, Problem, Recording
+from harness.interfaces.signals import Array, Signal
+
+RECORDINGS_PER_TASK = 16
+MAX_WORDS = 2000
+MAX_PROBLEMS_SHOWN = 10
+SETTLED_SECONDS = 2
+"""A file changed more recently than this could change again without a new time stamp."""
+
+
+@dataclass
+class Inventory:
+    decoding: Decoding
+    durations: Mapping[int, float]
+    """Seconds, for each usable recording, by its index in `decoding.listed`."""
+    streams: Mapping[str, type[Signal]]
+    problems: Sequence[Problem]
+    key: str
+    """Identifies the decoded signals and the words chosen."""
+
+    @cached_property
+    def usable(self) -> list[int]:
+        return list(self.durations)
+
+    @property
+    def left_out(self) -> int:
+        return len({problem.where for problem in self.problems})
+
+    def recording(self, index: int) -> Recording:
+        return self.decoding.listed[index].recording
+
+    def spoken_spans(self, index: int) -> Array:
+        """`(tokens, 2)` seconds, of all of the recording's words."""
+        spans = np.array([(token.start, token.end) for token in self.recording(index).tokens], dtype=float)
+        return np.clip(spans, 0, self.durations[index])
+
+    def scored_spans(self, index: int) -> Array:
+        return self.spoken_spans(index)[list(self.decoding.listed[index].scored)]
+
+    def scored_words(self, index: int) -> list[str]:
+        listed = self.decoding.listed[index]
+        return [listed.recording.tokens[position].word for position in listed.scored]
+
+    def scored_ids(self, index: int) -> list[str]:
+        return _token_ids(self.decoding.listed[index])
+
+    def unit(self, index: int) -> str:
+        """The recording's id, or that of the first recording made from the same files."""
+        return self._first_with_files.get(self.decoding.listed[index].file_digests, self.recording(index).id)
+
+    @cached_property
+    def _first_with_files(self) -> dict[tuple[str, ...], str]:
+        listed = (self.decoding.listed[index] for index in reversed(self.usable))
+        return {entry.file_digests: entry.recording.id for entry in listed if entry.file_digests}
+
+    def split(self, folds: int, seed: int) -> Split:
+        """Its groups are in the order of `usable`."""
+        recordings = [self.recording(index) for index in self.usable]
+        speakers, given = [entry.speaker for entry in recordings], [entry.split for entry in recordings]
+        return make_split(
+            [self.unit(index) for index in self.usable], speakers, given, folds, seed, "recording"
+        )
+
+
+def list_recordings(
+    corpus: Corpus, words: str | Sequence[str]
+) -> tuple[list[tuple[Recording, tuple[int, ...]]], list[Problem]]:
+    """Each recording that holds a chosen word, with those tokens' positions in time order. Writes nothing."""
+    with blamed_on(f"Can't list the {corpus.name} corpus"):
+        found = list(corpus.recordings())
+    problems = [entry for entry in found if isinstance(entry, Problem)]
+    recordings = sorted(
+        (entry for entry in found if isinstance(entry, Recording)), key=lambda entry: entry.id
+    )
+    if not recordings:
+        return [], problems
+    chosen = choose_words(words, {token.word for recording in recordings for token in recording.tokens})
+    if len(chosen) > MAX_WORDS:
+        raise UserError(
+            f"The corpus has {len(chosen):,} words; the limit is {MAX_WORDS:,}. Choose with --words."
+        )
+    selected = []
+    for recording in recordings:
+        positions = [position for position, token in enumerate(recording.tokens) if token.word in chosen]
+        if positions:
+            selected.append((recording, tuple(sorted(positions, key=lambda at: recording.tokens[at].start))))
+        elif not recording.tokens:
+            problems.append(Problem(_where(recording), "it has no labelled word"))
+    return selected, problems
+
+
+def take_inventory(corpus: Corpus, words: str | Sequence[str], workers: Workers) -> Inventory:
+    selected, problems = list_recordings(corpus, words)
+    digests = _file_digests(
+        {Path(file) for recording, _ in selected for file in recording.files}, workers.cache
+    )
+    listed = []
+    for recording, scored in selected:
+        found = [digests[Path(file)] for file in recording.files]
+        if errors := [error for error in found if isinstance(error, OSError)]:
+            problems += [
+                Problem(_where(recording), f"can't read '{e.filename}': {e.strerror}") for e in errors
+            ]
+        else:
+            listed.append(Listed(recording, tuple(map(str, found)), scored))
+    problems += _conflicts(listed)
+
+    decoding = Decoding(corpus, listed, workers.cache)
+    key = digest([(decoding.key(index), entry.scored) for index, entry in enumerate(listed)])
+
+    def summarise() -> list[Summary]:
+        indices = range(len(listed))
+        tasks = [(indices[at : at + RECORDINGS_PER_TASK],) for at in indices[::RECORDINGS_PER_TASK]]
+        return [summary for part in workers.map("Decoding", decoding.summarise, tasks) for summary in part]
+
+    summaries = workers.cache.get(f"inventory-{key}", summarise)
+    layouts = Counter(tuple(summary.streams.items()) for summary in summaries if not summary.problems)
+    usual = dict(layouts.most_common(1)[0][0]) if layouts else {}
+    durations = {}
+    for index, (entry, summary) in enumerate(zip(listed, summaries, strict=True)):
+        messages = list(summary.problems)
+        if not messages and summary.streams != usual:
+            messages.append(f"it has {_describe(summary.streams)}, but most have {_describe(usual)}")
+        problems += [Problem(_where(entry.recording), message) for message in messages]
+        if not messages:
+            durations[index] = summary.duration
+    return Inventory(decoding, durations, {name: kind for name, (kind, _) in usual.items()}, problems, key)
+
+
+def describe_problems(problems: Sequence[Problem]) -> str:
+    """The first few problems, one on each line."""
+    lines = "".join(f"\n  {problem}" for problem in problems[:MAX_PROBLEMS_SHOWN])
+    more = len(problems) - MAX_PROBLEMS_SHOWN
+    return lines + (f"\n  ... and {more} more: `bench corpus check` lists them all." if more > 0 else "")
+
+
+def _where(recording: Recording) -> str:
+    return recording.origin or recording.id
+
+
+def _describe(streams: Mapping[str, tuple[type[Signal], int | None]]) -> str:
+    return " and ".join(
+        f"{name} ({f'{size} dimensions' if size else kind.__name__.lower()})"
+        for name, (kind, size) in streams.items()
+    )
+
+
+def _token_ids(listed: Listed) -> list[str]:
+    recording = listed.recording
+    return [recording.tokens[position].id or f"{recording.id}#{position}" for position in listed.scored]
+
+
+def _file_digests(files: set[Path], cache: Cache) -> dict[Path, str | OSError]:
+    """Reading a large corpus takes minutes, so digests are remembered for as long as no file is touched."""
+
+    def attempt(file: Path) -> str | OSError:
+        try:
+            return content_digest(file)
+        except OSError as error:
+            return error
+
+    ordered = sorted(files, key=str)
+    statuses = [(str(file), file.stat()) for file in ordered if os.access(file, os.R_OK)]
+    stamps = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in statuses]
+    key = "files-" + digest(list(map(str, ordered)), stamps)
+    if (found := cache.read(key)) is None:
+        found = [attempt(file) for file in ordered]
+        if statuses and all(time.time() - status.st_ctime > SETTLED_SECONDS for _, status in statuses):
+            cache.write(key, found)
+    return dict(zip(ordered, found, strict=True))
+
+
+def _conflicts(listed: Sequence[Listed]) -> Iterator[Problem]:
+    """Faults of the corpus as a whole, which leaving a recording out would only hide."""
+    recordings: dict[str, Recording] = {}
+    tokens: dict[str, Recording] = {}
+    with_files = defaultdict(list)
+    has_split = any(entry.recording.split for entry in listed)
+    for entry in listed:
+        recording = entry.recording
+        if (first := recordings.setdefault(recording.id, recording)) is not recording:
+            yield Problem(_where(recording), f"its id '{recording.id}' is also that of {_where(first)}", True)
+            continue
+        for token in _token_ids(entry):
+            if token in tokens:
+                yield Problem(
+                    _where(recording), f"the id '{token}' is also used in {_where(tokens[token])}", True
+                )
+            tokens[token] = recording
+        if has_split and recording.split not in ("train", "dev", "test"):
+            yield Problem(
+                _where(recording), "its split must be train, dev or test, as other recordings' is", True
+            )
+        if entry.file_digests:
+            with_files[entry.file_digests].append(recording)
+    for first, *copies in with_files.values():
+        for copy in copies:
+            if copy.split != first.split:
+                message = f"it is in '{copy.split}', but the same recording is in '{first.split}' as {_where(first)}"
+                yield Problem(_where(copy), message, True)

@@ -1,0 +1,69 @@
+"""`reproduce`: reruns a paper's experiments, and writes their plots, tables and claims."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from harness.errors import UserError
+from harness.experiment.running import run
+from harness.files import atomic_write, require_writable
+from harness.interfaces.presets import Reproduction
+from harness.leaderboard.board import describe_protocol
+from harness.leaderboard.schema import TestSet, with_notes
+from harness.registry.discovery import Registry
+from harness.registry.specs import Choice, build_one
+from harness.report.export import export, printable
+
+IMAGE_FORMATS = ("png", "svg", "pdf")
+
+log = logging.getLogger("harness")
+
+
+def reproduce(
+    paper: Choice, out: str | Path, *, image: str = "png", plugins: Sequence[str | Path] = (), **options: Any
+) -> pa.Table:
+    """Write a paper's plots and tables into `out`, and return its claims with their verdicts.
+
+    `options` go to each `run`: the corpus, words, folds, seed, cache and so on. The runs' result files go
+    under `out` too, unless `leaderboard` is given.
+    """
+    folder = Path(out)
+    reproduction = build_one(Registry(plugins), Reproduction, paper)
+    if image not in IMAGE_FORMATS:
+        raise UserError(f"--image takes {', '.join(IMAGE_FORMATS)}, not '{image}'.")
+    require_writable(folder, "output folder", "--out")
+    runs = []
+
+    def run_here(**experiment: Any) -> pa.Table:
+        runs.append(run(**{"leaderboard": folder / "results", **options, **experiment}, plugins=plugins))
+        return runs[-1]
+
+    findings = reproduction.reproduce(run_here)
+    protocol = describe_protocol(
+        runs[0].select(["corpus", "synthetic", "words", "tokens", "split", "seed"]).to_pylist()[0]
+    )
+    data = {name: runs[0][name][0].as_py() for name in ("corpus", "synthetic")}
+    claims = pa.Table.from_pylist([{**asdict(claim), **data} for claim in findings.claims])
+    claims = with_notes(claims, [protocol, TestSet.of(runs[0]).clusters.description])
+
+    for name, figure in findings.figures.items():
+        figure.supxlabel(printable(protocol), fontsize=6.5, color="0.35", parse_math=False)
+        with atomic_write(folder / f"{name}.{image}") as file:
+            figure.savefig(file, format=image, dpi=200)
+    texts = {
+        f"{name}.csv": export(pa.Table.from_pylist([{**row, **data} for row in rows]), "csv")
+        for name, rows in findings.tables.items()
+    }
+    texts |= {
+        "claims.csv": export(claims, "csv"),
+        "claims.md": export(claims.drop_columns(list(data)), "markdown"),
+    }
+    for name, text in texts.items():
+        with atomic_write(folder / name) as file:
+            file.write(text.encode())
+    log.info("Wrote %d plots and %d tables to %s", len(findings.figures), len(texts), folder)
+    return claims

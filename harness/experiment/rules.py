@@ -1,0 +1,78 @@
+"""Turns `--fusion` into the rules of a run, and adds the single streams that they are judged against."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.errors import UserError
+from harness.interfaces.evidence import Evidence
+from harness.interfaces.fusion import FrameRule, FusionRule, Setting
+from harness.interfaces.signals import Array
+from harness.registry.discovery import Registry
+from harness.registry.specs import Choice, Spec, build_all, items_of, single
+
+ALL = "all"
+
+log = logging.getLogger("harness")
+
+
+class SingleStream(FusionRule):
+    """One stream's own decision."""
+
+    stream: str
+
+    @cached_property
+    def spec(self) -> str:
+        return f"{self.stream}-only"
+
+    def score(self, evidence: Evidence) -> Array:
+        return next(stream for stream in evidence.streams if stream.name == self.stream).word_scores
+
+
+@dataclass(frozen=True)
+class RuleChoice:
+    asked: Sequence[FusionRule]
+    optional: Sequence[FusionRule]
+    """Those that `all` brings. They are skipped where they don't apply."""
+
+    def check_states(self, shared: bool) -> None:
+        """Refuse a frame rule on separately trained streams, which needs no look at the corpus."""
+        for rule in self.asked:
+            if isinstance(rule, FrameRule) and not shared:
+                self._refuse(rule, Setting((), shared_states=False))
+
+    def _refuse(self, rule: FusionRule, setting: Setting) -> None:
+        if reason := rule.objection(setting):
+            raise UserError(f"The rule {rule.spec} {reason}.")
+
+    def for_setting(self, setting: Setting) -> list[FusionRule]:
+        """The single streams, then the rules."""
+        for rule in self.asked:
+            self._refuse(rule, setting)
+        optional = [rule for rule in self.optional if rule.objection(setting) is None]
+        if skipped := [rule.spec for rule in self.optional if rule not in optional]:
+            log.info("These rules don't apply to this evidence, and are skipped: %s.", ", ".join(skipped))
+        rules: dict[str, FusionRule] = {}
+        for rule in (*(SingleStream(stream=name) for name in setting.streams), *self.asked, *optional):
+            if type(rules.setdefault(rule.spec, rule)) is not type(rule):
+                raise UserError(
+                    f"Two different rules are called '{rule.spec}'. Give one of them another name."
+                )
+        return list(rules.values())
+
+
+def choose_rules(registry: Registry, choice: Choice) -> RuleChoice:
+    asked: list[FusionRule] = []
+    optional: list[FusionRule] = []
+    known = registry.names(FusionRule)
+    for parts in items_of(choice):
+        if parts == [Spec(ALL, {})]:
+            plugins = (registry.find(FusionRule, name) for name in known)
+            ready = [p for p in plugins if not any(field.is_required() for field in p.model_fields.values())]
+            optional = build_all(registry, FusionRule, [plugin.name for plugin in ready])
+        elif not (
+            isinstance(parts[0], Spec) and parts[0].name.endswith("-only") and parts[0].name not in known
+        ):
+            asked += single(registry, FusionRule, parts)  # a single stream's row is in every run anyway
+    return RuleChoice(asked, optional)

@@ -1,0 +1,184 @@
+"""Trains one word's HMM on one or more streams that share their frames. Nothing here is random."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from harness.hmm import path_kernels, score_kernels
+from harness.hmm.model import Basis, Mixtures, WordModels
+from harness.hmm.posteriors import log_posterior
+from harness.interfaces.signals import Array, read_only
+
+PASSES_PER_SIZE = 4
+"""Viterbi passes after each split of the mixtures."""
+MAX_BAUM_WELCH_PASSES = 25
+BAUM_WELCH_TOLERANCE = 1e-3
+"""Training ends when the log-likelihood changes by less than this share."""
+SPLIT_OFFSET = 0.2
+"""Standard deviations by which the halves of a split Gaussian move apart."""
+MIN_OCCUPANCY = 1.0
+"""Frames. A Gaussian with fewer is empty."""
+MIN_TRANSITION = 0.01
+MIN_WEIGHT = 1e-10
+BLOCK_FRAMES = 1024
+
+
+@dataclass(frozen=True)
+class _Counts:
+    """Sums over a word's frames, weighted by occupancy."""
+
+    moments: list[Array]
+    """For each stream, `(gaussians, states, 2 * dimensions + 1)` sums of the expanded frames."""
+    log_likelihood: float
+
+
+class WordTrainer:
+    """Holds one word's tokens: `(frames, dimensions)` for each stream, and the `(tokens,)` lengths.
+
+    Variances are floored at `variance_floor` times the word's own variance.
+    """
+
+    def __init__(self, streams: Sequence[Array], lengths: Array, states: int, variance_floor: float) -> None:
+        self.streams, self.lengths, self.states = streams, lengths, states
+        self.bases, self.floors = [], []
+        for frames in streams:
+            centre = frames.mean(axis=0, dtype=np.float64)
+            # A constant dimension would give infinite densities.
+            variance = np.maximum(
+                frames.var(axis=0, dtype=np.float64), np.maximum((1e-4 * centre) ** 2, 1e-20)
+            )
+            self.bases.append(Basis.around(centre, variance))
+            self.floors.append(variance_floor * variance)
+        bounds = np.concatenate([[0], np.cumsum(lengths)])
+        cuts = np.unique([*np.searchsorted(bounds, np.arange(0, bounds[-1], BLOCK_FRAMES)), len(lengths)])
+        self.blocks = [
+            (slice(bounds[a], bounds[b]), read_only(bounds[a : b + 1] - bounds[a])) for a, b in pairwise(cuts)
+        ]
+
+    def train(self, gaussians: int, baum_welch: bool) -> WordModels:
+        """Segment uniformly, then grow the mixtures by splitting, with Viterbi passes in between.
+
+        With `baum_welch` these passes are segmental k-means, and Baum-Welch passes follow.
+        """
+        model, size = self._uniform(), 1
+        while True:
+            for _ in range(PASSES_PER_SIZE):
+                counts = self._count(model, all_paths=False, nearest_only=baum_welch)
+                model = self._revived(self._update(model, counts), counts)
+            if size == gaussians:
+                break
+            size = min(2 * size, gaussians)
+            model = replace(model, streams=[_grown(mixtures, size) for mixtures in model.streams])
+        previous = -np.inf
+        for _ in range(MAX_BAUM_WELCH_PASSES if baum_welch else 0):
+            model, likelihood = self.baum_welch_pass(model)
+            if abs(likelihood - previous) < BAUM_WELCH_TOLERANCE * abs(likelihood):
+                break
+            previous = likelihood
+        return model
+
+    def baum_welch_pass(self, model: WordModels) -> tuple[WordModels, float]:
+        """A model at least as likely, and the log-likelihood of the given one."""
+        counts = self._count(model, all_paths=True, nearest_only=False)
+        return self._update(model, counts), counts.log_likelihood
+
+    def _uniform(self) -> WordModels:
+        moments = [np.zeros((1, self.states, 2 * frames.shape[1] + 1)) for frames in self.streams]
+        for rows, bounds in self.blocks:
+            lengths = np.diff(bounds)
+            position = np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)
+            occupancy = np.eye(self.states, dtype=np.float32)[
+                position * self.states // np.repeat(lengths, lengths)
+            ]
+            for total, basis, frames in zip(moments, self.bases, self.streams, strict=True):
+                total += occupancy.T @ basis.expand(frames[rows])
+        blank = [Mixtures(np.ones((1, self.states)), np.zeros(1), np.ones(1)) for _ in self.streams]
+        return self._update(WordModels(np.zeros((1, self.states)), blank), _Counts(moments, np.nan))
+
+    def _count(self, model: WordModels, all_paths: bool, nearest_only: bool) -> _Counts:
+        coefficients = [m.coefficients(basis) for m, basis in zip(model.streams, self.bases, strict=True)]
+        moments = [np.zeros(terms.transpose(0, 2, 1).shape) for terms in coefficients]
+        stay, leave = read_only(np.log(model.stay)), read_only(np.log1p(-model.stay))
+        log_likelihood = 0.0
+        for rows, bounds in self.blocks:
+            expanded = [
+                basis.expand(frames[rows]) for basis, frames in zip(self.bases, self.streams, strict=True)
+            ]
+            components = [frames @ terms for frames, terms in zip(expanded, coefficients, strict=True)]
+            mixed = np.empty((len(components), bounds[-1], self.states), np.float32)
+            for scores, out in zip(components, mixed, strict=True):
+                score_kernels.mix(read_only(scores), out)
+            joint = read_only(mixed.sum(axis=0))
+            if all_paths:
+                paths, likelihood = path_kernels.forward_backward(joint, bounds, stay[0], leave[0])
+                # The floor keeps denormal numbers, which are slow, out of the matrix product.
+                occupancy = np.exp(np.maximum(log_posterior(paths), -40))
+                log_likelihood += likelihood
+            else:
+                only_word = read_only(np.zeros(len(bounds) - 1, np.int64))
+                path = path_kernels.best_paths(joint, bounds, stay, leave, only_word)
+                occupancy = np.eye(self.states, dtype=np.float32).take(path, axis=0)
+            for total, frames, shares, state_scores in zip(moments, expanded, components, mixed, strict=True):
+                if nearest_only:
+                    nearest = shares == shares.max(axis=0)
+                    shares = nearest * (occupancy / nearest.sum(axis=0, dtype=np.float32))
+                else:
+                    score_kernels.share_out(shares, state_scores, occupancy)
+                total += shares.transpose(0, 2, 1) @ frames
+        return _Counts(moments, log_likelihood)
+
+    def _update(self, model: WordModels, counts: _Counts) -> WordModels:
+        """The most likely parameters within the floors. An empty Gaussian keeps its mean and variance."""
+        streams = []
+        for old, moments, basis, floor in zip(
+            model.streams, counts.moments, self.bases, self.floors, strict=True
+        ):
+            occupancy = moments[..., -1:]
+            mean, square = np.split(moments[..., :-1] / np.maximum(occupancy, MIN_WEIGHT), 2, axis=-1)
+            filled = occupancy > MIN_OCCUPANCY / 2
+            streams.append(
+                Mixtures(
+                    np.maximum(occupancy / occupancy.sum(axis=0), MIN_WEIGHT)[..., 0],
+                    np.where(filled, mean / basis.scale + basis.centre, old.means),
+                    np.where(filled, np.maximum((square - mean**2) / basis.scale**2, floor), old.variances),
+                )
+            )
+        # Every token leaves every state exactly once.
+        stay = 1 - len(self.lengths) / counts.moments[0][..., -1].sum(axis=0, keepdims=True)
+        return WordModels(np.clip(stay, MIN_TRANSITION, 1 - MIN_TRANSITION), streams)
+
+    def _revived(self, model: WordModels, counts: _Counts) -> WordModels:
+        empty = (moments[..., -1] < MIN_OCCUPANCY for moments in counts.moments)
+        return replace(model, streams=[_refilled(*pair) for pair in zip(model.streams, empty, strict=True)])
+
+
+def _grown(mixtures: Mixtures, size: int) -> Mixtures:
+    count = len(mixtures.weights)
+    padded = (
+        array[np.arange(size) % count] for array in (mixtures.weights, mixtures.means, mixtures.variances)
+    )
+    empty = np.repeat(np.arange(size)[:, None] >= count, mixtures.weights.shape[1], axis=1)
+    return _refilled(Mixtures(*padded), empty)
+
+
+def _refilled(mixtures: Mixtures, empty: Array) -> Mixtures:
+    """Replace each `(gaussians, states)` slot marked empty by half of its state's heaviest Gaussian."""
+    if not empty.any():
+        return mixtures
+    empty = empty & (np.arange(len(empty))[:, None] != mixtures.weights.argmax(axis=0))
+    weights, means, variances = (
+        np.where(empty, 0, mixtures.weights),
+        mixtures.means.copy(),
+        mixtures.variances.copy(),
+    )
+    for slot, is_empty in enumerate(empty):
+        states = np.flatnonzero(is_empty)
+        donor = weights[:, states].argmax(axis=0), states
+        offset = SPLIT_OFFSET * np.sqrt(variances[donor])
+        weights[donor] /= 2
+        weights[slot, states], variances[slot, states] = weights[donor], variances[donor]
+        means[slot, states] = means[donor] + offset
+        means[donor] -= offset
+    return Mixtures(weights / weights.sum(axis=0), means, variances)

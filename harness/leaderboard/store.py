@@ -1,0 +1,113 @@
+"""Result files on disk. A run adds one file, and nothing is ever rewritten."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from harness.errors import UserError
+from harness.files import atomic_write, existing_path
+from harness.leaderboard.schema import FORMAT_VERSION, SCHEMA, SUMMARY, VERSION_KEY, TestSet, provenance_of
+
+DEFAULT_FOLDER = Path("leaderboards")
+MAX_NAME = 40
+
+_SUMMARY_ONLY = pa.ipc.IpcReadOptions(included_fields=list(range(len(SUMMARY))), use_threads=False)
+_WHOLE = pa.ipc.IpcReadOptions(use_threads=False)
+_NULLABLE = ("fit_noise", "fitted", "diagnostics", "measured", "vocabulary", "test_tokens")
+
+
+def board_name(row: Mapping[str, Any]) -> str:
+    """Safe as a folder's name, whatever the corpus and the words are called."""
+    title = row["corpus"] if row["words"] == "all" else f"{row['corpus']}-{row['words']}"
+    return "-".join(filter(None, [_plain(title)[:MAX_NAME].strip("-"), _plain(row["board"])[:8]]))
+
+
+def _plain(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text.casefold()))
+
+
+def board_folder(row: Mapping[str, Any], leaderboard: Path) -> Path:
+    """The same data under another name is still the same board, and keeps its folder."""
+    existing = (path for path in sorted(leaderboard.glob(f"*-{row['board'][:8]}")) if path.is_dir())
+    return next(existing, leaderboard / board_name(row))
+
+
+def write_results(results: pa.Table, leaderboard: Path) -> Path:
+    row = results.select(["corpus", "words", "board", "run"]).slice(0, 1).to_pylist()[0]
+    path = board_folder(row, leaderboard) / f"{row['run']}.arrow"
+    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with atomic_write(path) as file, pa.ipc.new_file(file, results.schema, options=options) as writer:
+        writer.write_table(results)
+    return path
+
+
+def read_file(path: Path, *, whole: bool) -> pa.Table:
+    """A result file, or only its summary columns. Raises `UserError` for anything else."""
+    try:
+        with pa.OSFile(str(path)) as file:
+            reader = pa.ipc.open_file(file, options=_WHOLE if whole else _SUMMARY_ONLY)
+            version = int((reader.schema.metadata or {}).get(VERSION_KEY, 0))
+            if version > FORMAT_VERSION:
+                raise UserError(
+                    f"'{path}' has format {version}, from a newer streamfuse. Upgrade to read it."
+                )
+            if version < 1 or not reader.schema.equals(SCHEMA if whole else SUMMARY):
+                raise UserError(f"'{path}' is an Arrow file, but not a streamfuse result.")
+            table = reader.read_all()
+        table.validate(full=True)
+        if not len(table):
+            raise ValueError("it has no rows")
+        if whole:
+            _check(table)
+    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+        raise UserError(f"'{path}' is damaged, or not a result file: {error}") from error
+    return table
+
+
+def _check(table: pa.Table) -> None:
+    provenance_of(table.schema)
+    if gaps := [name for name in table.column_names if name not in _NULLABLE and table[name].null_count]:
+        raise ValueError(f"its column '{gaps[0]}' has gaps")
+    if not table["test_tokens"][0].is_valid:
+        raise ValueError("its first row, which lists the test tokens, is missing")
+    test_set = TestSet.of(table)
+    predicted = (
+        table["predictions"].combine_chunks().values.to_numpy().reshape(len(table), len(test_set.labels))
+    )
+    if min(predicted.min(), test_set.labels.min()) < 0 or max(predicted.max(), test_set.labels.max()) >= len(
+        test_set.vocabulary
+    ):
+        raise ValueError("its predictions lie outside its vocabulary")
+    if not np.array_equal((predicted != test_set.labels).sum(axis=1), table["errors"].to_numpy()):
+        raise ValueError("its predictions don't add up to its error counts")
+
+
+def result_files(location: Path) -> Sequence[Path]:
+    """A file itself, or the files of a board's folder, or those of a folder of boards."""
+    if location.is_file():
+        return [location]
+    return sorted([*location.glob("[!.]*.arrow"), *location.glob("*/[!.]*.arrow")])
+
+
+def read_results(path: str | Path) -> pa.Table:
+    """One result file, whole. Its provenance is JSON in the schema's metadata."""
+    return read_file(existing_path(path, "result file"), whole=True)
+
+
+def predictions(results: pa.Table) -> pa.Table:
+    """A run's table with one row for each rule, condition and token, and the words as text."""
+    test_set = TestSet.of(results)
+    words, count = pa.array(test_set.vocabulary, pa.string()), len(test_set.labels)
+    rows, tokens = np.repeat(np.arange(len(results)), count), np.tile(np.arange(count), len(results))
+    return pa.table(
+        {
+            **{name: results[name].take(rows) for name in ("fusion", "condition")},
+            **{name: test_set.tokens.field(name).take(tokens) for name in ("id", "speaker", "recording")},
+            "word": words.take(test_set.labels[tokens]),
+            "predicted": words.take(results["predictions"].combine_chunks().flatten()),
+        }
+    )

@@ -1,0 +1,173 @@
+"""Tables for the terminal. They stay readable at 80 columns, and users' text is never read as markup."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from harness.leaderboard.board import describe_protocol
+from harness.leaderboard.comparison import OVERALL, VERDICTS
+from harness.leaderboard.schema import notes_of
+from harness.report.export import printable
+
+RANKING_LEGEND = (
+    "A rank is 1 plus the number of significantly better rules. gap: points above the best oracle. "
+    "ms: the rule's time per token. light: beats the better stream under light corruption. heavy: is never "
+    "significantly behind it under heavy corruption. att.: conditions with more errors than it."
+)
+
+
+def _table(headers: Sequence[str], numeric: Iterable[bool]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    for header, right in zip(headers, numeric, strict=True):
+        table.add_column(Text(header), justify="right" if right else "left", overflow="fold", no_wrap=right)
+    return table
+
+
+def _text(value: Any, style: str = "") -> Text:
+    shown = "" if value is None else f"{value:.1f}" if isinstance(value, float) else printable(str(value))
+    return Text(shown, style=style)
+
+
+def _say(console: Console, lines: Iterable[str], style: str = "") -> None:
+    for line in lines:
+        # A command stays on one line, so that it can be copied.
+        console.print(_text(line, style), soft_wrap="bench " in line)
+
+
+def print_table(table: pa.Table, lines: bool = False) -> None:
+    console = Console()
+    _say(console, notes_of(table))
+    shown = _table(
+        table.column_names,
+        (pa.types.is_integer(f.type) or pa.types.is_floating(f.type) for f in table.schema),
+    )
+    for row in table.to_pylist():
+        shown.add_row(*map(_text, row.values()), end_section=lines)
+    console.print(shown)
+
+
+def print_boards(table: pa.Table) -> None:
+    console = Console()
+    for row in table.to_pylist():
+        _say(console, [row["board"]], "bold")
+        runs = f"{row['runs']} run(s) of {row['rules']} rules, the last on {row['last_run']:%Y-%m-%d}"
+        _say(console, [f"  {describe_protocol(row)}", f"  {runs}"])
+
+
+def print_by_condition(table: pa.Table) -> None:
+    """Rules that don't fit side by side continue in another block. Each row's best rule is bold."""
+    console = Console()
+    _say(console, notes_of(table))
+    labels, *columns = (column.to_pylist() for column in table.columns)
+    names = [printable(name) for name in table.column_names[1:]]
+    headers = [
+        "\n".join(re.findall(r".{1,12}?(?:[-:= ]|$)|.{12}", name)) if len(name) > 7 else name
+        for name in names
+    ]
+    contenders = [column for name, column in zip(names, columns, strict=True) if not name.endswith("*")]
+    best = [
+        min((value for value in row if value is not None), default=None)
+        for row in zip(*contenders, strict=True)
+    ]
+    room = console.width - min(max(map(cell_len, labels)), console.width // 2) - 1
+    blocks: list[list[int]] = [[]]
+    used = 0
+    for index, header in enumerate(headers):
+        width = max(5, *map(cell_len, header.splitlines())) + 2
+        if blocks[-1] and used + width > room:
+            blocks.append([])
+            used = 0
+        blocks[-1].append(index)
+        used += width
+    for block in blocks:
+        shown = _table(["condition", *(headers[index] for index in block)], [False, *[True] * len(block)])
+        for row, label in enumerate(labels):
+            values = (columns[index][row] for index in block)
+            cells = (_text(value, "bold" if value == best[row] else "") for value in values)
+            shown.add_row(_text(label), *cells, end_section=row == len(labels) - 2)
+        console.print()
+        console.print(shown)
+
+
+def print_ranking(table: pa.Table) -> None:
+    console = Console()
+    _say(console, notes_of(table))
+    for system, group in groupby(table.to_pylist(), key=lambda row: row["system"]):
+        rows = list(group)
+        headers = ["rank", "rule", "WER %", "95% range", "worst", "gap", "ms", "light", "heavy", "att."]
+        shown = _table(headers, [True, False, *[True] * 8])
+        worst: dict[str, str] = {}
+        complete = [row for row in rows if row["status"] != "incomplete"]
+        for row, following in zip(complete, [*complete[1:], None], strict=False):
+            mark = worst.setdefault(
+                row["worst_condition"], chr(ord("a") + len(worst) % 26) * (1 + len(worst) // 26)
+            )
+            cells = [
+                row["rank"] or "bound",
+                row["fusion"],
+                f"{row['wer']:.2f}",
+                f"{row['wer_low']:.1f}-{row['wer_high']:.1f}",
+                f"{row['worst_wer']:.1f}{mark}",
+                None if row["oracle_gap"] is None else f"{row['oracle_gap']:+.1f}",
+                f"{row['ms_per_token']:.3f}",
+                *(row[name] for name in ("beats_both", "keeps_up", "attenuating")),
+            ]
+            shown.add_row(
+                *map(_text, cells), end_section=following is not None and following["status"] != row["status"]
+            )
+        console.print()
+        _say(console, [f"System {system}"], "bold")
+        if complete:
+            console.print(shown)
+            _say(
+                console,
+                ["Worst conditions: " + ", ".join(f"({mark}) {name}" for name, mark in worst.items())],
+                "dim",
+            )
+        for row in rows[len(complete) :]:
+            _say(
+                console,
+                [f"{row['fusion']} is incomplete, and not ranked. Complete it with:", f"  {row['command']}"],
+            )
+    _say(console, ["", RANKING_LEGEND], "dim")
+
+
+def print_comparison(table: pa.Table) -> None:
+    console = Console()
+    _say(console, notes_of(table))
+    paired = table["paired"][0].as_py()
+    for (a, b), group in groupby(table.to_pylist(), key=lambda row: (row["a"], row["b"])):
+        rows = list(group)
+        headers = (
+            ["A", "B", "A-B", "95% range", "p", "better"] if paired else ["A", "95% range", "B", "95% range"]
+        )
+        shown = _table(["condition", *headers], [False, *[True] * len(headers)])
+        for row in rows:
+            if paired:
+                better = {VERDICTS[-1]: "A", VERDICTS[1]: "B"}.get(row["verdict"], "-")
+                p = f"{row['p_adjusted']:.3f}" if row["p_adjusted"] >= 0.001 else "<.001"
+                interval = f"{row['low']:+.1f} to {row['high']:+.1f}"
+                cells = [row["a_wer"], row["b_wer"], f"{row['difference']:+.2f}", interval, p, better]
+            else:
+                cells = [
+                    c
+                    for s in "ab"
+                    for c in (row[f"{s}_wer"], f"{row[f'{s}_low']:.1f}-{row[f'{s}_high']:.1f}")
+                ]
+            style = "bold" if row["condition"] == OVERALL else ""
+            shown.add_row(
+                *(_text(cell, style) for cell in (row["condition"], *cells)), end_section=row is rows[-2]
+            )
+        console.print()
+        _say(console, [a if a == b else f"A: {a}   B: {b}"], "bold")
+        console.print(shown)
+    legend = " p is corrected for multiple comparisons; each range is for its row alone." if paired else ""
+    _say(console, ["", f"Word error rates in per cent.{legend}"], "dim")

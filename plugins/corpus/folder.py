@@ -1,0 +1,90 @@
+"""A folder of clips for each word."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import Field
+
+from harness import Corpus, Problem, Recording, Signal, Token, UserError
+
+from ..media.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES, load_signal, visible_files, witnesses
+from ..media.labels import word
+
+UNKNOWN_SPEAKER = "unknown"
+CLUTTER = frozenset({".txt", ".md", ".csv", ".json", ".ini", ".db", ".jpg", ".jpeg", ".png", ".pdf"})
+
+
+class Folder(Corpus):
+    """A subfolder of clips for each word: WORD/CLIP, or WORD/SPEAKER/CLIP.
+
+    Each clip is one token. A sound file and a video with the same name are one clip.
+    """
+
+    name = "folder"
+
+    path: Path = Field(description="The folder that holds the words' folders.")
+    cropped: bool = Field(default=False, description="The videos show only the mouth: don't look for a face.")
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        has_clips = False
+        for file in visible_files(path):
+            if file.suffix == ".align":  # its clips are sentences
+                return False
+            has_clips |= file.parent != path and file.suffix.lower() in AUDIO_SUFFIXES | VIDEO_SUFFIXES
+        return has_clips
+
+    @cached_property
+    def _clips(self) -> list[Path]:
+        return [file for file in visible_files(self.path) if file.suffix.lower() not in CLUTTER]
+
+    @cached_property
+    def _witnesses(self) -> list[Path]:
+        return witnesses(self._clips)
+
+    def recordings(self) -> Iterator[Recording | Problem]:
+        by_name = defaultdict(list)
+        for file in self._clips:
+            by_name[file.relative_to(self.path).with_suffix("")].append(file)
+        details = {"witnesses": [file.stat().st_size for file in self._witnesses]}
+        for name, files in by_name.items():
+            origin = files[0].relative_to(self.path).as_posix()
+            sounds = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
+            videos = [file for file in files if file not in sounds]
+            if len(name.parts) not in (2, 3):
+                yield Problem(origin, "it is not at WORD/CLIP or WORD/SPEAKER/CLIP")
+            elif len(name.parts) == 3 and {name.parts[0].casefold(), name.parts[1].casefold()} & {
+                "train",
+                "test",
+            }:
+                yield Problem(
+                    origin,
+                    "its folder looks like a split, which needs a manifest with a 'split' column",
+                    True,
+                )
+            elif len(sounds) > 1 or len(videos) > 1:
+                yield Problem(
+                    origin, f"it is unclear which of {', '.join(file.name for file in files)} to use"
+                )
+            else:
+                speaker = word(name.parts[1]) if len(name.parts) == 3 else UNKNOWN_SPEAKER
+                tokens = [Token(word(name.parts[0]))]
+                yield Recording(
+                    word(name.as_posix()), speaker, tokens, sounds + videos, details=details, origin=origin
+                )
+
+    def load(self, recording: Recording) -> dict[str, Signal]:
+        from ..media.containers import tracks
+
+        sources = {"audio": recording.files[0], "video": recording.files[-1]}
+        box = "whole" if self.cropped else None
+        signals = {
+            stream: load_signal(file, stream, None, box, self._witnesses)
+            for stream, file in sources.items()
+            if stream in tracks(file)
+        }
+        if not signals:
+            raise UserError("it has neither sound nor video")
+        return signals

@@ -1,0 +1,236 @@
+"""A table that lists recordings."""
+
+import logging
+import math
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+import harness
+from harness import Corpus, Frames, Problem, Recording, Signal, Token, UserError
+
+from ..media import parameter_files
+from ..media.clips import AUDIO_SUFFIXES, HEADERLESS, VIDEO_SUFFIXES, load_signal, witnesses
+from ..media.labels import read_labels, word
+
+if TYPE_CHECKING:
+    from harness import Sheet
+
+RESERVED = ("id", "label", "labels", "speaker", "split", "start", "end", "mouth")
+SPLITS = ("train", "dev", "test")
+KNOWN_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES | HEADERLESS | parameter_files.SUFFIXES
+MAX_ROWS = 2_000_000
+
+log = logging.getLogger("harness")
+
+
+@dataclass(frozen=True)
+class Take:
+    """What the rows of one recording have in common."""
+
+    files: tuple[Path, ...]
+    speaker: str
+    split: Any
+    rates: tuple[float | None, ...]
+    mouth: tuple[float, ...] | str | None
+
+
+@dataclass
+class Listing:
+    streams: Sequence[str]
+    tokens: dict[Take, list[tuple[int, Token]]] = field(default_factory=lambda: defaultdict(list))
+    """Each with the number of its row."""
+    problems: list[Problem] = field(default_factory=list)
+
+
+class Manifest(Corpus):
+    """A CSV, TSV or Parquet file with the columns label (or labels), speaker, and a path for each stream.
+
+    Optional columns: id, split, start, end, mouth, and STREAM_rate. Rows that name the same files are
+    words of one recording.
+    """
+
+    name = "manifest"
+
+    path: Path = Field(description="The table.")
+    tier: str | None = Field(default=None, description="The TextGrid tier that holds the words.")
+    cropped: bool = Field(default=False, description="The videos show only the mouth: don't look for a face.")
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet")
+
+    @cached_property
+    def _listing(self) -> Listing:
+        sheet = harness.read_table(self.path, ["label|labels", "speaker"])
+        if len(sheet) > MAX_ROWS:
+            raise UserError(f"'{sheet.name}' has {len(sheet):,} rows; the limit is {MAX_ROWS:,}.")
+        keys = [harness.column_key(header) for header in sheet.headers]
+        if twice := [key for key, count in Counter(keys).items() if count > 1]:
+            raise UserError(f"'{sheet.name}' has two columns called '{twice[0]}'.")
+        text = {key: sheet.text(column).to_pylist() for column, key in enumerate(keys)}
+        listing = Listing(self._streams(sheet, text))
+        numeric = [key for key in ("start", "end", *(f"{s}_rate" for s in listing.streams)) if key in text]
+        values, empty, unreadable = sheet.numbers([keys.index(key) for key in numeric])
+        listing.problems += [Problem(sheet.where(row), message, fatal=True) for row, message in unreadable]
+        ids: dict[str, int] = {}
+        has_split = any(text.get("split", ()))
+        for row in sorted(set(range(len(sheet))) - {row for row, _ in unreadable}):
+            cells = defaultdict(str, {key: column[row] for key, column in text.items()})
+            numbers = {key: float(values[row, i]) for i, key in enumerate(numeric) if not empty[row, i]}
+            number = int(sheet.row_numbers[row])
+            mistakes = list(_mistakes(cells, numbers, has_split))
+            if cells["id"] and ids.setdefault(cells["id"], number) != number:
+                mistakes.append(f"its id '{cells['id']}' is a duplicate of that in row {ids[cells['id']]}")
+            listing.problems += [Problem(sheet.where(row), mistake, fatal=True) for mistake in mistakes]
+            gaps = [f"its {s} cell is empty" for s in listing.streams if not cells[s]]
+            named = dict.fromkeys(cells[stream] for stream in listing.streams if cells[stream])
+            gaps += [
+                f"the file '{cell}' does not exist" for cell in named if not os.path.isfile(self._file(cell))
+            ]  # noqa: PTH113
+            try:
+                tokens = self._tokens(cells, numbers)
+            except UserError as error:
+                gaps.append(str(error))
+            listing.problems += [Problem(sheet.where(row), gap) for gap in gaps]
+            if not (mistakes or gaps):
+                take = Take(
+                    tuple(self._file(cells[stream]) for stream in listing.streams),
+                    word(cells["speaker"]),
+                    cells["split"].casefold() or None,
+                    tuple(numbers.get(f"{stream}_rate") for stream in listing.streams),
+                    _mouth(cells["mouth"]),
+                )
+                listing.tokens[take] += [(number, token) for token in tokens]
+        return listing
+
+    def _file(self, cell: str) -> Path:
+        return Path(
+            os.path.normpath(self.path.parent / os.path.expanduser(cell.strip('"').replace("\\", "/")))
+        )  # noqa: PTH111
+
+    def _streams(self, sheet: "Sheet", text: Mapping[str, Sequence[str]]) -> list[str]:
+        """The columns that hold paths: audio, video, then the others by name."""
+        streams, ignored = [], []
+        for key, cells in text.items():
+            if key in RESERVED or key.removesuffix("_rate") in set(text) - {key}:
+                continue
+            sample = [self._file(cell) for cell in cells[:100] if cell]
+            if any(file.suffix.lower() in KNOWN_SUFFIXES or os.path.isfile(file) for file in sample):  # noqa: PTH113
+                streams.append(key)
+                continue
+            unused = [name for name in RESERVED if name not in text and not name.startswith("label")]
+            meant = [name for name in unused if key.startswith(f"{name}_")] or get_close_matches(
+                key, unused, 1, 0.8
+            )
+            if meant or key in ("audio", "video"):
+                hint = f"Did you mean '{meant[0]}'?" if meant else "It names no file that exists."
+                raise UserError(f"'{sheet.name}' has a column '{key}' that can't be used. {hint}")
+            ignored.append(key)
+        if not streams:
+            raise UserError(f"'{sheet.name}' has no column of file paths, such as 'audio' or 'video'.")
+        if ignored:
+            log.info(
+                "These columns of %s name no files, and are ignored: %s.", sheet.name, ", ".join(ignored)
+            )
+        return sorted(
+            streams, key=lambda name: (not name.startswith("audio"), not name.startswith("video"), name)
+        )
+
+    def _tokens(self, cells: Mapping[str, str], numbers: Mapping[str, float]) -> list[Token]:
+        start, end = numbers.get("start", 0.0), numbers.get("end", math.inf)
+        if cells["label"]:
+            return [Token(word(cells["label"]), start, end, cells["id"] or None)]
+        if not cells["labels"]:
+            raise UserError("its label is empty")
+        found = [
+            t
+            for t in read_labels(self._file(cells["labels"]), self.tier)
+            if start <= t.start and t.end <= end
+        ]
+        if not found:
+            raise UserError(f"'{cells['labels']}' holds no word")
+        return [
+            Token(t.word, t.start, t.end, f"{cells['id']}#{i}" if cells["id"] else None)
+            for i, t in enumerate(found)
+        ]
+
+    @cached_property
+    def _witnesses(self) -> list[Path]:
+        return witnesses([file for take in self._listing.tokens for file in take.files])
+
+    def recordings(self) -> Iterator[Recording | Problem]:
+        listing = self._listing
+        yield from listing.problems
+        if not listing.tokens:
+            return
+        # Ids leave out the folders that all files share, which differ from one machine to the next.
+        root = os.path.commonpath([take.files[0].parent for take in listing.tokens])
+        taken: Counter[str] = Counter()
+        sizes = [file.stat().st_size for file in self._witnesses]
+        for take, numbered in listing.tokens.items():
+            name = word(take.files[0].relative_to(root).as_posix())
+            taken[name] += 1
+            rows = list(dict.fromkeys(str(row) for row, _ in numbered))
+            origin = f"{self.path.name} row{'s' * (len(rows) > 1)} {', '.join(rows[:8])}{', ...' * (len(rows) > 8)} ({name})"
+            spans: dict[tuple[float, float], int] = {}
+            for row, token in numbered:
+                if (first := spans.setdefault((token.start, token.end), row)) != row:
+                    message = f"it lists the same span of the same recording as row {first}"
+                    yield Problem(f"{self.path.name} row {row}", message, fatal=True)
+            yield Recording(
+                name if taken[name] == 1 else f"{name} ({taken[name]})",
+                take.speaker,
+                sorted((token for _, token in numbered), key=lambda token: token.start),
+                take.files,
+                take.split,
+                {"streams": listing.streams, "rates": take.rates, "mouth": take.mouth, "witnesses": sizes},
+                origin,
+            )
+
+    def load(self, recording: Recording) -> dict[str, Signal]:
+        details = recording.details
+        box = details["mouth"] or ("whole" if self.cropped else None)
+        signals = {
+            stream: load_signal(file, stream, rate, box, self._witnesses)
+            for stream, file, rate in zip(details["streams"], recording.files, details["rates"], strict=True)
+        }
+        durations = [signal.duration for signal in signals.values()]
+        has_frames = any(isinstance(signal, Frames) for signal in signals.values())
+        if has_frames and max(durations) > 1.1 * min(durations) + 0.1:
+            lengths = ", ".join(f"{name} {signal.duration:.2f} s" for name, signal in signals.items())
+            raise UserError(
+                f"its streams differ in length ({lengths}); give frame rates in columns named STREAM_rate"
+            )
+        return signals
+
+
+def _mistakes(cells: Mapping[str, str], numbers: Mapping[str, float], has_split: bool) -> Iterator[str]:
+    """What is wrong with the row itself, whatever its files hold."""
+    if not cells["speaker"]:
+        yield "its speaker is empty"
+    if cells["label"] and cells["labels"]:
+        yield "it has both a label and a file of labels"
+    if has_split and cells["split"].casefold() not in SPLITS:
+        yield f"its split is '{cells['split']}', not train, dev or test"
+    if not 0 <= numbers.get("start", 0) < numbers.get("end", math.inf):
+        yield f"its start '{cells['start']}' and end '{cells['end']}' are not a span of seconds"
+    for key, value in numbers.items():
+        if key.endswith("_rate") and not 0 < value <= 1e6:
+            yield f"its {key} is '{cells[key]}', not a number of frames or samples per second"
+    if cells["mouth"] and _mouth(cells["mouth"]) is None:
+        yield f"its mouth is '{cells['mouth']}', not 'whole' or four whole numbers: left top width height"
+
+
+def _mouth(cell: str) -> tuple[float, ...] | str | None:
+    if match := re.fullmatch(r"[(\[]?(\d+)[\s,;]+(\d+)[\s,;]+([1-9]\d*)[\s,;]+([1-9]\d*)[)\]]?", cell):
+        return tuple(map(float, match.groups()))
+    return "whole" if cell.casefold() == "whole" else None

@@ -1,0 +1,17 @@
+"""Features that were made elsewhere."""
+
+from harness import Array, Features, Frames
+
+from .common import Normalisation, normalised
+
+
+class Precomputed(Features):
+    """Passes on a stream of frames from `.npy` or HTK files."""
+
+    name = "precomputed"
+    acts_on = Frames
+
+    normalise: Normalisation = "none"
+
+    def extract(self, signal: Frames, spans: Array) -> Frames:
+        return normalised(signal, spans, self.normalise)

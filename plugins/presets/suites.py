@@ -1,0 +1,51 @@
+"""Named sets of conditions."""
+
+from harness import Suite
+
+
+class Core(Suite):
+    """White noise and jitter, alone and together. Fitted rules learn on these conditions."""
+
+    name = "core"
+    conditions = (
+        "white:snr=20,10,5,0,-5,-10,-20",
+        "jitter:level=2,4,8,12",
+        "white:snr=10,0+jitter:level=2,4,12",
+    )
+
+
+class Stewart2014Suite(Suite):
+    """The conditions of Stewart et al. 2014."""
+
+    name = "stewart2014"
+    conditions = ("white", "mpeg4", "jitter", "white:snr=15+jitter")
+
+
+class Rajavel2010Suite(Suite):
+    """The conditions of Rajavel and Sathidevi 2010."""
+
+    name = "rajavel2010"
+    conditions = ("white:snr=20,10,5,0,-5,-10",)
+
+
+class Unseen(Suite):
+    """Kinds of corruption that `core` lacks, steady and in bursts. No shipped rule is fitted or tuned on them."""
+
+    name = "unseen"
+    conditions = (
+        "babble:snr=10,0",
+        "coloured:snr=0",
+        "reverb:rt60=0.6",
+        "clipping:share=0.7",
+        "packet-loss:share=0.3",
+        "babble:snr=-5:burst=0.5",
+        "occlusion:share=0.5",
+        "pixel-noise:sigma=60",
+        "freeze:share=0.5",
+        "mpeg4:kbps=8",
+        "lost:stream=video",
+        "offset:ms=80:stream=video",
+        "babble:snr=5+blur:sigma=6",
+        "coloured:snr=0+lighting:depth=0.2",
+        "coloured:snr=-5:burst=0.5+occlusion:share=0.5:burst=0.5",
+    )
