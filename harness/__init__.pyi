@@ -1,6 +1,7 @@
 from .errors import RulesFailed as RulesFailed
 from .errors import UserError as UserError
 from .errors import suggest as suggest
+from .experiment.corpora import get_corpus as get_corpus
 from .experiment.fusing import fuse as fuse
 from .experiment.running import run as run
 from .experiment.cache import Cache as Cache

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from harness.errors import UserError, suggest
 from harness.experiment.decoding import settings_of
-from harness.files import existing_path
+from harness.files import existing_path, require_writable
 from harness.interfaces.corpus import Corpus
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice, build_one, instantiate
@@ -76,3 +76,17 @@ def choose_words(words: str | Sequence[str], present: Collection[str]) -> set[st
     if not chosen:
         raise UserError("--words is empty. Give digits, letters, all, or a list such as yes,no.")
     return chosen
+
+
+def get_corpus(
+    name: str,
+    talkers: Sequence[str | int],
+    out: str | Path | None = None,
+    *,
+    plugins: Sequence[str | Path] = (),
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Path:
+    """Download these talkers of a public corpus into `out`, by default a folder of its name."""
+    plugin, folder = Registry(plugins).find(Corpus, name), Path(out or name)
+    require_writable(folder, "folder", "--out")
+    return plugin.download(folder, [str(talker) for talker in talkers], progress or (lambda *_: None))

@@ -1,5 +1,6 @@
 """Takes stock of a corpus: which recordings can be used, and every reason why others can't."""
 
+import logging
 import os
 import time
 from collections import Counter, defaultdict
@@ -26,6 +27,8 @@ MAX_PROBLEMS_SHOWN = 10
 SETTLED_SECONDS = 2
 """A file changed more recently than this could change again without a new time stamp."""
 
+log = logging.getLogger("harness")
+
 
 @dataclass
 class Inventory:
@@ -44,6 +47,11 @@ class Inventory:
     @property
     def left_out(self) -> int:
         return len({problem.where for problem in self.problems})
+
+    def warn_of_problems(self) -> None:
+        if self.problems:
+            message = "%d recording(s) can't be used and are left out; %d remain:%s"
+            log.warning(message, self.left_out, len(self.usable), describe_problems(self.problems))
 
     def recording(self, index: int) -> Recording:
         return self.decoding.listed[index].recording
@@ -108,8 +116,13 @@ def list_recordings(
     return selected, problems
 
 
-def take_inventory(corpus: Corpus, words: str | Sequence[str], workers: Workers) -> Inventory:
+def take_inventory(
+    corpus: Corpus, words: str | Sequence[str], workers: Workers, sample: int | None = None
+) -> Inventory:
+    """Decodes the recordings that hold the chosen words, or an evenly spread `sample` of them."""
     selected, problems = list_recordings(corpus, words)
+    if sample is not None and sample < len(selected):
+        selected = [selected[index * len(selected) // sample] for index in range(sample)]
     digests = _file_digests(
         {Path(file) for recording, _ in selected for file in recording.files}, workers.cache
     )

@@ -126,9 +126,7 @@ def _usable(inventory: Inventory) -> Inventory:
         raise UserError(f"The corpus can't be used:{describe_problems(fatal)}")
     if not inventory.usable:
         raise UserError(f"The corpus has no usable recording.{describe_problems(inventory.problems)}")
-    if inventory.problems:
-        message = "%d recording(s) can't be used and are left out; %d remain:%s"
-        log.warning(message, inventory.left_out, len(inventory.usable), describe_problems(inventory.problems))
+    inventory.warn_of_problems()
     return inventory
 
 

@@ -54,6 +54,14 @@ def print_table(table: pa.Table, lines: bool = False) -> None:
     console.print(shown)
 
 
+def print_problems(table: pa.Table) -> None:
+    console = Console()
+    _say(console, notes_of(table))
+    _say(console, [f"{len(table)} problem(s):" if len(table) else "No problems."], "bold")
+    for row in table.to_pylist():
+        console.print(_text(f"  {row['where']}: {row['problem']} [{row['effect']}]"), soft_wrap=True)
+
+
 def print_boards(table: pa.Table) -> None:
     console = Console()
     for row in table.to_pylist():

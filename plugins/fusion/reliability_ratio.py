@@ -103,7 +103,7 @@ def _winning_multipliers(scores: Array, labels: Array) -> Array:
     at_zero, at_one = (side[tokens, labels, None] - side for side in (rest, scores[0]))
     at_zero[tokens, labels] = at_one[tokens, labels] = 1
     with np.errstate(divide="ignore", invalid="ignore"):
-        crossing = np.nan_to_num(at_zero / (at_zero - at_one), nan=0.5) / ratio
+        crossing = at_zero / (at_zero - at_one) / ratio
     low = np.where(at_zero > 0, 0, np.where(at_one > 0, crossing, np.inf)).max(axis=1)
     high = np.where(at_one > 0, np.inf, np.where(at_zero > 0, crossing, 0)).min(axis=1)
     return np.column_stack([low, high])

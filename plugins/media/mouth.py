@@ -22,8 +22,8 @@ DETECT_EVERY, RETRY_EVERY = 0.7, 0.2
 """Seconds between looks for the face while it is being followed, and while it is lost."""
 NEIGHBOURS = 3
 """Each detection is checked against this many on either side, so that one wrong box does no harm."""
-SEARCH_SIDE = 288
-"""Pixels. Pictures whose shorter side is longer are scaled down to look for the face."""
+CASCADE_SIDE = 24
+"""Pixels in the smallest face that the detector sees."""
 TRACKED_FACE = 72
 """Pixels. A face is scaled to this width for following and for finding it again."""
 MIN_MATCH = 0.6
@@ -34,28 +34,37 @@ def _cascade() -> Any:
     return cv2.CascadeClassifier(str(Path(cv2.data.haarcascades) / "haarcascade_frontalface_default.xml"))  # type: ignore[attr-defined]
 
 
-def _largest_face(picture: Array, expected: float | None) -> Array | None:
-    """(x, y, width) of its centre and size. Knowing the size to expect saves most of the search."""
-    scale = min(TRACKED_FACE / expected if expected else SEARCH_SIDE / min(picture.shape), 1)
+def _largest(picture: Array, scale: float, low: float, high: float, step: float) -> Array | None:
+    """(x, y, width) of the centre and size of the largest face from `low` to `high` pixels wide."""
+    scale = min(scale, 1)
+    if min(picture.shape) * scale < CASCADE_SIDE:
+        return None
     small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    low, high = (
-        (expected * scale / 1.3, expected * scale * 1.3)
-        if expected
-        else (min(small.shape) / 6, max(small.shape))
-    )
-    faces = _cascade().detectMultiScale(
-        small, 1.05 if expected else 1.2, 4, 0, (int(low),) * 2, (int(high),) * 2
-    )
+    faces = _cascade().detectMultiScale(small, step, 4, 0, (int(low * scale),) * 2, (int(high * scale),) * 2)
     if not len(faces):
-        return None if expected is None else _largest_face(picture, None)
+        return None
     x, y, width, _ = max(faces, key=lambda face: face[2])
     return np.array([x + width / 2, y + width / 2, width]) / scale
 
 
-def _detect(picture: Array, expected: float | None) -> Array | None:
-    face = _largest_face(picture, expected)
-    # A coarse first search sizes the box poorly, so it is repeated at the size found.
-    return face if expected or face is None else _largest_face(picture, face[2])
+def _face_near(picture: Array, guess: Array) -> Array | None:
+    x, y, width = guess
+    left, top = max(int(x - 0.7 * width), 0), max(int(y - 0.7 * width), 0)
+    region = picture[top : max(int(y + 0.7 * width), 0), left : max(int(x + 0.7 * width), 0)]
+    face = _largest(region, TRACKED_FACE / width, width / 1.25, width * 1.25, 1.05)
+    return None if face is None else face + np.array([left, top, 0])
+
+
+def _detect(picture: Array, guess: Array | None) -> Array | None:
+    """Looks near the guess, then everywhere for a large face, then for a small one."""
+    if guess is not None and (face := _face_near(picture, guess)) is not None:
+        return face
+    side = min(picture.shape)
+    for low, high in ((side / 3, side), (side / 8, side / 2.5)):
+        rough = _largest(picture, 1.5 * CASCADE_SIDE / low, low, high, 1.15)
+        if rough is not None and (face := _face_near(picture, rough)) is not None:
+            return face
+    return None
 
 
 def _patch(picture: Array, centre: Sequence[float] | Array, size: tuple[int, int], scale: float) -> Array:
@@ -113,7 +122,10 @@ def _face_track(pictures: Pictures | Sequence[tuple[float, Array]]) -> Array | N
         travelled.append(travelled[-1] + (0 if move is None else move))
         if time >= next_look:
             looks += 1
-            face = _detect(picture, sightings[-1].face[2] if sightings else None)
+            last = sightings[-1] if sightings else None
+            face = _detect(
+                picture, last.face + np.append(travelled[-1] - travelled[last.frame + 1], 0) if last else None
+            )
             if face is not None:
                 sightings.append(_Sighting(frame, stretch, face))
                 follower = _Follower(picture, face)

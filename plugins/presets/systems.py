@@ -37,3 +37,14 @@ class Rajavel2010(System):
     scoring: Literal["viterbi", "forward"] = Field(
         default="forward", description="The best path, or all paths."
     )
+
+
+class Robust(System):
+    """Stacked MFCCs and DCTs reduced by LDA, with models that also train on the `core` conditions.
+
+    Use it with the rule `gate`. Its models have met white noise and jitter, so `unseen` is its fairer test.
+    """
+
+    name = "robust"
+    features = "mfcc-lda,dct-lda,precomputed"
+    train_noise = "core"

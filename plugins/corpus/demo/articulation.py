@@ -63,7 +63,7 @@ _WORD_SECONDS = {word: 0.1 + 0.75 * float(_SECONDS[phones].sum()) for word, phon
 
 ACOUSTIC, VISIBLE = slice(0, 6), slice(6, 9)
 # Spread of each target: a share of it for the acoustic ones, and an amount for the visible ones.
-_SPREAD = np.array([0.10, 0.10, 0.06, 0.3, 0.45, 0.12, 0.062, 0.062, 0.12])
+_SPREAD = np.array([0.17, 0.16, 0.09, 0.45, 0.7, 0.18, 0.068, 0.068, 0.12])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,80 @@
+"""Turns paired tests into verdicts on a paper's claims. Each claim is judged alone, at the 5% level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from harness import Array, Claim
+
+if TYPE_CHECKING:
+    from harness import Difference, Scorecard
+
+MARGIN = 1.0
+"""Points of error that count as negligible."""
+
+Verdict = Literal["holds", "does not hold", "too close to call"]
+
+
+def verdict(holds: bool, fails: bool) -> Verdict:
+    return "does not hold" if fails else "holds" if holds else "too close to call"
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Its arguments `a` and `b` are errors as `Scorecard.errors` gives them."""
+
+    card: "Scorecard"
+
+    def _test(self, a: Array, b: Array) -> tuple["Difference", str]:
+        (found,) = self.card.test([a - b])
+        rates = " against ".join(f"{self.card.test_set.clusters.rate(errors):.2f}%" for errors in (a, b))
+        return found, f"{rates} ({found.low:+.2f} to {found.high:+.2f})"
+
+    def fewer(self, statement: str, a: Array, b: Array, published: str = "") -> Claim:
+        found, ours = self._test(a, b)
+        return Claim(statement, published, ours, verdict(found.sign < 0, found.sign > 0))
+
+    def no_more(self, statement: str, a: Array, b: Array, published: str = "") -> Claim:
+        found, ours = self._test(a, b)
+        return Claim(
+            f"{statement} (within {MARGIN:g} point)",
+            published,
+            ours,
+            verdict(found.high <= MARGIN, found.low > MARGIN),
+        )
+
+    def alike(self, statement: str, a: Array, b: Array, published: str = "") -> Claim:
+        found, ours = self._test(a, b)
+        inside, outside = max(-found.low, found.high) <= MARGIN, max(found.low, -found.high) > MARGIN
+        return Claim(f"{statement} (within {MARGIN:g} point)", published, ours, verdict(inside, outside))
+
+    def fewer_in_each(self, statement: str, differences: Sequence[Array], published: str = "") -> Claim:
+        found = self.card.test(differences)
+        better, worse = (sum(difference.sign == sign for difference in found) for sign in (-1, 1))
+        ours = f"clearly so at {better} of {len(found)} levels, clearly not at {worse}"
+        return Claim(statement, published, ours, verdict(better == len(found), worse > 0))
+
+    def better_stream(self, conditions: Sequence[str]) -> Array:
+        """The mean errors of whichever single stream is better under each condition."""
+        card = self.card
+        streams = [rule for rule in card.rules if card.rows[rule, conditions[0]]["single_stream"]]
+        return sum(
+            min((card.errors(s, c) for s in streams), key=lambda e: e.sum()) for c in conditions
+        ) / len(conditions)  # type: ignore[return-value]
+
+
+def rows_of(card: "Scorecard", rules: Sequence[str], conditions: Sequence[str]) -> list[dict[str, Any]]:
+    """The table behind a plot."""
+    columns = (
+        "fusion",
+        "knowledge",
+        "condition",
+        "tokens",
+        "errors",
+        "wer",
+        "wer_low",
+        "wer_high",
+        "fitted",
+        "measured",
+    )
+    return [{key: card.rows[rule, c][key] for key in columns} for rule in rules for c in conditions]
