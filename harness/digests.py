@@ -44,21 +44,23 @@ def source_digest(module_name: str) -> str | None:
     if file is None or not Path(file).is_file():
         return None
     package = module_name.partition(".")[0]
-    package_file = getattr(sys.modules.get(package), "__file__", None) or file
-    folder = Path(package_file).parent
-    # An installed single module sits among other people's packages, which are not its source.
-    roots = {package: folder} if Path(package_file).stem == "__init__" else {}
-    beside = None if roots or folder.name in ("site-packages", "dist-packages") else folder
+    root = Path(getattr(sys.modules.get(package), "__file__", None) or file)
+    return digest(sorted(source_files(Path(file), {package: root.parent} if root.stem == "__init__" else {}).values()))
 
+
+def source_files(file: Path, roots: dict[str, Path]) -> dict[Path, str]:
+    """The digest of a file and of each that it imports: from the packages at `roots`, or else from beside it."""
+    # An installed single module sits among other people's packages, which are not its source.
+    beside = None if roots or file.parent.name in ("site-packages", "dist-packages") else file.parent
     texts: dict[Path, str] = {}
-    pending = [Path(file)]
+    pending = [file]
     while pending:
         if (path := pending.pop()) not in texts:
             status = path.stat()
             texts[path], imports = _scan(path, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
             for dots, name in imports:
                 pending.extend(_resolve(path, dots, name, roots, beside))
-    return digest(sorted(texts.values()))
+    return texts
 
 
 @cache
@@ -72,9 +74,7 @@ def _scan(path: Path, *_version: int) -> tuple[str, list[tuple[int, str]]]:
     return digest(text), imports
 
 
-def _resolve(
-    importer: Path, dots: int, name: str, roots: dict[str, Path], beside: Path | None
-) -> Iterator[Path]:
+def _resolve(importer: Path, dots: int, name: str, roots: dict[str, Path], beside: Path | None) -> Iterator[Path]:
     parts = [part for part in name.split(".") if part]
     if dots:
         base = importer.parents[min(dots, len(importer.parents)) - 1].joinpath(*parts)

@@ -24,9 +24,7 @@ class RulesFailed(Exception):
 
     def __init__(self, tracebacks: Mapping[str, str], results: Any) -> None:
         super().__init__(
-            "\n".join(
-                f"Rule {rule} failed: {text.strip().splitlines()[-1]}" for rule, text in tracebacks.items()
-            )
+            "\n".join(f"Rule {rule} failed: {text.strip().splitlines()[-1]}" for rule, text in tracebacks.items())
         )
         self.tracebacks = dict(tracebacks)
         self.results = results

@@ -16,9 +16,9 @@ PARTIAL_SUFFIX = ".partial"
 def existing_path(typed: str | Path, what: str) -> Path:
     """The absolute form of a path that must exist. A miss names the nearest path that does."""
     path = Path(typed).expanduser()
-    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on names that are too long)
+    if os.path.exists(path):
         return path.resolve()
-    folder = next(parent for parent in (*path.parents, Path()) if os.path.isdir(parent))  # noqa: PTH112
+    folder = next(parent for parent in (*path.parents, Path()) if os.path.isdir(parent))
     missing = path.relative_to(folder).parts[0]
     hint = suggest(missing, (entry.name for entry in folder.iterdir()))
     raise UserError(f"The {what} '{typed}' does not exist: '{folder}' has no '{missing}'. {hint}")

@@ -57,9 +57,7 @@ class Sheet:
         try:
             return pc.utf8_trim_whitespace(self.columns[column].cast(pa.string()).fill_null(""))
         except pa.ArrowException as error:
-            raise UserError(
-                f"{self.name}: the column '{self.headers[column]}' can't be read as text."
-            ) from error
+            raise UserError(f"{self.name}: the column '{self.headers[column]}' can't be read as text.") from error
 
     def numbers(self, columns: Sequence[int]) -> tuple[Array, Array, list[tuple[int, str]]]:
         """`(rows, columns)` values, a mask of the empty cells, and (row, message) for those that aren't numbers.
@@ -90,9 +88,7 @@ class Sheet:
                 valid = pc.match_substring_regex(cells, _NUMBER)
                 values[slot] = pc.if_else(valid, cells, "nan").cast(pa.float64()).to_numpy()
                 for row in np.flatnonzero(~valid.to_numpy(zero_copy_only=False))[:1000]:
-                    problems.append(
-                        (int(row), f"{self.headers[columns[slot]]} is '{texts[slot][row]}', not a number")
-                    )
+                    problems.append((int(row), f"{self.headers[columns[slot]]} is '{texts[slot][row]}', not a number"))
         return values.T, empty.T, problems
 
     def _decimal_mark(self, texts: Sequence[pa.Array]) -> str:
@@ -102,13 +98,9 @@ class Sheet:
             for cells in texts:
                 if not re.search(pattern.encode(), memoryview(cells.buffers()[2] or b"")):
                     continue
-                found = pc.and_not(
-                    pc.match_substring_regex(cells, pattern), pc.match_substring_regex(cells, unless)
-                )
+                found = pc.and_not(pc.match_substring_regex(cells, pattern), pc.match_substring_regex(cells, unless))
                 if (
-                    row := pc.index(
-                        pc.and_not(found, pc.match_substring_regex(cells, "[a-df-zA-DF-Z]")), True
-                    ).as_py()
+                    row := pc.index(pc.and_not(found, pc.match_substring_regex(cells, "[a-df-zA-DF-Z]")), True).as_py()
                 ) >= 0:
                     return f"'{cells[row]}' ({self.where(row)})"
             return None
@@ -118,9 +110,7 @@ class Sheet:
             return "."
         point = example(r"\.")
         if comma and point:
-            raise UserError(
-                f"The numbers mix marks, as in {comma} and {point}. Use one decimal mark, and no other."
-            )
+            raise UserError(f"The numbers mix marks, as in {comma} and {point}. Use one decimal mark, and no other.")
         mark, sample = (",", comma) if comma else (".", point)
         if sample and (mark == ",") != (self.delimiter == ";") and not example(re.escape(mark), _THOUSANDS):
             raise UserError(
@@ -135,13 +125,9 @@ def read_table(path: Path, required: Sequence[str]) -> Sheet:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"'{path.name}' is larger than the limit of {MAX_BYTES / 1e9:g} GB. Split it.")
     try:
-        sheet = (
-            _read_parquet(path, required) if path.suffix.lower() == ".parquet" else _read_text(path, required)
-        )
+        sheet = _read_parquet(path, required) if path.suffix.lower() == ".parquet" else _read_text(path, required)
     except UnicodeError as error:
-        raise UserError(
-            f"'{path.name}' is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'."
-        ) from error
+        raise UserError(f"'{path.name}' is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'.") from error
     except (pa.ArrowException, csv.Error) as error:
         hint = " In a spreadsheet, save it as 'CSV UTF-8'." if "UTF8" in str(error) else ""
         raise UserError(f"Can't read '{path.name}': {error}.{hint}") from error
@@ -189,7 +175,8 @@ def _read_text(path: Path, required: Sequence[str]) -> Sheet:
     if _lacking(headers, required):
         _refuse_header(path, headers, required)
 
-    skipped, ragged = [], []
+    skipped: list[Any] = []
+    ragged: list[Any] = []
 
     def on_ragged_row(row: Any) -> str:
         (ragged if row.text.strip(f'{delimiter} \t"\x1a') else skipped).append(row)
@@ -200,10 +187,7 @@ def _read_text(path: Path, required: Sequence[str]) -> Sheet:
         path,
         pyarrow.csv.ReadOptions(use_threads=False, skip_rows=number, column_names=names, block_size=1 << 24),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=on_ragged_row,
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged_row
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
@@ -217,9 +201,7 @@ def _read_text(path: Path, required: Sequence[str]) -> Sheet:
     return _tidy(path, headers, table, numbers[: len(table)], delimiter)
 
 
-def _tidy(
-    path: Path, headers: Sequence[str], table: pa.Table, numbers: Array, delimiter: str | None
-) -> Sheet:
+def _tidy(path: Path, headers: Sequence[str], table: pa.Table, numbers: Array, delimiter: str | None) -> Sheet:
     kept, used = [], np.zeros(len(table), bool)
     for position, (header, chunks) in enumerate(zip(headers, table.columns, strict=True), 1):
         column = chunks.combine_chunks()
@@ -230,8 +212,6 @@ def _tidy(
         if not re.fullmatch(r"\s*|Unnamed: \d+", header):
             kept.append((header.strip(), column))
         elif filled.true_count:
-            raise UserError(
-                f"Column {position} of '{path.name}' has values but no name. Name it, or delete it."
-            )
+            raise UserError(f"Column {position} of '{path.name}' has values but no name. Name it, or delete it.")
     columns = [column if used.all() else column.filter(used) for _, column in kept]
     return Sheet(path.name, [header for header, _ in kept], columns, numbers[used], delimiter)

@@ -50,3 +50,9 @@ def bench(capsys):
         return Finished(stop.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="session")
+def small():
+    """A corpus of 200 tokens that takes a second to generate."""
+    return "demo:speakers=10:repeats=2"

@@ -23,9 +23,7 @@ def show(
     suite: options.SuiteOption = None,
     noise: options.NoiseOption = None,
     system: SystemOption = None,
-    by_condition: Annotated[
-        bool, typer.Option("--by-condition", help="Each condition's errors instead.")
-    ] = False,
+    by_condition: Annotated[bool, typer.Option("--by-condition", help="Each condition's errors instead.")] = False,
     leaderboard: options.LeaderboardOption = None,
     plugin: options.PluginOption = None,
     format: options.FormatOption = Format.table,
@@ -50,23 +48,18 @@ def show(
         for one in rankings:
             notes = [found[0].description, f"System: {one.system.name}"]
             emit(
-                views.by_condition(ranking.current_rows([one]).to_pylist(), notes),
-                format,
-                terminal.print_by_condition,
+                views.by_condition(ranking.current_rows([one]).to_pylist(), notes), format, terminal.print_by_condition
             )
 
 
 @app.command()
 def compare(
-    a: Annotated[
-        str, typer.Argument(help="A rule, as RULE or SYSTEM/RULE; or a result file or board folder.")
-    ],
+    a: Annotated[str, typer.Argument(help="A rule, as RULE or SYSTEM/RULE; or a result file or board folder.")],
     b: Annotated[str, typer.Argument(help="What to compare it with.")],
     board: Annotated[str | None, typer.Option(help="The board that holds the two rules.")] = None,
     system: SystemOption = None,
     fail_if_worse: Annotated[
-        bool,
-        typer.Option("--fail-if-worse", help="Exit with 1 if A is significantly worse, overall or anywhere."),
+        bool, typer.Option("--fail-if-worse", help="Exit with 1 if A is significantly worse, overall or anywhere.")
     ] = False,
     leaderboard: options.LeaderboardOption = None,
     format: options.FormatOption = Format.table,
@@ -79,9 +72,7 @@ def compare(
     table = harness.compare(a, b, board=board, leaderboard=leaderboard, system=system)
     emit(table, format, print_comparison)
     if fail_if_worse and not table["paired"][0].as_py():
-        raise UserError(
-            "--fail-if-worse needs paired results. Run both on the same corpus, words, folds and seed."
-        )
+        raise UserError("--fail-if-worse needs paired results. Run both on the same corpus, words, folds and seed.")
     if fail_if_worse and (worse := table["verdict"].to_pylist().count(VERDICTS[1])):
         say(f"A is significantly worse than B in {worse} row(s).", style="red")
         raise typer.Exit(1)

@@ -22,9 +22,7 @@ def info(cache: options.CacheOption = None, format: options.FormatOption = Forma
     store = harness.Cache(cache)
     usage = store.usage()
     sizes = [used.size / 1e6 for used in usage.values()]
-    table = pa.table(
-        {"stage": list(usage), "entries": [used.entries for used in usage.values()], "megabytes": sizes}
-    )
+    table = pa.table({"stage": list(usage), "entries": [used.entries for used in usage.values()], "megabytes": sizes})
     note = f"{store.folder} holds {sum(sizes):,.1f} MB, of a limit of {store.limit / 1e9:g} GB."
     emit(with_notes(table, [note]), format, print_table)
 

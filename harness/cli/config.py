@@ -19,16 +19,9 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 
 def settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were set, as the API's keywords. A flag overrides the file."""
-    given = {
-        key: value
-        for key, value in flags.items()
-        if value is not None and value is not False and key != "config"
-    }
+    given = {key: value for key, value in flags.items() if value is not None and value is not False and key != "config"}
     if flags.get("config"):
-        given = {
-            **_read(existing_path(flags["config"], "config file"), [k for k in flags if k != "config"]),
-            **given,
-        }
+        given = {**_read(existing_path(flags["config"], "config file"), [k for k in flags if k != "config"]), **given}
     if plugins := given.pop("plugin", None):
         given["plugins"] = [plugins] if isinstance(plugins, str) else plugins
     return given
@@ -40,18 +33,14 @@ def _read(path: Path, known: list[str]) -> dict[str, Any]:
     except UnicodeError as error:
         raise UserError(f"'{path.name}' is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise UserError(
-            f"'{path.name}' is not valid TOML: {error}. Put a path with \\ in 'single quotes'."
-        ) from error
+        raise UserError(f"'{path.name}' is not valid TOML: {error}. Put a path with \\ in 'single quotes'.") from error
     values = {}
     for typed, value in document.items():
         key = typed.replace("-", "_")
         if key not in known:
             raise UserError(f"'{path.name}' has an unknown key '{typed}'. {suggest(key, known)}")
         types, expected = _TYPES.get(key, ((str,), "text"))
-        of_text = (
-            key in _PLUGIN_CHOICES or not isinstance(value, list) or all(isinstance(v, str) for v in value)
-        )
+        of_text = key in _PLUGIN_CHOICES or not isinstance(value, list) or all(isinstance(v, str) for v in value)
         if type(value) not in types or not of_text:
             raise UserError(f"In '{path.name}', '{typed}' must be {expected}, not {value!r}.")
         values[key] = value

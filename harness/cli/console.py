@@ -39,12 +39,7 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     """A `progress(task, done, total)` callback that draws one bar for each task, on a terminal only."""
     from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=_console(), transient=True, disable=not _console().is_terminal) as bars:
         tasks: dict[str, TaskID] = {}
 

@@ -61,9 +61,7 @@ def preview(
 def get(
     name: Annotated[str, typer.Argument(help="A public corpus.", autocompletion=completer("corpus"))],
     talkers: Annotated[str, typer.Option(help="Such as 1,2, or all.")] = "1",
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to put it.", show_default="./NAME")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to put it.", show_default="./NAME")] = None,
     plugin: options.PluginOption = None,
 ) -> None:
     """Download a public corpus."""

@@ -31,29 +31,21 @@ def completer(*kinds: str) -> Callable[[str], list[str]]:
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the results.")]
 LeaderboardOption = Annotated[
-    Path | None,
-    typer.Option("--leaderboard", metavar="DIR", help="Folder of boards.", show_default="./leaderboards"),
+    Path | None, typer.Option("--leaderboard", metavar="DIR", help="Folder of boards.", show_default="./leaderboards")
 ]
 PluginOption = Annotated[
-    list[Path] | None,
-    typer.Option("--plugin", metavar="FILE.py", help="Load plugins from a file. Repeatable."),
+    list[Path] | None, typer.Option("--plugin", metavar="FILE.py", help="Load plugins from a file. Repeatable.")
 ]
 CacheOption = Annotated[
-    Path | None,
-    typer.Option("--cache", metavar="DIR", help="Cache folder.", show_default="the user's cache folder"),
+    Path | None, typer.Option("--cache", metavar="DIR", help="Cache folder.", show_default="the user's cache folder")
 ]
-JobsOption = Annotated[
-    int | None, typer.Option("--jobs", help="Cores to use, BLAS included.", show_default="all")
-]
-SeedOption = Annotated[
-    int | None, typer.Option("--seed", help="Seeds the folds and the noise.", show_default="0")
-]
+JobsOption = Annotated[int | None, typer.Option("--jobs", help="Cores to use, BLAS included.", show_default="all")]
+SeedOption = Annotated[int | None, typer.Option("--seed", help="Seeds the folds and the noise.", show_default="0")]
 FoldsOption = Annotated[
     int | None, typer.Option("--folds", help="Folds, for data without a split of its own.", show_default="5")
 ]
 WordsOption = Annotated[
-    str | None,
-    typer.Option("--words", help="digits, letters, all, or a list such as yes,no.", show_default="all"),
+    str | None, typer.Option("--words", help="digits, letters, all, or a list such as yes,no.", show_default="all")
 ]
 NoiseOption = Annotated[
     str | None,

@@ -12,9 +12,7 @@ from harness.report.export import export
 from harness.report.views import for_a_page
 
 
-def emit(
-    table: pa.Table, format: Format, draw: Callable[[pa.Table], None], view: pa.Table | None = None
-) -> None:
+def emit(table: pa.Table, format: Format, draw: Callable[[pa.Table], None], view: pa.Table | None = None) -> None:
     """Programs get all of `table`. People get `view`, if there is one; `draw` puts it on the terminal."""
     view = table if view is None else view
     if format is Format.table:
@@ -24,6 +22,4 @@ def emit(
     else:
         for note in notes_of(table):
             say(note)
-        sys.stdout.write(
-            export(table, format).replace("\r\n", "\n")
-        )  # text mode adds the platform's line ends
+        sys.stdout.write(export(table, format).replace("\r\n", "\n"))  # text mode adds the platform's line ends

@@ -1,3 +1,67 @@
+"""`bench plugin`."""
+
+from typing import Annotated
+
 import typer
 
-app = typer.Typer()
+import harness
+from harness.cli import options
+from harness.cli.console import say
+from harness.cli.options import Format, completer
+
+app = typer.Typer(help="List, start or check plugins.", no_args_is_help=True)
+
+any_name = completer("fusion", "corruption", "features", "corpus")
+
+
+@app.command("list")
+def list_(
+    name: Annotated[str | None, typer.Argument(help="Only this plugin, or this kind.", autocompletion=any_name)] = None,
+    full: Annotated[bool, typer.Option("--full", help="Formulas, sources and parameters, as Markdown.")] = False,
+    plugin: options.PluginOption = None,
+    format: options.FormatOption = Format.table,
+) -> None:
+    """List the plugins, with their parameters."""
+    if full:
+        from harness.authoring.catalogue import catalogue
+
+        typer.echo(catalogue(name, plugin or ()), nl=False)
+    else:
+        from harness.cli.output import emit
+        from harness.report.terminal import print_plugins
+
+        emit(harness.list_plugins(name, plugin or ()), format, print_plugins)
+
+
+@app.command()
+def new(
+    name: Annotated[str, typer.Argument(help="The plugin's name, and its folder's.")],
+    kind: Annotated[str, typer.Option(help="fusion, corruption, features or corpus.")] = "fusion",
+) -> None:
+    """Write an installable package with a working example, a test and a README."""
+    folder = harness.new_plugin(name, kind)
+    say(f"Wrote {folder}. Next:\n  pip install -e ./{folder}\n  bench plugin check {name}")
+
+
+@app.command()
+def check(
+    name: Annotated[str, typer.Argument(help="A plugin, with any parameters.", autocompletion=any_name)],
+    plugin: options.PluginOption = None,
+    format: options.FormatOption = Format.table,
+) -> None:
+    """Run the conformance checks on a plugin. Exits with 1 if any fails."""
+    from dataclasses import asdict
+
+    import pyarrow as pa
+
+    from harness.cli.output import emit
+    from harness.registry.discovery import Registry
+    from harness.registry.specs import build_all
+    from harness.report.terminal import print_table
+    from harness.testing import run_checks
+
+    found = build_all(Registry(plugin or ()), harness.Plugin, [name])
+    rows = [{"plugin": one.spec, **asdict(result)} for one in found for result in run_checks(one)]
+    table = pa.Table.from_pylist(rows)
+    emit(table, format, print_table, table.drop_columns("plugin") if len(found) == 1 else table)
+    raise typer.Exit(int(any(row["status"] == "failed" for row in rows)))

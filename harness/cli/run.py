@@ -18,18 +18,13 @@ app = typer.Typer()
 
 Fusion = Annotated[
     str | None,
-    typer.Option(
-        help="Rules, such as mwsp:weights=3,6,pum.", show_default="all", autocompletion=completer("fusion")
-    ),
+    typer.Option(help="Rules, such as mwsp:weights=3,6,pum.", show_default="all", autocompletion=completer("fusion")),
 ]
 Corpus = Annotated[
-    str | None,
-    typer.Option(help="A GRID folder, a folder of words, a manifest, or a plugin.", show_default="built in"),
+    str | None, typer.Option(help="A GRID folder, a folder of words, a manifest, or a plugin.", show_default="built in")
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
-Config = Annotated[
-    Path | None, typer.Option(metavar="FILE.toml", help="Options in a file. Flags override it.")
-]
+Config = Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Options in a file. Flags override it.")]
 Traceback = Annotated[bool, typer.Option("--traceback", help="Show where a plugin failed.")]
 OptionalFormat = Annotated[
     Format | None, typer.Option("--format", help="How to print the results.", show_default="table")
@@ -44,15 +39,12 @@ def run(
     corpus: Corpus = None,
     words: options.WordsOption = None,
     features: Annotated[
-        str | None,
-        typer.Option(help="A system, or feature plugins.", autocompletion=completer("system", "features")),
+        str | None, typer.Option(help="A system, or feature plugins.", autocompletion=completer("system", "features"))
     ] = None,
     train_noise: Annotated[
         str | None, typer.Option(help="Also train the models on copies under these conditions or this suite.")
     ] = None,
-    fit_noise: Annotated[
-        str | None, typer.Option(help="The conditions or suite on which rules are fitted.")
-    ] = None,
+    fit_noise: Annotated[str | None, typer.Option(help="The conditions or suite on which rules are fitted.")] = None,
     folds: options.FoldsOption = None,
     seed: options.SeedOption = None,
     plugin: options.PluginOption = None,
@@ -70,19 +62,11 @@ def run(
 
 @app.command()
 def fuse(
-    scores: Annotated[
-        Path, typer.Argument(help="CSV or Parquet: id, label, stream, and a column for each class.")
-    ],
+    scores: Annotated[Path, typer.Argument(help="CSV or Parquet: id, label, stream, and a column for each class.")],
     fusion: Fusion = None,
-    probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="The values are probabilities.")
-    ] = False,
-    name: Annotated[
-        str | None, typer.Option(help="What to call these scores.", show_default="the file's name")
-    ] = None,
-    synthetic: Annotated[
-        bool, typer.Option("--synthetic", help="Label the results as from generated data.")
-    ] = False,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="The values are probabilities.")] = False,
+    name: Annotated[str | None, typer.Option(help="What to call these scores.", show_default="the file's name")] = None,
+    synthetic: Annotated[bool, typer.Option("--synthetic", help="Label the results as from generated data.")] = False,
     folds: options.FoldsOption = None,
     seed: options.SeedOption = None,
     plugin: options.PluginOption = None,
@@ -119,16 +103,10 @@ def _benchmark(experiment: Callable[..., Any], keywords: dict[str, Any]) -> None
         raise
     if results is not None:
         rows = results.select([name for name in SUMMARY.names if name != "created"]).to_pylist()
-        view = by_condition(
-            rows, [describe_protocol(rows[0]), f"System: {rows[0]['system']}", *_measured(rows)]
-        )
+        view = by_condition(rows, [describe_protocol(rows[0]), f"System: {rows[0]['system']}", *_measured(rows)])
         emit(results, Format(format), print_by_condition, view)
     if failure:
-        say(
-            "\n".join(failure.tracebacks.values())
-            if verbose
-            else "Add --traceback to see where a rule failed."
-        )
+        say("\n".join(failure.tracebacks.values()) if verbose else "Add --traceback to see where a rule failed.")
         say(str(failure), style="red")
         raise typer.Exit(1)
 
@@ -137,9 +115,7 @@ def _measured(rows: list[dict[str, Any]]) -> list[str]:
     import json
 
     by_condition = {row["condition"]: json.loads(row["measured"]) for row in rows if row["measured"]}
-    found = [
-        f"{label} gave {value:.3g} {name}" for label, m in by_condition.items() for name, value in m.items()
-    ]
+    found = [f"{label} gave {value:.3g} {name}" for label, m in by_condition.items() for name, value in m.items()]
     return [f"Measured: {'; '.join(found)}."] if found else []
 
 
@@ -154,8 +130,7 @@ def reproduce(
     seed: options.SeedOption = None,
     plugin: options.PluginOption = None,
     leaderboard: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Folder of boards.", show_default="results, under --out"),
+        Path | None, typer.Option(metavar="DIR", help="Folder of boards.", show_default="results, under --out")
     ] = None,
     cache: options.CacheOption = None,
     jobs: options.JobsOption = None,

@@ -23,9 +23,7 @@ DEFAULT_LIMIT_GB = 50.0
 ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 """Age at which a temporary file is taken to belong to a run that was killed."""
 
-_OWN_FILE = re.compile(
-    rf"(?P<stage>[a-z]+)-[0-9a-f]{{32}}\.entry|\.[0-9a-f]{{32}}{re.escape(PARTIAL_SUFFIX)}"
-)
+_OWN_FILE = re.compile(rf"(?P<stage>[a-z]+)-[0-9a-f]{{32}}\.entry|\.[0-9a-f]{{32}}{re.escape(PARTIAL_SUFFIX)}")
 _ALIGNMENT = 64
 _FOOTER = struct.Struct("<Q16s")  # the size of the index, and a checksum of the key and all before it
 
@@ -61,9 +59,7 @@ class Cache:
         path = self.path(key)
         try:
             with path.open("rb") as file:
-                data = memoryview(
-                    mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else file.read()
-                )
+                data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else file.read())
             index_size, checksum = _FOOTER.unpack(data[-_FOOTER.size :])
         except (OSError, ValueError, struct.error):
             return None

@@ -1,7 +1,7 @@
 """Conditions: the corruptions that act together on a recording."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,9 +34,7 @@ class Condition:
 
     def chain(self, stream: str, kind: type[Signal]) -> tuple[Corruption, ...]:
         """The steps that act on this stream, in order."""
-        return tuple(
-            step for step in self.steps if step.stream in (None, stream) and issubclass(kind, step.acts_on)
-        )
+        return tuple(step for step in self.steps if step.stream in (None, stream) and issubclass(kind, step.acts_on))
 
     def objection(self, streams: Mapping[str, type[Signal]]) -> str | None:
         """Why some step would corrupt nothing."""
@@ -48,15 +46,11 @@ class Condition:
                     f"({', '.join(streams)}) is of that type."
                 )
             if step.stream is not None and step.stream not in suitable:
-                return (
-                    f"{step.name} finds no suitable stream '{step.stream}'. {suggest(step.stream, suitable)}"
-                )
+                return f"{step.name} finds no suitable stream '{step.stream}'. {suggest(step.stream, suitable)}"
         return None
 
 
-def choose_conditions(
-    registry: Registry, noise: Choice | None, suite: Choice | None = None
-) -> list[Condition]:
+def choose_conditions(registry: Registry, noise: Choice | None, suite: Choice | None = None) -> list[Condition]:
     """`clean`, then the suites' conditions, then those of `noise`, which may also name suites."""
     conditions = [Condition()]
     for parts in items_of(suite or []):
@@ -70,9 +64,7 @@ def label_choice(registry: Registry, noise: Choice) -> str:
     """A choice of conditions as text, with its suites by name and without local paths."""
     labels = []
     for parts in items_of(noise or []):
-        labels += (
-            [parts[0].name] if _is_suite(registry, parts) else [c.label for c in _of_item(registry, parts)]
-        )
+        labels += [parts[0].name] if _is_suite(registry, parts) else [c.label for c in _of_item(registry, parts)]
     return ",".join(labels) or CLEAN
 
 
@@ -99,9 +91,7 @@ def _ordered(steps: tuple[Corruption, ...]) -> tuple[Corruption, ...]:
     return tuple(sorted(steps, key=lambda step: step.acts_on.__name__))
 
 
-def applicable(
-    conditions: Sequence[Condition], streams: Mapping[str, type[Signal]], purpose: str
-) -> list[Condition]:
+def applicable(conditions: Sequence[Condition], streams: Mapping[str, type[Signal]], purpose: str) -> list[Condition]:
     """The conditions that can act on these streams."""
     kept, reasons = [], []
     for condition in conditions:
@@ -112,15 +102,11 @@ def applicable(
         else:
             raise UserError(reason)
     if reasons:
-        log.warning(
-            "%d of %d conditions for %s are skipped: %s", len(reasons), len(conditions), purpose, reasons[0]
-        )
+        log.warning("%d of %d conditions for %s are skipped: %s", len(reasons), len(conditions), purpose, reasons[0])
     return kept
 
 
 def suite_conditions(suite: str, plugins: Sequence[str | Path] = ()) -> list[str]:
     """The labels of a suite's conditions, `clean` first."""
     registry = Registry(plugins)
-    return [
-        condition.label for condition in choose_conditions(registry, None, build_one(registry, Suite, suite))
-    ]
+    return [condition.label for condition in choose_conditions(registry, None, build_one(registry, Suite, suite))]

@@ -1,5 +1,6 @@
 """Turns `--corpus` and `--words` into a corpus plugin and a choice of words."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -21,15 +22,17 @@ WORD_SETS = {
     "letters": lambda word: len(word) == 1 and word.isalpha(),
 }
 
+log = logging.getLogger("harness")
+
 
 def open_corpus(registry: Registry, choice: Choice | Path | None) -> Corpus:
     """A path that some reader recognises, or else a plugin by name."""
     if not isinstance(choice, str | Path):
         return build_one(registry, Corpus, choice or registry.default(Corpus))
     names, name = registry.names(Corpus), str(choice).partition(":")[0]
-    if os.path.exists(Path(choice).expanduser()):  # noqa: PTH110 (Path.exists raises on names that are too long)
+    if os.path.exists(Path(choice).expanduser()):
         path = existing_path(choice, "corpus")
-        readers = [reader for reader in registry.of_kind(Corpus) if reader.recognises(path)]
+        readers = [reader for reader in registry.of_kind(Corpus) if _recognises(reader, path)]
         if len(readers) == 1:
             return instantiate(readers[0], {"path": path})
         if readers:
@@ -45,6 +48,14 @@ def open_corpus(registry: Registry, choice: Choice | Path | None) -> Corpus:
             raise UserError(f"There is no corpus plugin, file or folder '{name}'. {hint}")
         existing_path(choice, "corpus")
     return build_one(registry, Corpus, str(choice))
+
+
+def _recognises(reader: type[Corpus], path: Path) -> bool:
+    try:
+        return reader.recognises(path)
+    except Exception as error:  # one bad reader must not close every corpus
+        log.warning("The corpus plugin %s failed to look at '%s': %s", reader.name, path.name, error)
+        return False
 
 
 def title_of(corpus: Corpus) -> str:
@@ -63,11 +74,7 @@ def choose_words(words: str | Sequence[str], present: Collection[str]) -> set[st
         if item in WORD_SETS:
             found = set(filter(WORD_SETS[item], present))
         else:
-            found = (
-                {item}
-                if item in present
-                else {word for word in present if word.casefold() == item.casefold()}
-            )
+            found = {item} if item in present else {word for word in present if word.casefold() == item.casefold()}
         if not found:
             what = item if item in WORD_SETS else f"word '{item}'"
             hint = suggest(item, {*present, *WORD_SETS} - {item})

@@ -39,9 +39,7 @@ class Corrupting:
             entropy = int(digest(self.seed, recording.id, stream, step.spec, position), 16)
             rng = np.random.Generator(np.random.SFC64(entropy))
             with blamed_on(f"The corruption {step.spec} failed on {recording.id}"):
-                signal = step(
-                    signal, Context(spans, rng, partial(self._others, index, stream, rng), measured)
-                )
+                signal = step(signal, Context(spans, rng, partial(self._others, index, stream, rng), measured))
         return signal, measured
 
     @cached_property
@@ -49,10 +47,9 @@ class Corrupting:
         """Where the corpus has its own split, no test recording lends its sound to another."""
         return [index for index in self.inventory.usable if self.inventory.recording(index).split != "test"]
 
-    def _others(
-        self, index: int, stream: str, rng: np.random.Generator, count: int
-    ) -> list[tuple[Signal, Array]]:
-        unit, chosen = self.inventory.unit(index), []
+    def _others(self, index: int, stream: str, rng: np.random.Generator, count: int) -> list[tuple[Signal, Array]]:
+        unit = self.inventory.unit(index)
+        chosen: list[tuple[Signal, Array]] = []
         draws = rng.choice(len(self._pool), min(len(self._pool), 2 * count + 8), replace=False)
         for other in (self._pool[draw] for draw in draws):
             if len(chosen) < count and self.inventory.unit(other) != unit:

@@ -58,9 +58,7 @@ class Decoding:
     @cached_property
     def reader(self) -> str:
         """Identifies the reader and its settings. Paths don't count: the recordings' files stand for them."""
-        return digest(
-            self.corpus.name, self.corpus.source or self.corpus.fingerprint, settings_of(self.corpus)
-        )
+        return digest(self.corpus.name, self.corpus.source or self.corpus.fingerprint, settings_of(self.corpus))
 
     def content(self, index: int) -> str:
         """Identifies a recording's data, wherever it is kept."""

@@ -85,14 +85,10 @@ class Evaluation:
     def _compute(self, workers: Workers, cells: Sequence[Cell], failures: Failures) -> dict[Cell, Outcome]:
         folds = self.source.test_parts()
         fits: defaultdict[Scope, list[int]] = defaultdict(list)
-        for rule, scope in dict.fromkeys(
-            (cell.rule, scope) for cell in cells for scope in self._scopes(cell)
-        ):
+        for rule, scope in dict.fromkeys((cell.rule, scope) for cell in cells for scope in self._scopes(cell)):
             if self._fit_key(rule, scope) not in self.cache:
                 fits[scope].append(rule)
-        needs = defaultdict(
-            set, {part: {cell.condition for cell in cells} for parts in folds for part in parts}
-        )
+        needs = defaultdict(set, {part: {cell.condition for cell in cells} for parts in folds for part in parts})
         for scope in fits:
             parts, conditions = self._material(scope)
             for part in parts:
@@ -101,9 +97,7 @@ class Evaluation:
 
         # Rules that fit on the same evidence share a task, unless that would leave cores idle.
         ways = workers.jobs if sum(isinstance(scope, int) for scope in fits) == 1 else 1
-        fit_tasks = [
-            (scope, rules[i::ways]) for scope, rules in fits.items() for i in range(min(ways, len(rules)))
-        ]
+        fit_tasks = [(scope, rules[i::ways]) for scope, rules in fits.items() for i in range(min(ways, len(rules)))]
         for failed in workers.map("Fitting rules", self.fit, fit_tasks):
             failures.update(failed)
 
@@ -140,8 +134,7 @@ class Evaluation:
 
     def _fit_key(self, rule: int, scope: Scope) -> str:
         evidence = [
-            self._evidence_keys[label]
-            for label in ([scope] if isinstance(scope, str) else self.fit_conditions)
+            self._evidence_keys[label] for label in ([scope] if isinstance(scope, str) else self.fit_conditions)
         ]
         return "fit-" + digest(stage_source(__name__), self.rules[rule].cache_key, scope, evidence, self.seed)
 
@@ -173,9 +166,7 @@ class Evaluation:
             self._fitted[rule, scope] = self.cache.get(self._fit_key(rule, scope), learn)
         return self._fitted[rule, scope]
 
-    def decide(
-        self, fold: int, part: Hashable, cells: Sequence[Cell]
-    ) -> tuple[Mapping[Cell, Outcome], Failures]:
+    def decide(self, fold: int, part: Hashable, cells: Sequence[Cell]) -> tuple[Mapping[Cell, Outcome], Failures]:
         """Apply rules to one part of the test data. It is stored too, so that an interrupted run resumes."""
         key = "decisions-" + digest(part, cells, [self._cell_key(cell) for cell in cells])
         if (stored := self.cache.read(key)) is not None:
@@ -228,18 +219,14 @@ def _apply(rule: FusionRule, batch: Batch, decoding_seconds: float) -> Outcome:
     # A frame rule decodes for itself. Other rules build on the streams' own decoding.
     seconds = time.perf_counter() - started + (0 if isinstance(rule, FrameRule) else decoding_seconds)
     outcome = Outcome([predictions], seconds, batch.scoring_seconds)
-    outcome.diagnostics.update(
-        {str(name): float(value) for name, value in rule.diagnose(batch.evidence).items()}
-    )
+    outcome.diagnostics.update({str(name): float(value) for name, value in rule.diagnose(batch.evidence).items()})
     outcome.measured.update({name: list(values) for name, values in batch.measured.items()})
     return outcome
 
 
 def _plain_parameters(rule: FusionRule) -> dict[str, Any]:
     def is_plain(value: object) -> bool:
-        return isinstance(value, str | int | float) or (
-            isinstance(value, tuple) and all(map(is_plain, value))
-        )
+        return isinstance(value, str | int | float) or (isinstance(value, tuple) and all(map(is_plain, value)))
 
     return {key: value for key in type(rule).model_fields if is_plain(value := getattr(rule, key))}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from harness.experiment.source import Batch, Source
-from harness.interfaces.evidence import Evidence
+from harness.interfaces.evidence import Evidence, StreamEvidence
 from harness.interfaces.signals import Array, read_only
 
 KEPT_BYTES = 250_000_000
@@ -33,7 +33,7 @@ class Replay:
 
     def _scored(self, part: Hashable) -> Iterator[Batch]:
         batches: list[Batch] = []
-        counted = set()
+        counted: set[StreamEvidence] = set()
         for batch in self.source.batches(part, self.conditions):
             yield batch
             if self._room > 0:

@@ -91,9 +91,7 @@ class Extraction:
     @cached_property
     def _common_key(self) -> str:
         signals, shards = self.signals, [shard.recordings for shard in self.shards]
-        return digest(
-            stage_source(__name__), signals.inventory.key, signals.sample_rate, signals.seed, shards
-        )
+        return digest(stage_source(__name__), signals.inventory.key, signals.sample_rate, signals.seed, shards)
 
     def variant(self, stream: int, chain: Chain) -> str:
         """Identifies one stream's features under one chain of corruptions."""
@@ -127,9 +125,7 @@ class Extraction:
                     frames = extract(plugin, signal, spoken, name)
                     nearest = ((times[start:stop] - frames.start) * frames.rate).astype(np.int64)
                     with blamed_on(f"The features {plugin.spec} changed their dimensions on {name}"):
-                        result.frames[start:stop, left:right] = frames.values.take(
-                            nearest, axis=0, mode="clip"
-                        )
+                        result.frames[start:stop, left:right] = frames.values.take(nearest, axis=0, mode="clip")
         for chain, result in zip(chains, out, strict=True):
             inventory.decoding.cache.write(self.key(shard, stream, chain), result)
         return out

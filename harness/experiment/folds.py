@@ -39,12 +39,7 @@ def check_protocol(folds: int, seed: int) -> None:
 
 
 def make_split(
-    units: Sequence[str],
-    speakers: Sequence[str],
-    given: Sequence[str | None],
-    folds: int,
-    seed: int,
-    unit: str,
+    units: Sequence[str], speakers: Sequence[str], given: Sequence[str | None], folds: int, seed: int, unit: str
 ) -> Split:
     """The data's own split if it has one, or else cross-validation.
 
@@ -71,9 +66,7 @@ def make_split(
     return Split(f"{folds} folds by {by}", groups, result)
 
 
-def _own_split(
-    units: Sequence[str], speakers: Sequence[str], given: Sequence[str | None], seed: int
-) -> Split:
+def _own_split(units: Sequence[str], speakers: Sequence[str], given: Sequence[str | None], seed: int) -> Split:
     for needed in ("train", "test"):
         if needed not in given:
             raise UserError(f"The data has a split of its own, but nothing usable is in its '{needed}' part.")
@@ -95,7 +88,7 @@ def _inner(train: Groups) -> list[tuple[int, Groups]]:
 def _deal(names: Sequence[str], count: int, seed: int) -> list[int]:
     """Deal each run of `count` sorted names out at random. Clips named after their word spread evenly."""
     ordered = sorted(set(names))
-    group_of = {}
+    group_of: dict[str, int] = {}
     for start in range(0, len(ordered), count):
         hand = sorted(range(count), key=lambda group: digest(seed, start, group))
         group_of.update(zip(ordered[start : start + count], hand, strict=False))

@@ -45,9 +45,7 @@ def check_corpus(
         inventory = take_inventory(opened, words, workers)
     title, problems = title_of(opened), list(inventory.problems)
     synthetic = " (synthetic data)" if opened.synthetic else ""
-    notes = [
-        f"{title}{synthetic}: {len(inventory.usable):,} usable recording(s), {inventory.left_out} with problems."
-    ]
+    notes = [f"{title}{synthetic}: {len(inventory.usable):,} usable recording(s), {inventory.left_out} with problems."]
     if inventory.usable:
         notes += _contents(inventory)
         try:
@@ -80,8 +78,7 @@ def _contents(inventory: Inventory) -> list[str]:
     parts = Counter(str(recording.split) for recording, _ in tokens if recording.split)
     seconds = np.concatenate([np.diff(inventory.scored_spans(index)) for index in inventory.usable])
     return [
-        "Streams: "
-        + ", ".join(f"{name} ({kind.__name__.lower()})" for name, kind in inventory.streams.items()),
+        "Streams: " + ", ".join(f"{name} ({kind.__name__.lower()})" for name, kind in inventory.streams.items()),
         f"{len(speakers):,} speaker(s), with their tokens: {listing(speakers)}",
         f"{len(words):,} word(s), with their tokens: {listing(words)}",
         f"{len(tokens):,} tokens of {seconds.min():.2f} to {seconds.max():.2f} s (median {np.median(seconds):.2f}), "
@@ -92,12 +89,7 @@ def _contents(inventory: Inventory) -> list[str]:
 
 def _untrained_words(inventory: Inventory, title: str) -> list[Problem]:
     words = {
-        part: {
-            w
-            for i in inventory.usable
-            if inventory.recording(i).split == part
-            for w in inventory.scored_words(i)
-        }
+        part: {w for i in inventory.usable if inventory.recording(i).split == part for w in inventory.scored_words(i)}
         for part in ("train", "test")
     }
     return [
@@ -130,9 +122,7 @@ def preview_corpus(
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise UserError(f"--out must end in .png, .svg or .pdf, unlike '{path.name}'.")
     if not (1 <= count <= MAX_PREVIEW_ROWS and len(conditions) <= MAX_PREVIEW_ROWS):
-        raise UserError(
-            f"A preview has 1 to {MAX_PREVIEW_ROWS} rows. Lower --count, or give fewer conditions."
-        )
+        raise UserError(f"A preview has 1 to {MAX_PREVIEW_ROWS} rows. Lower --count, or give fewer conditions.")
     require_writable(path.parent, "folder", "--out")
     with open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
         inventory = take_inventory(opened, words, workers, sample=max(count // len(conditions), 1))
@@ -143,9 +133,7 @@ def preview_corpus(
         for condition in applicable(conditions, inventory.streams, "the preview"):
             for index in inventory.usable:
                 streams = {
-                    name: signals.corrupted(
-                        index, name, signals.clean(index, name), condition.chain(name, kind)
-                    )[0]
+                    name: signals.corrupted(index, name, signals.clean(index, name), condition.chain(name, kind))[0]
                     for name, kind in inventory.streams.items()
                 }
                 spans, name = inventory.scored_spans(index), inventory.recording(index).id

@@ -84,9 +84,7 @@ class Inventory:
         """Its groups are in the order of `usable`."""
         recordings = [self.recording(index) for index in self.usable]
         speakers, given = [entry.speaker for entry in recordings], [entry.split for entry in recordings]
-        return make_split(
-            [self.unit(index) for index in self.usable], speakers, given, folds, seed, "recording"
-        )
+        return make_split([self.unit(index) for index in self.usable], speakers, given, folds, seed, "recording")
 
 
 def list_recordings(
@@ -96,16 +94,12 @@ def list_recordings(
     with blamed_on(f"Can't list the {corpus.name} corpus"):
         found = list(corpus.recordings())
     problems = [entry for entry in found if isinstance(entry, Problem)]
-    recordings = sorted(
-        (entry for entry in found if isinstance(entry, Recording)), key=lambda entry: entry.id
-    )
+    recordings = sorted((entry for entry in found if isinstance(entry, Recording)), key=lambda entry: entry.id)
     if not recordings:
         return [], problems
     chosen = choose_words(words, {token.word for recording in recordings for token in recording.tokens})
     if len(chosen) > MAX_WORDS:
-        raise UserError(
-            f"The corpus has {len(chosen):,} words; the limit is {MAX_WORDS:,}. Choose with --words."
-        )
+        raise UserError(f"The corpus has {len(chosen):,} words; the limit is {MAX_WORDS:,}. Choose with --words.")
     selected = []
     for recording in recordings:
         positions = [position for position, token in enumerate(recording.tokens) if token.word in chosen]
@@ -123,16 +117,12 @@ def take_inventory(
     selected, problems = list_recordings(corpus, words)
     if sample is not None and sample < len(selected):
         selected = [selected[index * len(selected) // sample] for index in range(sample)]
-    digests = _file_digests(
-        {Path(file) for recording, _ in selected for file in recording.files}, workers.cache
-    )
+    digests = _file_digests({Path(file) for recording, _ in selected for file in recording.files}, workers.cache)
     listed = []
     for recording, scored in selected:
         found = [digests[Path(file)] for file in recording.files]
         if errors := [error for error in found if isinstance(error, OSError)]:
-            problems += [
-                Problem(_where(recording), f"can't read '{e.filename}': {e.strerror}") for e in errors
-            ]
+            problems += [Problem(_where(recording), f"can't read '{e.filename}': {e.strerror}") for e in errors]
         else:
             listed.append(Listed(recording, tuple(map(str, found)), scored))
     problems += _conflicts(listed)
@@ -172,8 +162,7 @@ def _where(recording: Recording) -> str:
 
 def _describe(streams: Mapping[str, tuple[type[Signal], int | None]]) -> str:
     return " and ".join(
-        f"{name} ({f'{size} dimensions' if size else kind.__name__.lower()})"
-        for name, (kind, size) in streams.items()
+        f"{name} ({f'{size} dimensions' if size else kind.__name__.lower()})" for name, (kind, size) in streams.items()
     )
 
 
@@ -215,14 +204,10 @@ def _conflicts(listed: Sequence[Listed]) -> Iterator[Problem]:
             continue
         for token in _token_ids(entry):
             if token in tokens:
-                yield Problem(
-                    _where(recording), f"the id '{token}' is also used in {_where(tokens[token])}", True
-                )
+                yield Problem(_where(recording), f"the id '{token}' is also used in {_where(tokens[token])}", True)
             tokens[token] = recording
         if has_split and recording.split not in ("train", "dev", "test"):
-            yield Problem(
-                _where(recording), "its split must be train, dev or test, as other recordings' is", True
-            )
+            yield Problem(_where(recording), "its split must be train, dev or test, as other recordings' is", True)
         if entry.file_digests:
             with_files[entry.file_digests].append(recording)
     for first, *copies in with_files.values():

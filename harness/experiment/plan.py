@@ -32,18 +32,14 @@ class Plan:
     extraction: Extraction
 
 
-def make_plan(
-    inventory: Inventory, system: System, streams: Sequence[FeatureStream], folds: int, seed: int
-) -> Plan:
+def make_plan(inventory: Inventory, system: System, streams: Sequence[FeatureStream], folds: int, seed: int) -> Plan:
     split = inventory.split(folds, seed)
     group_of = dict(zip(inventory.usable, split.groups, strict=True))
     training_groups = {group for fold in split.folds for group in fold.train}
     training = [index for index, group in group_of.items() if group in training_groups]
     modelled = sorted({word for index in training for word in inventory.scored_words(index)})
     if len(modelled) < 2:
-        raise UserError(
-            f"The training data has only the word '{modelled[0]}'. Recognition needs at least two."
-        )
+        raise UserError(f"The training data has only the word '{modelled[0]}'. Recognition needs at least two.")
     everything = {word for index in inventory.usable for word in inventory.scored_words(index)}
     vocabulary = [*modelled, *sorted(everything.difference(modelled))]
 

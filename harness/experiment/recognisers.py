@@ -49,9 +49,7 @@ class Training:
     def key(self, stage: str, groups: Groups, streams: Sequence[int], *more: object) -> str:
         variants = [self._variants[stream] for stream in streams]
         shards = self.shards(groups)
-        return f"{stage}-" + digest(
-            stage_source(__name__), variants, shards, self.words, self.system.parameters, *more
-        )
+        return f"{stage}-" + digest(stage_source(__name__), variants, shards, self.words, self.system.parameters, *more)
 
     @cached_property
     def _variants(self) -> list[list[str]]:
@@ -69,9 +67,7 @@ class Training:
         return self.key("models", groups, team, words.start, words.stop)
 
     def models(self, groups: Groups, team: Sequence[int]) -> WordModels:
-        return WordModels.joined(
-            [self.word_models(groups, team, words) for words in self.word_sets(groups, team)]
-        )
+        return WordModels.joined([self.word_models(groups, team, words) for words in self.word_sets(groups, team)])
 
     def word_models(self, groups: Groups, team: Sequence[int], words: range) -> WordModels:
         return self.cache.get(self.models_key(groups, team, words), lambda: self._train(groups, team, words))
@@ -89,9 +85,7 @@ class Training:
         def apply(frames: Array) -> Array:
             with blamed_on(f"The learned transform of {self.extraction.streams[stream].name} failed"):
                 columns = zip(parts, np.split(frames, edges, axis=1), strict=True)
-                return np.hstack(
-                    [part(values) if part else values for part, values in columns], dtype=np.float32
-                )
+                return np.hstack([part(values) if part else values for part, values in columns], dtype=np.float32)
 
         return apply
 
@@ -135,16 +129,12 @@ class Training:
             wanted = np.isin(shard.labels, words) | bool(fillers)
             if not wanted.any():
                 continue
-            streams = [
-                t(self._frames(index, s, condition, wanted)) for s, t in zip(team, transforms, strict=True)
-            ]
+            streams = [t(self._frames(index, s, condition, wanted)) for s, t in zip(team, transforms, strict=True)]
             labels, lengths = shard.labels[wanted], layout.lengths(shard.spans)[wanted]
             frame_labels = np.repeat(labels, lengths)
             for word in np.intersect1d(labels, words):
                 rows = np.flatnonzero(frame_labels == word)
-                pieces[word].append(
-                    [lengths[labels == word], *(frames.take(rows, axis=0) for frames in streams)]
-                )
+                pieces[word].append([lengths[labels == word], *(frames.take(rows, axis=0) for frames in streams)])
             for word in fillers:
                 pieces[word].append([lengths, *streams])
         models = []

@@ -67,9 +67,7 @@ class RecordingSource:
         extraction, folds = self.plan.extraction, self.plan.split.folds
         streams = range(len(extraction.streams))
         variants = [extraction.variant(s, extraction.chain(s, self.conditions[condition])) for s in streams]
-        models = [
-            (self.training.key("models", fold.train, streams), fold.test, fold.development) for fold in folds
-        ]
+        models = [(self.training.key("models", fold.train, streams), fold.test, fold.development) for fold in folds]
         return digest(stage_source(__name__), self.setting.streams, variants, models)
 
     def test_parts(self) -> list[list[Part]]:
@@ -80,9 +78,7 @@ class RecordingSource:
         held_out = self.plan.split.folds[fold].development
         if not held_out:
             raise UserError("The training part is too small to hold out development data for a fitted rule.")
-        by_group = [
-            [Part(shard, train) for shard in self.training.shards((group,))] for group, train in held_out
-        ]
+        by_group = [[Part(shard, train) for shard in self.training.shards((group,))] for group, train in held_out]
         parts = [part for turn in zip_longest(*by_group) for part in turn if part]
         tokens = np.cumsum([len(self.plan.extraction.shards[part.shard].labels) for part in parts])
         return parts[: np.searchsorted(tokens, DEVELOPMENT_TOKENS) + 1]
@@ -96,7 +92,7 @@ class RecordingSource:
             for words in training.word_sets(groups, team)
             if training.models_key(groups, team, words) not in cache
         ]
-        wanted = defaultdict(set)
+        wanted: dict[int, set[str]] = defaultdict(set)
         for part, conditions in needs.items():
             wanted[part.shard] |= conditions
         for groups in {groups for groups, _, _ in to_train}:
@@ -105,15 +101,11 @@ class RecordingSource:
 
         to_extract = []
         for stream in range(len(extraction.streams)):
-            chains = {
-                label: extraction.chain(stream, condition) for label, condition in self.conditions.items()
-            }
+            chains = {label: extraction.chain(stream, condition) for label, condition in self.conditions.items()}
             variants = {label: extraction.variant(stream, chain) for label, chain in chains.items()}
             for shard, conditions in sorted(wanted.items()):
                 distinct = {variants[label]: label for label in sorted(conditions)}.values()
-                missing = [
-                    label for label in distinct if extraction.key(shard, stream, chains[label]) not in cache
-                ]
+                missing = [label for label in distinct if extraction.key(shard, stream, chains[label]) not in cache]
                 for start in range(0, len(missing), CHAINS_PER_TASK):
                     to_extract.append((shard, stream, missing[start : start + CHAINS_PER_TASK]))
         to_learn = {(groups, s) for groups, team, _ in to_train for s in team if training.learns(s)}
@@ -123,9 +115,7 @@ class RecordingSource:
 
     def extract(self, shard: int, stream: int, conditions: Sequence[str]) -> None:
         extraction = self.plan.extraction
-        extraction.make(
-            shard, stream, [extraction.chain(stream, self.conditions[label]) for label in conditions]
-        )
+        extraction.make(shard, stream, [extraction.chain(stream, self.conditions[label]) for label in conditions])
 
     def learn(self, groups: Groups, stream: int) -> None:
         self.training.transform(groups, stream)
@@ -146,30 +136,20 @@ class RecordingSource:
     def batches(self, part: Part, conditions: Sequence[str]) -> Iterator[Batch]:
         extraction, recogniser = self.plan.extraction, self._recogniser(part.trained_on)
         shard, streams = extraction.shards[part.shard], range(len(extraction.streams))
-        chains = {
-            label: [extraction.chain(s, self.conditions[label]) for s in streams] for label in conditions
-        }
+        chains = {label: [extraction.chain(s, self.conditions[label]) for s in streams] for label in conditions}
         lengths = [layout.lengths(shard.spans) for layout in extraction.layouts]
         bounds = [np.cumsum([0, *stream_lengths]) for stream_lengths in lengths]
-        sizes = np.max(
-            [b * layout.states for b, layout in zip(bounds, extraction.layouts, strict=True)], axis=0
-        )
+        sizes = np.max([b * layout.states for b, layout in zip(bounds, extraction.layouts, strict=True)], axis=0)
         marks = np.searchsorted(sizes, np.arange(0, sizes[-1], max(BATCH_VALUES // self.plan.modelled, 1)))
-        variants = {
-            label: [(s, extraction.variant(s, chains[label][s])) for s in streams] for label in conditions
-        }
+        variants = {label: [(s, extraction.variant(s, chains[label][s])) for s in streams] for label in conditions}
         last_use = {variant: label for label in conditions for variant in variants[label]}
         extracted = {}
 
         for first, last in pairwise(np.unique([*marks, len(shard.labels)])):
             scorers = {}
             for team, models in zip(self.training.teams, recogniser.models, strict=True):
-                decoder = models.decoder(
-                    lengths[team[0]][first:last], self.training.system.scoring == "forward"
-                )
-                scorers.update(
-                    {s: (mixtures, decoder) for s, mixtures in zip(team, models.streams, strict=True)}
-                )
+                decoder = models.decoder(lengths[team[0]][first:last], self.training.system.scoring == "forward")
+                scorers.update({s: (mixtures, decoder) for s, mixtures in zip(team, models.streams, strict=True)})
             scored: dict[tuple[int, str], tuple[StreamEvidence, float]] = {}
             for label in conditions:
                 for s, variant in enumerate(variants[label]):
@@ -177,25 +157,14 @@ class RecordingSource:
                         extracted[variant] = extraction.get(part.shard, s, chains[label][s])
                     if variant not in scored:
                         (mixtures, decoder), started = scorers[s], time.perf_counter()
-                        frames = recogniser.transforms[s](
-                            extracted[variant].frames[bounds[s][first] : bounds[s][last]]
-                        )
+                        frames = recogniser.transforms[s](extracted[variant].frames[bounds[s][first] : bounds[s][last]])
                         scores = mixtures.log_likelihoods(frames)
                         evidence = StreamEvidence(extraction.streams[s].name, frames.copy(), scores, decoder)
                         scored[variant] = evidence, time.perf_counter() - started
                 found, seconds = zip(*(scored[variant] for variant in variants[label]), strict=True)
-                measured = {
-                    k: v for variant in variants[label] for k, v in extracted[variant].measured.items()
-                }
+                measured = {k: v for variant in variants[label] for k, v in extracted[variant].measured.items()}
                 labels = shard.labels[first:last]
-                yield Batch(
-                    label,
-                    Evidence(found),
-                    labels,
-                    recogniser.trained,
-                    sum(seconds),
-                    {} if first else measured,
-                )
+                yield Batch(label, Evidence(found), labels, recogniser.trained, sum(seconds), {} if first else measured)
                 for variant in variants[label]:
                     if last_use[variant] == label:
                         del scored[variant], extracted[variant]

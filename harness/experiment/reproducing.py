@@ -58,10 +58,7 @@ def reproduce(
         f"{name}.csv": export(pa.Table.from_pylist([{**row, **data} for row in rows]), "csv")
         for name, rows in findings.tables.items()
     }
-    texts |= {
-        "claims.csv": export(claims, "csv"),
-        "claims.md": export(claims.drop_columns(list(data)), "markdown"),
-    }
+    texts |= {"claims.csv": export(claims, "csv"), "claims.md": export(claims.drop_columns(list(data)), "markdown")}
     for name, text in texts.items():
         with atomic_write(folder / name) as file:
             file.write(text.encode())

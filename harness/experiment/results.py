@@ -67,16 +67,10 @@ def evaluate_and_record(
         require_writable(board_folder(protocol.columns, leaderboard), "board", "--leaderboard")
     outcomes, failures = evaluation.run(workers)
     order = np.array(sorted(range(len(protocol.tokens["id"])), key=protocol.tokens["id"].__getitem__))
-    tokens = pa.StructArray.from_arrays(
-        [pa.array(protocol.tokens[f.name], f.type) for f in TOKEN], fields=list(TOKEN)
-    )
+    tokens = pa.StructArray.from_arrays([pa.array(protocol.tokens[f.name], f.type) for f in TOKEN], fields=list(TOKEN))
     test_set = TestSet(protocol.vocabulary, tokens.take(order))
     created = datetime.now(UTC)
-    common = {
-        **protocol.columns,
-        "created": created,
-        "run": f"{created:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}",
-    }
+    common = {**protocol.columns, "created": created, "run": f"{created:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"}
     fit_ids = [protocol.condition_ids[label] for label in evaluation.fit_conditions]
 
     rows = []
@@ -114,14 +108,8 @@ def evaluate_and_record(
         "command": [*protocol.command, *files],
         **protocol.details,
         "fit_conditions": list(evaluation.fit_conditions),
-        "plugins": list(
-            {(p.kind, p.name, p.source): _describe(p, registry) for p in evaluation.plugins}.values()
-        ),
-        "versions": {
-            "streamfuse": version("streamfuse"),
-            "python": platform.python_version(),
-            **library_versions(),
-        },
+        "plugins": list({(p.kind, p.name, p.source): _describe(p, registry) for p in evaluation.plugins}.values()),
+        "versions": {"streamfuse": version("streamfuse"), "python": platform.python_version(), **library_versions()},
         "seconds": round(time.perf_counter() - started, 3),
     }
     table = result_table(rows, test_set, provenance) if rows else None

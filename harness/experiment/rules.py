@@ -1,16 +1,16 @@
 """Turns `--fusion` into the rules of a run, and adds the single streams that they are judged against."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.errors import UserError
+from harness.errors import UserError, blamed_on
 from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import FrameRule, FusionRule, Setting
 from harness.interfaces.signals import Array
 from harness.registry.discovery import Registry
-from harness.registry.specs import Choice, Spec, build_all, items_of, single
+from harness.registry.specs import Choice, Spec, instantiate, items_of, single
 
 ALL = "all"
 
@@ -43,23 +43,26 @@ class RuleChoice:
                 self._refuse(rule, Setting((), shared_states=False))
 
     def _refuse(self, rule: FusionRule, setting: Setting) -> None:
-        if reason := rule.objection(setting):
+        if reason := _objection(rule, setting):
             raise UserError(f"The rule {rule.spec} {reason}.")
 
     def for_setting(self, setting: Setting) -> list[FusionRule]:
         """The single streams, then the rules."""
         for rule in self.asked:
             self._refuse(rule, setting)
-        optional = [rule for rule in self.optional if rule.objection(setting) is None]
+        optional = [rule for rule in self.optional if _objection(rule, setting) is None]
         if skipped := [rule.spec for rule in self.optional if rule not in optional]:
             log.info("These rules don't apply to this evidence, and are skipped: %s.", ", ".join(skipped))
         rules: dict[str, FusionRule] = {}
         for rule in (*(SingleStream(stream=name) for name in setting.streams), *self.asked, *optional):
             if type(rules.setdefault(rule.spec, rule)) is not type(rule):
-                raise UserError(
-                    f"Two different rules are called '{rule.spec}'. Give one of them another name."
-                )
+                raise UserError(f"Two different rules are called '{rule.spec}'. Give one of them another name.")
         return list(rules.values())
+
+
+def _objection(rule: FusionRule, setting: Setting) -> str | None:
+    with blamed_on(f"The rule {rule.spec} failed"):
+        return rule.objection(setting)
 
 
 def choose_rules(registry: Registry, choice: Choice) -> RuleChoice:
@@ -68,11 +71,18 @@ def choose_rules(registry: Registry, choice: Choice) -> RuleChoice:
     known = registry.names(FusionRule)
     for parts in items_of(choice):
         if parts == [Spec(ALL, {})]:
-            plugins = (registry.find(FusionRule, name) for name in known)
-            ready = [p for p in plugins if not any(field.is_required() for field in p.model_fields.values())]
-            optional = build_all(registry, FusionRule, [plugin.name for plugin in ready])
-        elif not (
-            isinstance(parts[0], Spec) and parts[0].name.endswith("-only") and parts[0].name not in known
-        ):
+            optional = list(_all_rules(registry))
+        elif not (isinstance(parts[0], Spec) and parts[0].name.endswith("-only") and parts[0].name not in known):
             asked += single(registry, FusionRule, parts)  # a single stream's row is in every run anyway
     return RuleChoice(asked, optional)
+
+
+def _all_rules(registry: Registry) -> Iterator[FusionRule]:
+    """Every rule that needs no parameter. One that can't be built doesn't stop the others."""
+    for name in registry.names(FusionRule):
+        try:
+            plugin = registry.find(FusionRule, name)
+            if not any(field.is_required() for field in plugin.model_fields.values()):
+                yield instantiate(plugin, {})
+        except UserError as error:
+            log.warning("%s It is left out of 'all'.", error)

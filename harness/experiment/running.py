@@ -60,9 +60,7 @@ def run(
     registry = Registry(plugins)
     rule_choice, system = choose_rules(registry, fusion), choose_system(registry, features)
     testing = choose_conditions(registry, noise, suite)
-    training = choose_conditions(
-        registry, system.settings.train_noise if train_noise is None else train_noise
-    )
+    training = choose_conditions(registry, system.settings.train_noise if train_noise is None else train_noise)
     usual_fitting = choose_conditions(registry, None, registry.default(Suite))
     fitting = choose_conditions(registry, fit_noise) if fit_noise else usual_fitting
     source_corpus = open_corpus(registry, corpus)
@@ -78,9 +76,7 @@ def run(
         plan = make_plan(inventory, system.settings, streams, folds, seed)
         conditions = {condition.label: condition for condition in (*fitting, *training, *testing)}
         source = RecordingSource(
-            plan,
-            Training(plan.extraction, system.settings, training, plan.modelled, workers.cache),
-            conditions,
+            plan, Training(plan.extraction, system.settings, training, plan.modelled, workers.cache), conditions
         )
         rules = rule_choice.for_setting(source.setting)
         own_fitting = _labels(fitting) != _labels(usual_fitting)
@@ -134,16 +130,10 @@ def _warn_of_untrained_words(source: RecordingSource) -> None:
     plan, untrained = source.plan, []
     for fold, parts in zip(plan.split.folds, source.test_parts(), strict=True):
         labels = np.concatenate([plan.extraction.shards[part.shard].labels for part in parts])
-        untrained += labels[
-            ~np.isin(labels, np.flatnonzero(source.training.token_counts(fold.train)))
-        ].tolist()
+        untrained += labels[~np.isin(labels, np.flatnonzero(source.training.token_counts(fold.train)))].tolist()
     if untrained:
         names = ", ".join(f"'{plan.vocabulary[label]}'" for label in sorted(set(untrained)))
-        log.warning(
-            "%d test token(s) count as errors, as their word has no training token: %s.",
-            len(untrained),
-            names,
-        )
+        log.warning("%d test token(s) count as errors, as their word has no training token: %s.", len(untrained), names)
 
 
 def _board_fingerprint(inventory: Inventory, plan: Plan, seed: int) -> str:
@@ -158,10 +148,7 @@ def _system_fingerprint(source: RecordingSource) -> str:
         source_digest(recording_source.__name__),
         extraction.signals.inventory.decoding.reader,
         training.system.parameters,
-        [
-            (stream.name, stream.source, [part.fingerprint for part in stream.parts])
-            for stream in extraction.streams
-        ],
+        [(stream.name, stream.source, [part.fingerprint for part in stream.parts]) for stream in extraction.streams],
         [condition.fingerprint for condition in training.conditions],
     )
 

@@ -41,9 +41,7 @@ class ScoreSource:
     def split(cls, scores: Scores, folds: int, seed: int) -> Self:
         """The `dev` items if there are any, or else cross-validation on the test items."""
         if len(scores.streams) < 2:
-            raise UserError(
-                f"Fusion needs at least two streams, and the scores have only '{scores.streams[0]}'."
-            )
+            raise UserError(f"Fusion needs at least two streams, and the scores have only '{scores.streams[0]}'.")
         parts = np.array([split or "test" for split in scores.splits])
         test, dev = np.flatnonzero(parts == "test"), np.flatnonzero(parts == "dev")
         if not len(test):
@@ -56,15 +54,13 @@ class ScoreSource:
         elif len(test) < folds:
             description, tested, developed = "no split", [test], [dev]
         else:
-            ids, speakers = ([values[item] for item in test] for values in (scores.ids, scores.speakers))
+            ids, speakers = ([values[item] for item in test.tolist()] for values in (scores.ids, scores.speakers))
             split = make_split(ids, speakers, [None] * len(test), folds, seed, "item")
             tested = [test[np.isin(split.groups, fold.test)] for fold in split.folds]
             developed = [test[np.isin(split.groups, fold.train)] for fold in split.folds]
             description = split.description
         rng = np.random.default_rng(seed)
-        return cls(
-            scores, description, tested, [np.sort(rng.permutation(d)[:DEVELOPMENT_ITEMS]) for d in developed]
-        )
+        return cls(scores, description, tested, [np.sort(rng.permutation(d)[:DEVELOPMENT_ITEMS]) for d in developed])
 
     @property
     def setting(self) -> Setting:
@@ -75,8 +71,7 @@ class ScoreSource:
         """Identifies the items, their labels and the folds, but not the scores."""
         scores = self.scores
         items = [
-            bytes_digest(np.asarray(a, np.int64).tobytes())
-            for a in (scores.labels, *self.tested, *self.developed)
+            bytes_digest(np.asarray(a, np.int64).tobytes()) for a in (scores.labels, *self.tested, *self.developed)
         ]
         return digest(scores.ids, scores.speakers, scores.classes, items)
 
@@ -118,9 +113,7 @@ class ScoreSource:
             present = ~missing.all(axis=0) | testing
             if present.any():
                 evidence = Evidence.from_scores(dict(zip(scores.streams, values[:, present], strict=True)))
-                yield Batch(
-                    condition, evidence, scores.labels[items[present]], np.ones(len(scores.classes), bool)
-                )
+                yield Batch(condition, evidence, scores.labels[items[present]], np.ones(len(scores.classes), bool))
 
 
 def _check_presence(scores: Scores, test: Array, used: Array) -> None:

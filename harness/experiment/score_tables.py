@@ -76,8 +76,7 @@ def read_scores(path: Path) -> Scores:
     absent = empty.all(axis=1)
     unparsed = np.isin(np.arange(len(sheet)), [row for row, _ in problems])
     complain(
-        ~(values < np.finfo(np.float32).max).all(axis=1) & ~absent & ~unparsed,
-        "a score is empty, NaN or +infinity",
+        ~(values < np.finfo(np.float32).max).all(axis=1) & ~absent & ~unparsed, "a score is empty, NaN or +infinity"
     )
     for key, column in position.items():
         for code, name in enumerate(names[key]):
@@ -101,29 +100,18 @@ def read_scores(path: Path) -> Scores:
             complain(codes["label"] == code, f"its label '{label}' has no column. {suggest(label, classes)}")
     if problems:
         listing = "".join(f"\n  {sheet.where(row)}: {message}" for row, message in sorted(problems)[:20])
-        raise UserError(
-            f"The scores can't be used:{listing}" + ("\n  ... and more" if len(problems) > 20 else "")
-        )
+        raise UserError(f"The scores can't be used:{listing}" + ("\n  ... and more" if len(problems) > 20 else ""))
 
     dense = np.full((*shape, len(classes)), np.nan, np.float32)
     order = np.argsort(classes)
     with np.errstate(over="ignore"):
         dense.reshape(-1, len(classes))[cell] = values[:, order]
     label_of = {name: label for label, name in enumerate(sorted(classes))}
-    per_item = {
-        key: [names[key][code] for code in codes[key][first_row]] for key in ("label", "speaker", "split")
-    }
+    per_item = {key: [names[key][code] for code in codes[key][first_row]] for key in ("label", "speaker", "split")}
     labels = np.array([label_of[name] for name in per_item["label"]])
     splits = [split or None for split in per_item["split"]]
     return Scores(
-        names["id"],
-        labels,
-        per_item["speaker"],
-        splits,
-        sorted(classes),
-        names["stream"],
-        names["condition"],
-        dense,
+        names["id"], labels, per_item["speaker"], splits, sorted(classes), names["stream"], names["condition"], dense
     )
 
 
@@ -143,9 +131,7 @@ def _classes(sheet: Sheet, columns: Sequence[int], labels: Sequence[str]) -> lis
         twice = next(name for name in classes if classes.count(name) > 1)
         raise UserError(f"'{sheet.name}' has two columns for the class '{twice}'.")
     if unused := [name for name in classes if name not in known]:
-        log.warning(
-            "These columns count as classes, but no item has them as its label: %s.", ", ".join(unused[:10])
-        )
+        log.warning("These columns count as classes, but no item has them as its label: %s.", ", ".join(unused[:10]))
     return classes
 
 
@@ -158,32 +144,24 @@ def scores_from_arrays(
 ) -> Scores:
     """See `harness.fuse`."""
     nested = scores if all(isinstance(value, Mapping) for value in scores.values()) else {CLEAN: scores}
-    arrays = {
-        (c, s): np.asarray(v, np.float32) for c, by_stream in nested.items() for s, v in by_stream.items()
-    }
+    arrays = {(c, s): np.asarray(v, np.float32) for c, by_stream in nested.items() for s, v in by_stream.items()}
     truth = np.asarray(labels)
     shapes = {values.shape for values in arrays.values()}
-    if (
-        len(shapes) != 1
-        or len(shape := shapes.copy().pop()) != 2
-        or truth.shape != shape[:1]
-        or not truth.size
-    ):
+    if len(shapes) != 1 or len(shape := shapes.copy().pop()) != 2 or truth.shape != shape[:1] or not truth.size:
         raise UserError(
-            f"Scores need the one shape (items, classes), with a label for each item: got {sorted(shapes)} and {truth.shape}."
+            f"Scores need the one shape (items, classes), and a label for each item: "
+            f"got {sorted(shapes)} and {truth.shape}."
         )
     names = [str(name) for name in (range(shape[1]) if classes is None else np.asarray(classes))]
     if len(set(names)) != len(names) or len(names) != shape[1]:
         raise UserError(f"classes must name each of the {shape[1]} columns once.")
     label_of = {name: label for label, name in enumerate(names)}
     if unknown := sorted(set(map(str, truth)) - set(names)):
-        raise UserError(
-            f"The label '{unknown[0]}' is not a column's index. Name the columns with classes=[...]."
-        )
+        raise UserError(f"The label '{unknown[0]}' is not a column's index. Name the columns with classes=[...].")
     streams = list(dict.fromkeys(stream for _, stream in arrays))
     dense = np.full((len(nested), len(streams), *shape), np.nan, np.float32)
     for (condition, stream), values in arrays.items():
-        present = np.ones(len(values), bool)
+        present: Any = np.ones(len(values), bool)
         if isinstance(given := nested[condition][stream], np.ma.MaskedArray):
             present = ~np.ma.getmaskarray(given).all(axis=1)
         if len(bad := np.flatnonzero(present & ~(values < np.inf).all(axis=1))):
@@ -203,12 +181,5 @@ def scores_from_arrays(
     ids = [f"{item:0{len(str(len(truth)))}}" for item in range(len(truth))]
     indices = np.array([label_of[str(label)] for label in truth])
     return Scores(
-        ids,
-        indices,
-        per_item("speakers", speakers),
-        [s or None for s in splits],
-        names,
-        streams,
-        list(nested),
-        dense,
+        ids, indices, per_item("speakers", speakers), [s or None for s in splits], names, streams, list(nested), dense
     )

@@ -35,9 +35,7 @@ class SystemChoice:
         """The feature streams for a corpus with these streams, in the corpus's order."""
         found = []
         for parts in self.features:
-            suitable = [
-                name for name, kind in available.items() if all(issubclass(kind, p.acts_on) for p in parts)
-            ]
+            suitable = [name for name, kind in available.items() if all(issubclass(kind, p.acts_on) for p in parts)]
             sources = [name for name in suitable if all(part.stream in (None, name) for part in parts)]
             if not sources and not self.from_preset:
                 typed = next((part.stream for part in parts if part.stream), None)

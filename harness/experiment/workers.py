@@ -37,9 +37,7 @@ T = TypeVar("T")
 class Workers:
     """Tasks are calls of one method of a shared object, the job, which reaches workers through the cache."""
 
-    def __init__(
-        self, cache: Cache, registry: Registry, jobs: int, client: Any, progress: Progress | None
-    ) -> None:
+    def __init__(self, cache: Cache, registry: Registry, jobs: int, client: Any, progress: Progress | None) -> None:
         self.cache, self.jobs = cache, jobs
         self._client, self._progress = client, progress
         self._files = registry.files
@@ -93,12 +91,13 @@ class Workers:
 
         # The pool restarts when this changes, so no worker runs a plugin's old code.
         code = digest(sys.path, [source for _, source in self._sources])
+        # loky would also take the evidence that a fit holds for a leak, and restart the worker.
         return loky.get_reusable_executor(
             self.jobs,
             timeout=IDLE_SECONDS,
             initializer=_start_worker,
             initargs=(os.getpid(),),
-            env={**SINGLE_THREADED, "STREAMFUSE_CODE": code},
+            env={**SINGLE_THREADED, "STREAMFUSE_CODE": code, "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
         )
 
     def close(self) -> None:
@@ -112,11 +111,7 @@ def _classes_in(job: object) -> set[type]:
 
 @contextmanager
 def open_workers(
-    cache: Cache,
-    registry: Registry,
-    jobs: int | None,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
+    cache: Cache, registry: Registry, jobs: int | None, scheduler: str | None = None, progress: Progress | None = None
 ) -> Iterator[Workers]:
     require_writable(cache.folder, "cache", "--cache")
     with ExitStack() as stack:

@@ -30,9 +30,7 @@ class Decoder:
         for name, dtype in (("lengths", np.int64), ("stay", np.float64), ("leave", np.float64)):
             object.__setattr__(self, name, read_only(getattr(self, name), dtype))
         if self.stay.shape != self.leave.shape or (self.lengths < self.states).any():
-            raise ValueError(
-                "stay and leave need one shape, and each token at least one frame for each state"
-            )
+            raise ValueError("stay and leave need one shape, and each token at least one frame for each state")
 
     @classmethod
     def for_items(cls, items: int, classes: int) -> Self:
@@ -76,9 +74,7 @@ class Decoder:
     def _checked(self, scores: ArrayLike) -> Array:
         values = read_only(scores, np.float32)
         if values.shape != (shape := (int(self.bounds[-1]), self.stay.size)):
-            raise ValueError(
-                f"the frame scores have the shape {values.shape}, not (frames, states) = {shape}"
-            )
+            raise ValueError(f"the frame scores have the shape {values.shape}, not (frames, states) = {shape}")
         if not values.max() < np.inf:
             raise ValueError("the frame scores hold NaN or plus infinity")
         return values

@@ -104,16 +104,12 @@ sum_across = _across(_arithmetic("fadd"))
 
 @intrinsic
 def repeated(_: Any, value: Any) -> Any:
-    return _lanes(value), lambda context, builder, signature, values: _as_lanes(
-        context, builder, values[0], value
-    )
+    return _lanes(value), lambda context, builder, signature, values: _as_lanes(context, builder, values[0], value)
 
 
 @intrinsic
 def first(_: Any, vector: Any) -> Any:
-    return types.float32(vector), lambda _, builder, __, values: builder.extract_element(
-        values[0], ir.IntType(32)(0)
-    )
+    return types.float32(vector), lambda _, builder, __, values: builder.extract_element(values[0], ir.IntType(32)(0))
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
@@ -144,9 +140,7 @@ def store(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer, mask = _address(context, builder, signature, values)
-        _call(
-            builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), values[3], pointer, ir.IntType(32)(4), mask
-        )
+        _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), values[3], pointer, ir.IntType(32)(4), mask)
         return context.get_dummy_value()
 
     return types.none(array, types.intp, types.intp, vector), generate

@@ -34,13 +34,9 @@ class Basis:
         from harness.hmm import score_kernels
 
         if frames.shape[1] != len(self.centre):
-            raise ValueError(
-                f"the models have {len(self.centre)} dimensions, and the frames {frames.shape[1]}"
-            )
+            raise ValueError(f"the models have {len(self.centre)} dimensions, and the frames {frames.shape[1]}")
         out = np.empty((len(frames), 2 * len(self.centre) + 1), np.float32)
-        score_kernels.expand(
-            read_only(frames, np.float32), read_only(self.centre), read_only(self.scale), out
-        )
+        score_kernels.expand(read_only(frames, np.float32), read_only(self.centre), read_only(self.scale), out)
         return out
 
 
@@ -65,9 +61,7 @@ class Mixtures:
         """`(gaussians, 2 * dimensions + 1, states)`: times expanded frames, these give weighted log densities."""
         scale = basis.scale.astype(np.float64)
         means, precisions = (self.means - basis.centre) * scale, 1 / (self.variances * scale**2)
-        constant = np.log(self.weights) - 0.5 * (
-            np.log(2 * np.pi * self.variances) + means**2 * precisions
-        ).sum(-1)
+        constant = np.log(self.weights) - 0.5 * (np.log(2 * np.pi * self.variances) + means**2 * precisions).sum(-1)
         terms = np.concatenate([means * precisions, -0.5 * precisions, constant[..., None]], axis=-1)
         return np.ascontiguousarray(terms.transpose(0, 2, 1), dtype=np.float32)
 

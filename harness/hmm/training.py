@@ -46,9 +46,7 @@ class WordTrainer:
         for frames in streams:
             centre = frames.mean(axis=0, dtype=np.float64)
             # A constant dimension would give infinite densities.
-            variance = np.maximum(
-                frames.var(axis=0, dtype=np.float64), np.maximum((1e-4 * centre) ** 2, 1e-20)
-            )
+            variance = np.maximum(frames.var(axis=0, dtype=np.float64), np.maximum((1e-4 * centre) ** 2, 1e-20))
             self.bases.append(Basis.around(centre, variance))
             self.floors.append(variance_floor * variance)
         bounds = np.concatenate([[0], np.cumsum(lengths)])
@@ -89,9 +87,7 @@ class WordTrainer:
         for rows, bounds in self.blocks:
             lengths = np.diff(bounds)
             position = np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)
-            occupancy = np.eye(self.states, dtype=np.float32)[
-                position * self.states // np.repeat(lengths, lengths)
-            ]
+            occupancy = np.eye(self.states, dtype=np.float32)[position * self.states // np.repeat(lengths, lengths)]
             for total, basis, frames in zip(moments, self.bases, self.streams, strict=True):
                 total += occupancy.T @ basis.expand(frames[rows])
         blank = [Mixtures(np.ones((1, self.states)), np.zeros(1), np.ones(1)) for _ in self.streams]
@@ -103,9 +99,7 @@ class WordTrainer:
         stay, leave = read_only(np.log(model.stay)), read_only(np.log1p(-model.stay))
         log_likelihood = 0.0
         for rows, bounds in self.blocks:
-            expanded = [
-                basis.expand(frames[rows]) for basis, frames in zip(self.bases, self.streams, strict=True)
-            ]
+            expanded = [basis.expand(frames[rows]) for basis, frames in zip(self.bases, self.streams, strict=True)]
             components = [frames @ terms for frames, terms in zip(expanded, coefficients, strict=True)]
             mixed = np.empty((len(components), bounds[-1], self.states), np.float32)
             for scores, out in zip(components, mixed, strict=True):
@@ -132,9 +126,7 @@ class WordTrainer:
     def _update(self, model: WordModels, counts: _Counts) -> WordModels:
         """The most likely parameters within the floors. An empty Gaussian keeps its mean and variance."""
         streams = []
-        for old, moments, basis, floor in zip(
-            model.streams, counts.moments, self.bases, self.floors, strict=True
-        ):
+        for old, moments, basis, floor in zip(model.streams, counts.moments, self.bases, self.floors, strict=True):
             occupancy = moments[..., -1:]
             mean, square = np.split(moments[..., :-1] / np.maximum(occupancy, MIN_WEIGHT), 2, axis=-1)
             filled = occupancy > MIN_OCCUPANCY / 2
@@ -156,9 +148,7 @@ class WordTrainer:
 
 def _grown(mixtures: Mixtures, size: int) -> Mixtures:
     count = len(mixtures.weights)
-    padded = (
-        array[np.arange(size) % count] for array in (mixtures.weights, mixtures.means, mixtures.variances)
-    )
+    padded = (array[np.arange(size) % count] for array in (mixtures.weights, mixtures.means, mixtures.variances))
     empty = np.repeat(np.arange(size)[:, None] >= count, mixtures.weights.shape[1], axis=1)
     return _refilled(Mixtures(*padded), empty)
 
@@ -168,11 +158,7 @@ def _refilled(mixtures: Mixtures, empty: Array) -> Mixtures:
     if not empty.any():
         return mixtures
     empty = empty & (np.arange(len(empty))[:, None] != mixtures.weights.argmax(axis=0))
-    weights, means, variances = (
-        np.where(empty, 0, mixtures.weights),
-        mixtures.means.copy(),
-        mixtures.variances.copy(),
-    )
+    weights, means, variances = (np.where(empty, 0, mixtures.weights), mixtures.means.copy(), mixtures.variances.copy())
     for slot, is_empty in enumerate(empty):
         states = np.flatnonzero(is_empty)
         donor = weights[:, states].argmax(axis=0), states

@@ -75,8 +75,6 @@ class Corpus(Plugin):
         return False
 
     @classmethod
-    def download(
-        cls, folder: Path, talkers: Sequence[str], progress: Callable[[str, int, int], None]
-    ) -> Path:
+    def download(cls, folder: Path, talkers: Sequence[str], progress: Callable[[str, int, int], None]) -> Path:
         """Fetch a public corpus into `folder`, calling `progress(task, done, total)`. Returns its path."""
         raise UserError(f"The corpus '{cls.name}' has no download.")

@@ -45,10 +45,7 @@ class Corruption(Plugin):
 
     def __call__(self, signal: Signal, context: Context) -> Signal:
         corrupted = self.apply(signal, context)
-        if type(corrupted) is not type(signal) or (len(corrupted), corrupted.rate) != (
-            len(signal),
-            signal.rate,
-        ):
+        if type(corrupted) is not type(signal) or (len(corrupted), corrupted.rate) != (len(signal), signal.rate):
             raise ValueError(f"apply must return {type(signal).__name__} of the same rate and length")
         if self.burst == 1:
             return corrupted

@@ -44,28 +44,20 @@ class Evidence:
     streams: Sequence[StreamEvidence]
 
     @classmethod
-    def from_scores(
-        cls, scores: Mapping[str, ArrayLike] | Iterable[ArrayLike], decoder: Decoder | None = None
-    ) -> Self:
+    def from_scores(cls, scores: Mapping[str, ArrayLike] | Iterable[ArrayLike], decoder: Decoder | None = None) -> Self:
         """Evidence from one array of log-likelihoods or logits for each stream.
 
         The arrays are `(items, classes)`, and each item is a token of one frame; or, with a decoder,
         `(frames, states)`.
         """
-        named = (
-            scores.items()
-            if isinstance(scores, Mapping)
-            else ((f"stream{i}", s) for i, s in enumerate(scores, 1))
-        )
+        named = scores.items() if isinstance(scores, Mapping) else ((f"stream{i}", s) for i, s in enumerate(scores, 1))
         arrays = {name: _finite(name, values) for name, values in named}
         shapes = {values.shape for values in arrays.values()}
         if len(shapes) != 1:
             raise UserError(f"Every stream needs scores of one shape, but they have {sorted(shapes)}.")
         frames, states = shapes.pop()
         decoder = decoder or Decoder.for_items(frames, states)
-        return cls(
-            [StreamEvidence(name, np.empty((frames, 0)), values, decoder) for name, values in arrays.items()]
-        )
+        return cls([StreamEvidence(name, np.empty((frames, 0)), values, decoder) for name, values in arrays.items()])
 
     def take(self, tokens: ArrayLike) -> "Evidence":
         """The evidence of the tokens at these indices, in that order."""

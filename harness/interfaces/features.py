@@ -22,9 +22,7 @@ class Features(Plugin):
     """`Audio`, `Video` or `Frames`."""
 
     stream: str | None = Field(default=None, description="The stream to read. Default: each of its type.")
-    output: str | None = Field(
-        default=None, description="The name of the result. Default: that of the stream."
-    )
+    output: str | None = Field(default=None, description="The name of the result. Default: that of the stream.")
 
     @abstractmethod
     def extract(self, signal: Any, spans: Array) -> Frames:

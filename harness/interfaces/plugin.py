@@ -68,10 +68,12 @@ class Plugin(BaseModel):
 
     @classmethod
     def parameter_names(cls) -> list[str]:
-        """The plugin's own parameters, then those that every plugin of its kind has."""
-        base = next(parent for parent in cls.__mro__ if "kind" in vars(parent))
-        shared = getattr(base, "model_fields", {})
-        return sorted(cls.model_fields, key=lambda key: key in shared)
+        """The class's own parameters, then those that it inherits, nearest first."""
+
+        def distance(key: str) -> int:
+            return sum(key in getattr(parent, "model_fields", ()) for parent in cls.__mro__)
+
+        return sorted(cls.model_fields, key=distance)
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
@@ -86,8 +88,7 @@ class Plugin(BaseModel):
         return self.name + "".join(
             f":{key}={_typed(value)}"
             for key, value in self.parameters.items()
-            if fields[key].is_required()
-            or value != _portable(fields[key].get_default(call_default_factory=True))
+            if fields[key].is_required() or value != _portable(fields[key].get_default(call_default_factory=True))
         )
 
     @cached_property
@@ -111,9 +112,7 @@ class Plugin(BaseModel):
 
     def model_copy(self, *, update: Any = None, deep: bool = False) -> Any:
         # pydantic's own copy would carry over the cached fingerprint of the old parameters.
-        return type(self)(
-            **{**{key: getattr(self, key) for key in type(self).model_fields}, **(update or {})}
-        )
+        return type(self)(**{**{key: getattr(self, key) for key in type(self).model_fields}, **(update or {})})
 
 
 def _portable(value: Any) -> Any:

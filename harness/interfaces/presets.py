@@ -24,18 +24,12 @@ class System(Plugin):
     train_noise: ClassVar[str] = ""
     """Conditions or a suite. The models train on a corrupted copy for each, besides the clean data."""
 
-    sample_rate: int = Field(
-        default=16000, ge=4000, le=96000, description="Hz, for corruptions and features."
-    )
+    sample_rate: int = Field(default=16000, ge=4000, le=96000, description="Hz, for corruptions and features.")
     states: int = Field(default=10, ge=1, le=64, description="Per word; fewer where tokens are short.")
     gaussians: int = Field(default=4, ge=1, le=64, description="Per state and stream.")
     streams: Literal["joint", "separate"] = Field(default="joint", description="Whether they share states.")
-    training: Literal["viterbi", "baum-welch"] = Field(
-        default="viterbi", description="The final training stage."
-    )
-    scoring: Literal["viterbi", "forward"] = Field(
-        default="viterbi", description="The best path, or all paths."
-    )
+    training: Literal["viterbi", "baum-welch"] = Field(default="viterbi", description="The final training stage.")
+    scoring: Literal["viterbi", "forward"] = Field(default="viterbi", description="The best path, or all paths.")
     variance_floor: float = Field(default=0.4, gt=0, le=1, description="As a share of the word's variance.")
 
 

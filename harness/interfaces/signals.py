@@ -18,7 +18,7 @@ MARGIN = 16
 """The pixels of face that corpora keep on each side of the mouth box, for a shifted box to show."""
 
 
-def read_only(values: ArrayLike, dtype: DTypeLike = None) -> Array:
+def read_only(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     """A contiguous view that can't be written. Copies only if the layout or the type must change."""
     view = np.ascontiguousarray(values, dtype=dtype).view()
     view.flags.writeable = False
@@ -40,8 +40,7 @@ class Signal:
         object.__setattr__(self, "values", read_only(self.values, self.dtype))
         if self.values.ndim != len(self.axes):
             raise ValueError(
-                f"{type(self).__name__} values must have the shape ({', '.join(self.axes)}), "
-                f"not {self.values.shape}"
+                f"{type(self).__name__} values must have the shape ({', '.join(self.axes)}), not {self.values.shape}"
             )
         if not 0 < self.rate < np.inf:
             raise ValueError(f"the rate must be positive, not {self.rate}")

@@ -73,12 +73,8 @@ class Board:
         for system, cells in current.items():
             # The oldest run comes first, so conditions keep the order in which they were asked for.
             paths = list(dict.fromkeys(cells.values()))
-            order = dict.fromkeys(
-                cell for path in reversed(paths) for cell in whole[path].rows if cell in cells
-            )
-            card = Scorecard(
-                whole[paths[0]].test_set, {cell: whole[cells[cell]].rows[cell] for cell in order}
-            )
+            order = dict.fromkeys(cell for path in reversed(paths) for cell in whole[path].rows if cell in cells)
+            card = Scorecard(whole[paths[0]].test_set, {cell: whole[cells[cell]].rows[cell] for cell in order})
             runs = {next(iter(whole[path].rows.values()))["run"]: provenance[path] for path in paths}
             found.append(SystemResults(system, card, entries[system], runs))
         return found
@@ -106,9 +102,7 @@ class Board:
                 (system, "rule", rule): row["fusion_id"],
                 (system, "condition", condition): row["condition_id"],
             }
-            if [newest.setdefault(key, version) for key, version in versions.items()] == list(
-                versions.values()
-            ):
+            if [newest.setdefault(key, version) for key, version in versions.items()] == list(versions.values()):
                 current[system][rule, condition] = paths[index]
         return current, entries
 
@@ -144,7 +138,7 @@ def read_boards(location: Path) -> list[Board]:
 
 def find_boards(board: str | Path | None, leaderboard: str | Path | None) -> list[Board]:
     """The boards at the path `board`, or those in the leaderboard whose name holds it, or all of them."""
-    if board is not None and os.path.exists(board) and (found := read_boards(Path(board))):  # noqa: PTH110
+    if board is not None and os.path.exists(board) and (found := read_boards(Path(board))):
         return found
     folder = DEFAULT_FOLDER if leaderboard is None else existing_path(leaderboard, "leaderboard")
     found = read_boards(folder)
@@ -175,9 +169,7 @@ def choose_systems(board: Board, system: str | None) -> list[SystemResults]:
     systems = board.systems()
     chosen = [found for found in systems if system in (None, found.name)]
     if not chosen:
-        raise UserError(
-            f"The board has no system '{system}'. {suggest(str(system), (s.name for s in systems))}"
-        )
+        raise UserError(f"The board has no system '{system}'. {suggest(str(system), (s.name for s in systems))}")
     return chosen
 
 
@@ -188,9 +180,7 @@ def list_boards(found: Sequence[Board]) -> pa.Table:
         rows.append(
             {
                 "board": board.name,
-                **{
-                    name: newest[name] for name in ("corpus", "synthetic", "words", "tokens", "split", "seed")
-                },
+                **{name: newest[name] for name in ("corpus", "synthetic", "words", "tokens", "split", "seed")},
                 "runs": len(board.runs),
                 "rules": len(set(summary["fusion"].to_pylist())),
                 "last_run": newest["created"],

@@ -9,14 +9,7 @@ import pyarrow as pa
 
 from harness.errors import UserError, suggest
 from harness.files import existing_path
-from harness.leaderboard.board import (
-    Board,
-    SystemResults,
-    choose_systems,
-    find_boards,
-    only_board,
-    read_boards,
-)
+from harness.leaderboard.board import Board, SystemResults, choose_systems, find_boards, only_board, read_boards
 from harness.leaderboard.schema import with_notes
 from harness.leaderboard.scorecard import Row
 
@@ -87,7 +80,7 @@ def _results_at(side: str | Path) -> Board | None:
     if isinstance(side, Path) or side.endswith(".arrow"):
         existing_path(side, "result file or board")
     # A rule may share its name with a folder, such as that of its own package.
-    found = read_boards(Path(side)) if os.path.exists(side) else []  # noqa: PTH110
+    found = read_boards(Path(side)) if os.path.exists(side) else []
     return only_board(found, f"of those in '{side}' by giving its folder") if found else None
 
 
@@ -105,9 +98,7 @@ def _differences(first: Board, second: Board) -> list[str]:
     ]
 
 
-def _same_named(
-    first: Sequence[SystemResults], second: Sequence[SystemResults]
-) -> Iterator[tuple[Side, Side]]:
+def _same_named(first: Sequence[SystemResults], second: Sequence[SystemResults]) -> Iterator[tuple[Side, Side]]:
     single = len(first) == len(second) == 1
     for one, other in ((one, other) for one in first for other in second if single or one.name == other.name):
         for rule in one.card.rules:
@@ -123,26 +114,19 @@ def _rules_on_a_board(
     for board in boards:
         systems = choose_systems(board, system) if len(boards) == 1 else board.systems()
         sides = [
-            Side(f"{s.name}/{rule}", s, rule)
-            for s in systems
-            if system in (None, s.name)
-            for rule in s.card.rules
+            Side(f"{s.name}/{rule}", s, rule) for s in systems if system in (None, s.name) for rule in s.card.rules
         ]
         known |= {name for side in sides for name in (side.label, side.rule)}
         ones, others = ([side for side in sides if name in (side.label, side.rule)] for name in (a, b))
         pairs = [(one, other) for one in ones for other in others]
         if pairs := [pair for pair in pairs if pair[0].system is pair[1].system] or pairs:
-            short = [
-                (Side(a, one.system, one.rule), Side(b, other.system, other.rule)) for one, other in pairs
-            ]
+            short = [(Side(a, one.system, one.rule), Side(b, other.system, other.rule)) for one, other in pairs]
             found.append((board, short if len(systems) == 1 else pairs))
     for name in (a, b):
         if name not in known:
             raise UserError(f"There is no rule, result file or board '{name}'. {suggest(name, known)}")
     if not found:
-        raise UserError(
-            f"No board has both '{a}' and '{b}'. Run them on the same corpus, words, folds and seed."
-        )
+        raise UserError(f"No board has both '{a}' and '{b}'. Run them on the same corpus, words, folds and seed.")
     only_board([board for board, _ in found], "with --board")
     return found[0]
 

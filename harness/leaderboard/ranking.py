@@ -77,9 +77,7 @@ class Ranking:
         """The rules that have every condition, best first."""
         card = self.system.card
         rules = [rule for rule in card.rules if not self.missing(rule, self.conditions)]
-        return sorted(
-            rules, key=lambda rule: (sum(card.rows[rule, c]["errors"] for c in self.conditions), rule)
-        )
+        return sorted(rules, key=lambda rule: (sum(card.rows[rule, c]["errors"] for c in self.conditions), rule))
 
     @cached_property
     def ranked(self) -> list[str]:
@@ -123,9 +121,7 @@ class Ranking:
         if not self.streams or rule in self.streams:
             return {}
         card = self.system.card
-        excess = (
-            np.array([card.errors(rule, condition) for condition in self.conditions]) - self._better_stream
-        )
+        excess = np.array([card.errors(rule, condition) for condition in self.conditions]) - self._better_stream
 
         def signs(differences: Array) -> Array:
             significant = card.test_set.clusters.adjusted_p_values(differences) <= ALPHA
@@ -133,9 +129,7 @@ class Ranking:
 
         found: dict[str, Any] = {"attenuating": int((excess.sum(axis=1) > 0).sum())}
         if not self.heavy.all():
-            found["beats_both"] = {-1: "yes", 0: "tie", 1: "no"}[
-                signs(excess[~self.heavy].sum(axis=0)[None])[0]
-            ]
+            found["beats_both"] = {-1: "yes", 0: "tie", 1: "no"}[signs(excess[~self.heavy].sum(axis=0)[None])[0]]
         if self.heavy.any():
             found["keeps_up"] = "no" if (signs(excess[self.heavy]) > 0).any() else "yes"
         return found
@@ -160,10 +154,7 @@ class Ranking:
     def rows(self) -> list[Row]:
         """The ranked rules, then the bounds, then the incomplete rules."""
         ranks = 1 + np.tril(self.p_values <= ALPHA).sum(axis=1)
-        found = {
-            rule: {"status": "ranked", "rank": int(rank)}
-            for rule, rank in zip(self.ranked, ranks, strict=True)
-        }
+        found = {rule: {"status": "ranked", "rank": int(rank)} for rule, rank in zip(self.ranked, ranks, strict=True)}
         found |= {rule: {"status": "bound"} for rule in self.bounds}
         found = {rule: {**row, **self._figures(rule)} for rule, row in found.items()}
         for rule in self.system.entries:
@@ -188,12 +179,7 @@ class Ranking:
         entries = [self.system.entries[rule] for rule in rules]
         runs = self.system.provenance
         provenance = runs.get(entries[0]["run"]) or next(iter(runs.values()))
-        arguments = [
-            "bench",
-            *provenance["command"],
-            "--fusion",
-            ",".join(entry["fusion"] for entry in entries),
-        ]
+        arguments = ["bench", *provenance["command"], "--fusion", ",".join(entry["fusion"] for entry in entries)]
         lacking = dict.fromkeys(condition for rule in rules for condition in self.missing(rule, conditions))
         if provenance["command"][0] == "run" and (noise := [c for c in lacking if c != CLEAN]):
             arguments += ["--noise", ",".join(noise)]
@@ -205,9 +191,7 @@ class Ranking:
     def notes(self) -> list[str]:
         which = "that the rules share" if self.asked is None else "asked for"
         notes = [f"{self.system.name}: means are over the {len(self.conditions)} condition(s) {which}."]
-        lacking = [
-            rule for rule in self.ranked if self.missing(rule, self._everything) and rule not in self.streams
-        ]
+        lacking = [rule for rule in self.ranked if self.missing(rule, self._everything) and rule not in self.streams]
         if self.asked is None and lacking:
             notes.append(f"To rank on all {len(self._everything)}: {self.command(lacking, self._everything)}")
         return notes
@@ -231,14 +215,8 @@ def rank_board(
 
 def ranking_table(board: Board, rankings: Sequence[Ranking]) -> pa.Table:
     clusters = rankings[0].system.card.test_set.clusters
-    notes = [
-        board.description,
-        clusters.description,
-        *(note for ranking in rankings for note in ranking.notes),
-    ]
-    return with_notes(
-        pa.Table.from_pylist([row for ranking in rankings for row in ranking.rows], RANKING), notes
-    )
+    notes = [board.description, clusters.description, *(note for ranking in rankings for note in ranking.notes)]
+    return with_notes(pa.Table.from_pylist([row for ranking in rankings for row in ranking.rows], RANKING), notes)
 
 
 def current_rows(rankings: Sequence[Ranking]) -> pa.Table:

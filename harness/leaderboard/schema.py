@@ -83,9 +83,7 @@ class TestSet:
     @classmethod
     def of(cls, results: pa.Table) -> Self:
         """From a table that holds a result file's first row."""
-        holders = [
-            row for row, present in enumerate(results["test_tokens"].is_valid().to_pylist()) if present
-        ]
+        holders = [row for row, present in enumerate(results["test_tokens"].is_valid().to_pylist()) if present]
         if not holders:
             raise UserError("This table lacks its file's first row, which lists the test tokens.")
         return cls(results["vocabulary"][holders[0]].as_py(), results["test_tokens"][holders[0]].values)
@@ -96,26 +94,17 @@ class TestSet:
 
     @cached_property
     def clusters(self) -> Clusters:
-        speakers, recordings = (
-            self.tokens.field(name).dictionary_encode() for name in ("speaker", "recording")
-        )
+        speakers, recordings = (self.tokens.field(name).dictionary_encode() for name in ("speaker", "recording"))
         return Clusters.of(speakers.indices.to_numpy(), recordings.indices.to_numpy())
 
 
-def result_table(
-    rows: Sequence[Mapping[str, Any]], test_set: TestSet, provenance: Mapping[str, Any]
-) -> pa.Table:
+def result_table(rows: Sequence[Mapping[str, Any]], test_set: TestSet, provenance: Mapping[str, Any]) -> pa.Table:
     """A run's table. Each row holds the summary columns and `predictions`."""
     metadata = {VERSION_KEY: str(FORMAT_VERSION), PROVENANCE_KEY: json.dumps(provenance)}
     table = pa.Table.from_pylist(list(rows), SCHEMA.with_metadata(metadata))
-    for name, values in (
-        ("vocabulary", pa.array(test_set.vocabulary, pa.string())),
-        ("test_tokens", test_set.tokens),
-    ):
+    for name, values in (("vocabulary", pa.array(test_set.vocabulary, pa.string())), ("test_tokens", test_set.tokens)):
         offsets = pa.array([0] + [len(values)] * len(rows), pa.int32())
-        column = pa.ListArray.from_arrays(
-            offsets, values, mask=pa.array([row > 0 for row in range(len(rows))])
-        )
+        column = pa.ListArray.from_arrays(offsets, values, mask=pa.array([row > 0 for row in range(len(rows))]))
         table = table.set_column(SCHEMA.get_field_index(name), SCHEMA.field(name), column)
     return table
 

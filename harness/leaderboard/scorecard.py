@@ -49,9 +49,7 @@ class Scorecard:
         if not isinstance(conditions, str):
             return np.mean([self.errors(rule, condition) for condition in conditions], axis=0)
         if (key := (rule, conditions)) not in self._errors:
-            self._errors[key] = self.test_set.clusters.count(
-                self.rows[key]["predictions"] != self.test_set.labels
-            )
+            self._errors[key] = self.test_set.clusters.count(self.rows[key]["predictions"] != self.test_set.labels)
         return self._errors[key]
 
     def wer(self, rule: str, conditions: str | Sequence[str]) -> float:

@@ -14,6 +14,8 @@ MIN_SPEAKERS = 10
 RESAMPLES = 4096
 MAX_CLUSTERS = 1024
 """More are pooled at random into this many, which stay independent and bound the cost of resampling."""
+UNSEEN_EXCESS = 0.1
+"""How much higher an error rate to allow for in clusters of a kind that the sample missed."""
 _TIES = 1 - 1e-5  # a resample that equals the observed statistic must count despite rounding
 
 
@@ -78,25 +80,21 @@ class Clusters:
         It is Wilson's, at the number of independent tokens that would vary as much as resampled clusters do,
         and with Student's quantile because that variance is itself estimated.
         """
-        from scipy.special import stdtrit
+        from scipy.special import ndtri, stdtrit
 
         count, tokens = len(self.sizes), len(self.of_token)
         rate = errors.sum(axis=-1) / tokens
         if count < 2:
             return np.zeros_like(rate), np.full_like(rate, 100)
-        variance = (
-            ((errors - np.multiply.outer(rate, self.sizes)) ** 2).sum(axis=-1)
-            * count
-            / (count - 1)
-            / tokens**2
-        )
-        with np.errstate(divide="ignore", invalid="ignore"):
-            effective = np.where(
-                variance > 0, np.minimum(rate * (1 - rate) / variance, tokens * repeats), tokens
-            )
-        spread = stdtrit(count - 1, 1 - ALPHA / 2) ** 2 / effective
+        variance = ((errors - np.multiply.outer(rate, self.sizes)) ** 2).sum(axis=-1) * count / (count - 1) / tokens**2
+        student, normal = stdtrit(count - 1, 1 - ALPHA / 2), ndtri(1 - ALPHA / 2)
+        # It is never narrower than for independent tokens. Without errors, nothing says that repeats differ.
+        narrowest = normal**2 / (tokens * np.where(variance > 0, repeats, 1))
+        spread = np.maximum(student**2 * variance / np.maximum(rate * (1 - rate), 1e-300), narrowest)
         half = np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
         low, high = ((rate + spread / 2 + side * half) / (1 + spread) for side in (-1, 1))
+        # The rule of three: up to 3 / count of all clusters may be of a kind that the sample missed.
+        high = np.maximum(high, rate + 3 / count * UNSEEN_EXCESS)
         return 100 * np.clip(low, 0, rate), 100 * np.clip(high, rate, 1)
 
     @cached_property
@@ -127,9 +125,7 @@ class Clusters:
         subsets = self._signs[(self._signs < 0).any(axis=1)] < 0
         rates = np.sort(100 * (differences @ subsets.T) / (subsets @ self.sizes), axis=1)
         outside = int((len(subsets) + 1) * ALPHA / 2)
-        lows, highs = (
-            (rates[:, outside - 1], rates[:, -outside]) if outside else (raw * 0 - 100, raw * 0 + 100)
-        )
+        lows, highs = (rates[:, outside - 1], rates[:, -outside]) if outside else (raw * 0 - 100, raw * 0 + 100)
         # Rules that never or hardly ever disagreed here may still do so on other tokens.
         unseen = self.interval(np.zeros(len(self.sizes)))[1]
         rare = np.count_nonzero(differences, axis=1) <= -np.log2(ALPHA / 2)

@@ -52,32 +52,34 @@ def read_file(path: Path, *, whole: bool) -> pa.Table:
             reader = pa.ipc.open_file(file, options=_WHOLE if whole else _SUMMARY_ONLY)
             version = int((reader.schema.metadata or {}).get(VERSION_KEY, 0))
             if version > FORMAT_VERSION:
-                raise UserError(
-                    f"'{path}' has format {version}, from a newer streamfuse. Upgrade to read it."
-                )
+                raise UserError(f"'{path}' has format {version}, from a newer streamfuse. Upgrade to read it.")
             if version < 1 or not reader.schema.equals(SCHEMA if whole else SUMMARY):
                 raise UserError(f"'{path}' is an Arrow file, but not a streamfuse result.")
             table = reader.read_all()
         table.validate(full=True)
         if not len(table):
             raise ValueError("it has no rows")
+        table["created"][0].as_py()
         if whole:
             _check(table)
-    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+    except (OSError, ValueError, KeyError, OverflowError, pa.ArrowException) as error:
+        if not whole:
+            read_file(path, whole=True)  # which can tell a foreign file from a damaged one
         raise UserError(f"'{path}' is damaged, or not a result file: {error}") from error
     return table
 
 
 def _check(table: pa.Table) -> None:
-    provenance_of(table.schema)
+    if not {"command", "versions", "seconds"} <= provenance_of(table.schema).keys():
+        raise ValueError("its provenance is incomplete")
+    if any(len(table[name].unique()) != 1 for name in ("created", "board", "system")):
+        raise ValueError("its rows are not those of one run")
     if gaps := [name for name in table.column_names if name not in _NULLABLE and table[name].null_count]:
         raise ValueError(f"its column '{gaps[0]}' has gaps")
     if not table["test_tokens"][0].is_valid:
         raise ValueError("its first row, which lists the test tokens, is missing")
     test_set = TestSet.of(table)
-    predicted = (
-        table["predictions"].combine_chunks().values.to_numpy().reshape(len(table), len(test_set.labels))
-    )
+    predicted = table["predictions"].combine_chunks().values.to_numpy().reshape(len(table), len(test_set.labels))
     if min(predicted.min(), test_set.labels.min()) < 0 or max(predicted.max(), test_set.labels.max()) >= len(
         test_set.vocabulary
     ):

@@ -9,16 +9,13 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import pluggy
 
 from harness.errors import UserError, suggest
 from harness.interfaces.plugin import Plugin
 from harness.registry.plugin_files import PluginFile
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 GROUP = "streamfuse"
 VALID_NAME = re.compile(r"[^\W\d][\w.-]*")
@@ -72,13 +69,9 @@ class Registry:
             try:
                 self._register(file.load(), file.path.name)
             except (Exception, SystemExit) as error:
-                frames = [
-                    f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file.path)
-                ]
+                frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file.path)]
                 line = f" at line {frames[-1].lineno}" if frames else ""
-                raise UserError(
-                    f"The plugin file {file.path.name} failed{line}: {_describe(error)}"
-                ) from error
+                raise UserError(f"The plugin file {file.path.name} failed{line}: {_describe(error)}") from error
 
     def _register(self, module: Any, package: str) -> None:
         if self._manager.is_registered(module):
@@ -90,9 +83,7 @@ class Registry:
             hooks = [i for i in self._manager.hook.streamfuse_plugins.get_hookimpls() if i.plugin is module]
             classes = list(hooks[0].function()) if hooks else _defined_in(module)  # type: ignore[call-overload]
         if not classes:
-            raise UserError(
-                'it defines no plugin. Subclass one of harness\'s plugin classes and set name = "..."'
-            )
+            raise UserError('it defines no plugin. Subclass one of harness\'s plugin classes and set name = "..."')
         for plugin in classes:
             _validate(plugin)
         known = {entry.plugin for entry in self.entries}
@@ -146,9 +137,7 @@ def _warn_once(message: str) -> None:
 
 
 def _defined_in(module: ModuleType) -> list[type[Plugin]]:
-    classes = (
-        value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Plugin)
-    )
+    classes = (value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Plugin))
     own = (cls for cls in classes if f"{cls.__module__}.".startswith(f"{module.__name__}."))
     return list(dict.fromkeys(cls for cls in own if cls.named))
 
@@ -171,27 +160,3 @@ def get_plugin(spec: str, kind: type[P] = Plugin, plugins: Sequence[str | Path] 
     from harness.registry.specs import build_one
 
     return build_one(Registry(plugins), kind, spec)
-
-
-def list_plugins(plugins: Sequence[str | Path] = ()) -> "pa.Table":
-    """One row for each plugin: its kind, name, summary, parameters with their defaults, and package."""
-    import pyarrow as pa
-
-    rows = [
-        {
-            "kind": entry.plugin.kind,
-            "name": entry.plugin.name,
-            "summary": entry.plugin.summary(),
-            "parameters": " ".join(_parameter(entry.plugin, key) for key in entry.plugin.parameter_fields()),
-            "package": entry.package,
-        }
-        for entry in Registry(plugins).entries
-    ]
-    return pa.Table.from_pylist(sorted(rows, key=lambda row: (row["kind"], row["name"])))
-
-
-def _parameter(plugin: type[Plugin], key: str) -> str:
-    field = plugin.parameter_fields()[key]
-    if levels := getattr(plugin, "levels", {}).get(key):
-        return f"{key}={','.join(map(str, levels))}"
-    return key if field.is_required() or field.default is None else f"{key}={str(field.default).lower()}"

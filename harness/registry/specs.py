@@ -64,15 +64,13 @@ def items_of(choice: Choice) -> list[list[Spec | Plugin]]:
         return [list(parts) for parts in parse(choice)]
     if isinstance(choice, Plugin):
         return [[choice]]
-    if isinstance(choice, type) and issubclass(choice, Plugin):
-        return [[instantiate(choice, {})]]
     if isinstance(choice, Mapping):
         if not isinstance(choice.get("name"), str):
             raise UserError(f"The table {dict(choice)} needs a 'name'.")
         values = {k: v if isinstance(v, list) else [v] for k, v in choice.items() if k != "name"}
         return [[Spec(choice["name"], values)]]
     if not isinstance(choice, list | tuple):
-        raise UserError(f"{choice!r} is not a plugin. Give its name as text, or a plugin object.")
+        raise UserError(f"{choice!r} is not a plugin. Give its name as text, or an object such as MyRule().")
     items: list[list[Spec | Plugin]] = []
     for member in choice:
         found = items_of(member)
@@ -121,9 +119,7 @@ def _sweep(registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:
             raise UserError(f"{part.name}:{key} needs a value, as in {part.name}:{key}=VALUE.")
     values = {**getattr(plugin, "levels", {}), **part.values}
     _limit(map(len, values.values()))
-    return [
-        instantiate(plugin, dict(zip(values, chosen, strict=True))) for chosen in product(*values.values())
-    ]
+    return [instantiate(plugin, dict(zip(values, chosen, strict=True))) for chosen in product(*values.values())]
 
 
 def _limit(sizes: Iterable[int]) -> None:
@@ -156,3 +152,7 @@ def instantiate(plugin: type[P], values: Mapping[str, Any]) -> P:
         levels = getattr(plugin, "levels", {}).get(key)
         usual = f" Usual values: {', '.join(map(str, levels))}." if levels else ""
         raise UserError(f"{plugin.name}:{key}={values.get(key)} is not valid. {reason}.{usual}") from None
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"The plugin {plugin.name} can't be built: {type(error).__name__}: {error}.") from error

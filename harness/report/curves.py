@@ -41,9 +41,7 @@ def charts(card: Scorecard, rules: Sequence[str], conditions: Sequence[str]) -> 
         if sum(card.rows[rule, order[0]]["wer"] - card.rows[rule, order[-1]]["wer"] for rule in rules) > 0:
             order.reverse()
         order = [CLEAN] * (CLEAN in conditions) + order
-        xs = [
-            round(LEFT + 12 + (RIGHT - LEFT - 24) * i / max(len(order) - 1, 1), 1) for i in range(len(order))
-        ]
+        xs = [round(LEFT + 12 + (RIGHT - LEFT - 24) * i / max(len(order) - 1, 1), 1) for i in range(len(order))]
         curves = []
         for rule in rules:
             rows = list(zip(xs, (card.rows[rule, condition] for condition in order), strict=True))
@@ -55,9 +53,7 @@ def charts(card: Scorecard, rules: Sequence[str], conditions: Sequence[str]) -> 
                 )
                 for x, row in rows
             ]
-            band = [(x, _y(row["wer_high"])) for x, row in rows] + [
-                (x, _y(row["wer_low"])) for x, row in rows[::-1]
-            ]
+            band = [(x, _y(row["wer_high"])) for x, row in rows] + [(x, _y(row["wer_low"])) for x, row in rows[::-1]]
             curves.append(Curve(rule, points, band))
         xticks = [(x, ticks.get(condition, CLEAN)) for x, condition in zip(xs, order, strict=True)]
         found.append(Chart(title, key, xticks, [(_y(mark), mark) for mark in MARKS], curves))

@@ -60,9 +60,7 @@ def _cells(table: pa.Table, escape: Callable[[str], str]) -> tuple[list[list[str
             return f"{value:.4f}" if name.startswith(("p_", "ms_")) else f"{value:.2f}"
         if isinstance(value, bool):
             return "yes" if value else "no"
-        return (
-            "" if value is None else str(value) if isinstance(value, int) else escape(printable(str(value)))
-        )
+        return "" if value is None else str(value) if isinstance(value, int) else escape(printable(str(value)))
 
     table = table.select(
         [i for i, column in enumerate(table.columns) if column.null_count < len(table) or not len(table)]
@@ -87,9 +85,7 @@ def _latex(table: pa.Table) -> str:
     cells, numeric = _cells(table, lambda text: text.translate(str.maketrans(_LATEX)))
     header, *rows = (" & ".join(row) + r" \\" for row in cells)
     lines = [
-        *(
-            f"% {printable(note).replace('^', ' ')}" for note in notes_of(table)
-        ),  # TeX reads ^^M as a new line
+        *(f"% {printable(note).replace('^', ' ')}" for note in notes_of(table)),  # TeX reads ^^M as a new line
         rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"),
     ]

@@ -29,19 +29,11 @@ def draw_preview(title: str, samples: Sequence[Sample]) -> Figure:
     widths = [6.4 if isinstance(signal, Video) else 4.2 for signal in samples[0].streams.values()]
     width, height = 2.4 + sum(widths), 0.7 + 0.72 * len(samples)
     figure = Figure(figsize=(width, height))
-    layout = {
-        "left": 2.3 / width,
-        "right": 0.99,
-        "top": 1 - 0.6 / height,
-        "bottom": 0.1 / height,
-        "wspace": 0.03,
-    }
+    layout = {"left": 2.3 / width, "right": 0.99, "top": 1 - 0.6 / height, "bottom": 0.1 / height, "wspace": 0.03}
     grid = figure.subplots(len(samples), len(widths), squeeze=False, width_ratios=widths, gridspec_kw=layout)
     figure.suptitle(printable(title), y=1 - 0.08 / height, parse_math=False)
     for row, sample in zip(grid, samples, strict=True):
-        label = "\n".join(
-            printable(text)[-34:] for text in (sample.name, sample.condition, f"'{sample.words[0]}'")
-        )
+        label = "\n".join(printable(text)[-34:] for text in (sample.name, sample.condition, f"'{sample.words[0]}'"))
         row[0].set_ylabel(label, rotation=0, ha="right", va="center", fontsize=8, parse_math=False)
         for axes, (name, signal) in zip(row, sample.streams.items(), strict=True):
             axes.set(xticks=[], yticks=[])

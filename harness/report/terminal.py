@@ -24,8 +24,8 @@ RANKING_LEGEND = (
 )
 
 
-def _table(headers: Sequence[str], numeric: Iterable[bool]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+def _table(headers: Sequence[str], numeric: Iterable[bool], tight: bool = False) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, int(not tight), 0, 0))
     for header, right in zip(headers, numeric, strict=True):
         table.add_column(Text(header), justify="right" if right else "left", overflow="fold", no_wrap=right)
     return table
@@ -46,8 +46,7 @@ def print_table(table: pa.Table, lines: bool = False) -> None:
     console = Console()
     _say(console, notes_of(table))
     shown = _table(
-        table.column_names,
-        (pa.types.is_integer(f.type) or pa.types.is_floating(f.type) for f in table.schema),
+        table.column_names, (pa.types.is_integer(f.type) or pa.types.is_floating(f.type) for f in table.schema)
     )
     for row in table.to_pylist():
         shown.add_row(*map(_text, row.values()), end_section=lines)
@@ -60,6 +59,18 @@ def print_problems(table: pa.Table) -> None:
     _say(console, [f"{len(table)} problem(s):" if len(table) else "No problems."], "bold")
     for row in table.to_pylist():
         console.print(_text(f"  {row['where']}: {row['problem']} [{row['effect']}]"), soft_wrap=True)
+
+
+def print_plugins(table: pa.Table) -> None:
+    console = Console()
+    for kind, rows in groupby(table.to_pylist(), key=lambda row: row["kind"]):
+        shown = _table([kind, "summary and parameters"], [False, False])
+        for row in rows:
+            package = "" if row["package"].startswith("streamfuse ") else f"from {row['package']}"
+            lines = [_text(row["summary"]), _text(row["parameters"], "cyan"), _text(package, "dim")]
+            shown.add_row(_text(row["name"], "bold"), Text("\n").join(line for line in lines if line))
+        console.print(shown)
+        console.print()
 
 
 def print_boards(table: pa.Table) -> None:
@@ -76,15 +87,9 @@ def print_by_condition(table: pa.Table) -> None:
     _say(console, notes_of(table))
     labels, *columns = (column.to_pylist() for column in table.columns)
     names = [printable(name) for name in table.column_names[1:]]
-    headers = [
-        "\n".join(re.findall(r".{1,12}?(?:[-:= ]|$)|.{12}", name)) if len(name) > 7 else name
-        for name in names
-    ]
+    headers = ["\n".join(re.findall(r".{1,12}?(?:[-:= ]|$)|.{12}", name)) if len(name) > 7 else name for name in names]
     contenders = [column for name, column in zip(names, columns, strict=True) if not name.endswith("*")]
-    best = [
-        min((value for value in row if value is not None), default=None)
-        for row in zip(*contenders, strict=True)
-    ]
+    best = [min((value for value in row if value is not None), default=None) for row in zip(*contenders, strict=True)]
     room = console.width - min(max(map(cell_len, labels)), console.width // 2) - 1
     blocks: list[list[int]] = [[]]
     used = 0
@@ -111,13 +116,11 @@ def print_ranking(table: pa.Table) -> None:
     for system, group in groupby(table.to_pylist(), key=lambda row: row["system"]):
         rows = list(group)
         headers = ["rank", "rule", "WER %", "95% range", "worst", "gap", "ms", "light", "heavy", "att."]
-        shown = _table(headers, [True, False, *[True] * 8])
+        shown = _table(headers, [True, False, *[True] * 8], tight=console.width < 100)
         worst: dict[str, str] = {}
         complete = [row for row in rows if row["status"] != "incomplete"]
         for row, following in zip(complete, [*complete[1:], None], strict=False):
-            mark = worst.setdefault(
-                row["worst_condition"], chr(ord("a") + len(worst) % 26) * (1 + len(worst) // 26)
-            )
+            mark = worst.setdefault(row["worst_condition"], chr(ord("a") + len(worst) % 26) * (1 + len(worst) // 26))
             cells = [
                 row["rank"] or "bound",
                 row["fusion"],
@@ -135,16 +138,9 @@ def print_ranking(table: pa.Table) -> None:
         _say(console, [f"System {system}"], "bold")
         if complete:
             console.print(shown)
-            _say(
-                console,
-                ["Worst conditions: " + ", ".join(f"({mark}) {name}" for name, mark in worst.items())],
-                "dim",
-            )
+            _say(console, ["Worst conditions: " + ", ".join(f"({mark}) {name}" for name, mark in worst.items())], "dim")
         for row in rows[len(complete) :]:
-            _say(
-                console,
-                [f"{row['fusion']} is incomplete, and not ranked. Complete it with:", f"  {row['command']}"],
-            )
+            _say(console, [f"{row['fusion']} is incomplete, and not ranked. Complete it with:", f"  {row['command']}"])
     _say(console, ["", RANKING_LEGEND], "dim")
 
 
@@ -154,10 +150,8 @@ def print_comparison(table: pa.Table) -> None:
     paired = table["paired"][0].as_py()
     for (a, b), group in groupby(table.to_pylist(), key=lambda row: (row["a"], row["b"])):
         rows = list(group)
-        headers = (
-            ["A", "B", "A-B", "95% range", "p", "better"] if paired else ["A", "95% range", "B", "95% range"]
-        )
-        shown = _table(["condition", *headers], [False, *[True] * len(headers)])
+        headers = ["A", "B", "A-B", "95% range", "p", "better"] if paired else ["A", "95% range", "B", "95% range"]
+        shown = _table(["condition", *headers], [False, *[True] * len(headers)], tight=console.width < 100)
         for row in rows:
             if paired:
                 better = {VERDICTS[-1]: "A", VERDICTS[1]: "B"}.get(row["verdict"], "-")
@@ -165,15 +159,9 @@ def print_comparison(table: pa.Table) -> None:
                 interval = f"{row['low']:+.1f} to {row['high']:+.1f}"
                 cells = [row["a_wer"], row["b_wer"], f"{row['difference']:+.2f}", interval, p, better]
             else:
-                cells = [
-                    c
-                    for s in "ab"
-                    for c in (row[f"{s}_wer"], f"{row[f'{s}_low']:.1f}-{row[f'{s}_high']:.1f}")
-                ]
+                cells = [c for s in "ab" for c in (row[f"{s}_wer"], f"{row[f'{s}_low']:.1f}-{row[f'{s}_high']:.1f}")]
             style = "bold" if row["condition"] == OVERALL else ""
-            shown.add_row(
-                *(_text(cell, style) for cell in (row["condition"], *cells)), end_section=row is rows[-2]
-            )
+            shown.add_row(*(_text(cell, style) for cell in (row["condition"], *cells)), end_section=row is rows[-2])
         console.print()
         _say(console, [a if a == b else f"A: {a}   B: {b}"], "bold")
         console.print(shown)

@@ -22,15 +22,11 @@ def by_condition(rows: Iterable[Mapping[str, Any]], notes: Sequence[str]) -> pa.
         columns.setdefault(name, {})[row["condition"]] = row["wer"]
     conditions = list(dict.fromkeys(condition for column in columns.values() for condition in column))
     arrays = [
-        pa.array(
-            [*map(column.get, conditions), fmean(column.values()) if len(column) == len(conditions) else None]
-        )
+        pa.array([*map(column.get, conditions), fmean(column.values()) if len(column) == len(conditions) else None])
         for column in columns.values()
     ]
     table = pa.table([pa.array([*conditions, MEAN]), *arrays], names=["condition", *columns])
-    legend = "Word error rate in per cent." + (
-        " * marks an oracle, which saw the test labels." if oracles else ""
-    )
+    legend = "Word error rate in per cent." + (" * marks an oracle, which saw the test labels." if oracles else "")
     return with_notes(table, [*notes, legend])
 
 
@@ -39,8 +35,4 @@ def for_a_page(table: pa.Table) -> pa.Table:
     repeated = {"corpus", "synthetic", "board", "paired", "conditions"}
     if "system" in table.column_names and len(set(table["system"].to_pylist())) == 1:
         repeated.add("system")
-    return (
-        table.select([name for name in table.column_names if name not in repeated])
-        if notes_of(table)
-        else table
-    )
+    return table.select([name for name in table.column_names if name not in repeated]) if notes_of(table) else table

@@ -55,25 +55,16 @@ class Folder(Corpus):
             videos = [file for file in files if file not in sounds]
             if len(name.parts) not in (2, 3):
                 yield Problem(origin, "it is not at WORD/CLIP or WORD/SPEAKER/CLIP")
-            elif len(name.parts) == 3 and {name.parts[0].casefold(), name.parts[1].casefold()} & {
-                "train",
-                "test",
-            }:
+            elif len(name.parts) == 3 and {name.parts[0].casefold(), name.parts[1].casefold()} & {"train", "test"}:
                 yield Problem(
-                    origin,
-                    "its folder looks like a split, which needs a manifest with a 'split' column",
-                    True,
+                    origin, "its folder looks like a split, which needs a manifest with a 'split' column", True
                 )
             elif len(sounds) > 1 or len(videos) > 1:
-                yield Problem(
-                    origin, f"it is unclear which of {', '.join(file.name for file in files)} to use"
-                )
+                yield Problem(origin, f"it is unclear which of {', '.join(file.name for file in files)} to use")
             else:
                 speaker = word(name.parts[1]) if len(name.parts) == 3 else UNKNOWN_SPEAKER
                 tokens = [Token(word(name.parts[0]))]
-                yield Recording(
-                    word(name.as_posix()), speaker, tokens, sounds + videos, details=details, origin=origin
-                )
+                yield Recording(word(name.as_posix()), speaker, tokens, sounds + videos, details=details, origin=origin)
 
     def load(self, recording: Recording) -> dict[str, Signal]:
         from ..media.containers import tracks

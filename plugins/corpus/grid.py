@@ -38,9 +38,7 @@ class Grid(Corpus):
             elif file.suffix.lower() in VIDEO_SUFFIXES:
                 videos.append(file)
         if not videos:
-            yield Problem(
-                self.path.name, "it has .align files but no videos; name the folder that holds both"
-            )
+            yield Problem(self.path.name, "it has .align files but no videos; name the folder that holds both")
         for video in videos:
             folders = video.relative_to(self.path.parent).parts[:-1]
             talker = next((name for name in reversed(folders) if re.fullmatch(r"s\d+", name)), folders[-1])
@@ -50,9 +48,7 @@ class Grid(Corpus):
             try:
                 readings = {tuple(read_labels(file)) for file in found}
                 if len(readings) != 1:
-                    raise UserError(
-                        f"it has {'several different' if found else 'no'} .align files of its name"
-                    )
+                    raise UserError(f"it has {'several different' if found else 'no'} .align files of its name")
                 yield Recording(f"{talker}/{video.stem}", talker, readings.pop(), [video], origin=origin)
             except UserError as error:
                 yield Problem(origin, str(error))
@@ -64,9 +60,7 @@ class Grid(Corpus):
         return {"audio": read_audio(recording.files[0]), "video": read_mouth(recording.files[0])}
 
     @classmethod
-    def download(
-        cls, folder: Path, talkers: Sequence[str], progress: Callable[[str, int, int], None]
-    ) -> Path:
+    def download(cls, folder: Path, talkers: Sequence[str], progress: Callable[[str, int, int], None]) -> Path:
         from .grid_download import download
 
         return download(folder, talkers, progress)

@@ -46,9 +46,7 @@ def download(folder: Path, talkers: Sequence[str], progress: Callable[[str, int,
     numbers = [talker.strip().lower().removeprefix("s") for talker in talkers]
     for number in numbers:
         if number != "all" and not (number.isdecimal() and int(number) in TALKERS):
-            raise UserError(
-                f"GRID has no video of talker '{number}'. Choose from 1 to 34, except 21, or 'all'."
-            )
+            raise UserError(f"GRID has no video of talker '{number}'. Choose from 1 to 34, except 21, or 'all'.")
     names = [f"s{number}" for number in (TALKERS if "all" in numbers else dict.fromkeys(map(int, numbers)))]
     log.info(LICENCE)
     pooch.get_logger().setLevel(logging.WARNING)
@@ -56,17 +54,13 @@ def download(folder: Path, talkers: Sequence[str], progress: Callable[[str, int,
     with _network(record):
         answer = requests.get(record, timeout=TIMEOUT_SECONDS)
         answer.raise_for_status()
-        files = {
-            entry["key"]: (entry["links"]["self"], entry["checksum"]) for entry in answer.json()["files"]
-        }
+        files = {entry["key"]: (entry["links"]["self"], entry["checksum"]) for entry in answer.json()["files"]}
 
     def fetch(archive: str) -> Path:
         if archive not in files:
             raise UserError(f"The record at {record} has no file '{archive}'.")
         url, checksum = files[archive]
-        downloader = pooch.HTTPDownloader(
-            _Bar(archive, progress), chunk_size=1 << 20, timeout=TIMEOUT_SECONDS
-        )
+        downloader = pooch.HTTPDownloader(_Bar(archive, progress), chunk_size=1 << 20, timeout=TIMEOUT_SECONDS)
         with _network(url):
             return Path(pooch.retrieve(url, checksum, archive, folder / ".archives", downloader=downloader))
 

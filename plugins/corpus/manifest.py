@@ -93,9 +93,7 @@ class Manifest(Corpus):
             listing.problems += [Problem(sheet.where(row), mistake, fatal=True) for mistake in mistakes]
             gaps = [f"its {s} cell is empty" for s in listing.streams if not cells[s]]
             named = dict.fromkeys(cells[stream] for stream in listing.streams if cells[stream])
-            gaps += [
-                f"the file '{cell}' does not exist" for cell in named if not os.path.isfile(self._file(cell))
-            ]  # noqa: PTH113
+            gaps += [f"the file '{cell}' does not exist" for cell in named if not os.path.isfile(self._file(cell))]
             try:
                 tokens = self._tokens(cells, numbers)
             except UserError as error:
@@ -113,9 +111,7 @@ class Manifest(Corpus):
         return listing
 
     def _file(self, cell: str) -> Path:
-        return Path(
-            os.path.normpath(self.path.parent / os.path.expanduser(cell.strip('"').replace("\\", "/")))
-        )  # noqa: PTH111
+        return Path(os.path.normpath(self.path.parent / os.path.expanduser(cell.strip('"').replace("\\", "/"))))
 
     def _streams(self, sheet: "Sheet", text: Mapping[str, Sequence[str]]) -> list[str]:
         """The columns that hold paths: audio, video, then the others by name."""
@@ -124,13 +120,11 @@ class Manifest(Corpus):
             if key in RESERVED or key.removesuffix("_rate") in set(text) - {key}:
                 continue
             sample = [self._file(cell) for cell in cells[:100] if cell]
-            if any(file.suffix.lower() in KNOWN_SUFFIXES or os.path.isfile(file) for file in sample):  # noqa: PTH113
+            if any(file.suffix.lower() in KNOWN_SUFFIXES or os.path.isfile(file) for file in sample):
                 streams.append(key)
                 continue
             unused = [name for name in RESERVED if name not in text and not name.startswith("label")]
-            meant = [name for name in unused if key.startswith(f"{name}_")] or get_close_matches(
-                key, unused, 1, 0.8
-            )
+            meant = [name for name in unused if key.startswith(f"{name}_")] or get_close_matches(key, unused, 1, 0.8)
             if meant or key in ("audio", "video"):
                 hint = f"Did you mean '{meant[0]}'?" if meant else "It names no file that exists."
                 raise UserError(f"'{sheet.name}' has a column '{key}' that can't be used. {hint}")
@@ -138,12 +132,8 @@ class Manifest(Corpus):
         if not streams:
             raise UserError(f"'{sheet.name}' has no column of file paths, such as 'audio' or 'video'.")
         if ignored:
-            log.info(
-                "These columns of %s name no files, and are ignored: %s.", sheet.name, ", ".join(ignored)
-            )
-        return sorted(
-            streams, key=lambda name: (not name.startswith("audio"), not name.startswith("video"), name)
-        )
+            log.info("These columns of %s name no files, and are ignored: %s.", sheet.name, ", ".join(ignored))
+        return sorted(streams, key=lambda name: (not name.startswith("audio"), not name.startswith("video"), name))
 
     def _tokens(self, cells: Mapping[str, str], numbers: Mapping[str, float]) -> list[Token]:
         start, end = numbers.get("start", 0.0), numbers.get("end", math.inf)
@@ -151,16 +141,11 @@ class Manifest(Corpus):
             return [Token(word(cells["label"]), start, end, cells["id"] or None)]
         if not cells["labels"]:
             raise UserError("its label is empty")
-        found = [
-            t
-            for t in read_labels(self._file(cells["labels"]), self.tier)
-            if start <= t.start and t.end <= end
-        ]
+        found = [t for t in read_labels(self._file(cells["labels"]), self.tier) if start <= t.start and t.end <= end]
         if not found:
             raise UserError(f"'{cells['labels']}' holds no word")
         return [
-            Token(t.word, t.start, t.end, f"{cells['id']}#{i}" if cells["id"] else None)
-            for i, t in enumerate(found)
+            Token(t.word, t.start, t.end, f"{cells['id']}#{i}" if cells["id"] else None) for i, t in enumerate(found)
         ]
 
     @cached_property
@@ -180,7 +165,9 @@ class Manifest(Corpus):
             name = word(take.files[0].relative_to(root).as_posix())
             taken[name] += 1
             rows = list(dict.fromkeys(str(row) for row, _ in numbered))
-            origin = f"{self.path.name} row{'s' * (len(rows) > 1)} {', '.join(rows[:8])}{', ...' * (len(rows) > 8)} ({name})"
+            origin = (
+                f"{self.path.name} row{'s' * (len(rows) > 1)} {', '.join(rows[:8])}{', ...' * (len(rows) > 8)} ({name})"
+            )
             spans: dict[tuple[float, float], int] = {}
             for row, token in numbered:
                 if (first := spans.setdefault((token.start, token.end), row)) != row:
@@ -207,9 +194,7 @@ class Manifest(Corpus):
         has_frames = any(isinstance(signal, Frames) for signal in signals.values())
         if has_frames and max(durations) > 1.1 * min(durations) + 0.1:
             lengths = ", ".join(f"{name} {signal.duration:.2f} s" for name, signal in signals.items())
-            raise UserError(
-                f"its streams differ in length ({lengths}); give frame rates in columns named STREAM_rate"
-            )
+            raise UserError(f"its streams differ in length ({lengths}); give frame rates in columns named STREAM_rate")
         return signals
 
 

@@ -2,9 +2,11 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -13,9 +15,7 @@ from harness import Array, Audio, Context, Corruption, UserError
 
 from ..media.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES, visible_files
 
-Snr = Annotated[
-    float, Field(ge=-100, allow_inf_nan=True, description="dB over each scored word; inf adds nothing.")
-]
+Snr = Annotated[float, Field(ge=-100, allow_inf_nan=True, description="dB over each scored word; inf adds nothing.")]
 
 ATTEMPTS = 20
 """Draws of a recorded noise in search of one that is not silent during a word."""
@@ -26,7 +26,7 @@ class Additive(Corruption):
     the rest takes the gain of the nearest scored word."""
 
     acts_on = Audio
-    levels = {"snr": (20, 10, 5, 0, -5, -10)}
+    levels: ClassVar[Mapping[str, Sequence[float]]] = {"snr": (20, 10, 5, 0, -5, -10)}
 
     snr: Snr
 
@@ -44,10 +44,8 @@ class Additive(Corruption):
                 break
         else:
             raise UserError("the noise is silent during a word, so no gain gives it the ratio asked for")
-        middles = [(stop + start) // 2 for (_, stop), (start, _) in zip(words, words[1:], strict=False)]  # noqa: RUF007
-        for (a, b), power, start, stop in zip(
-            words, powers, [0, *middles], [*middles, len(noise)], strict=True
-        ):
+        middles = [(stop + start) // 2 for (_, stop), (start, _) in pairwise(words)]
+        for (a, b), power, start, stop in zip(words, powers, [0, *middles], [*middles, len(noise)], strict=True):
             word = signal.values[a:b]
             noise[start:stop] *= math.sqrt(float(word @ word) / power) * 10 ** (-self.snr / 20)
         noise += signal.values
@@ -78,9 +76,7 @@ class Coloured(Additive):
         from scipy import fft
 
         size = fft.next_fast_len(len(signal) + 1, real=True)
-        shape = np.maximum(fft.rfftfreq(size, 1 / signal.rate).astype(np.float32) / 50, 1) ** (
-            -self.slope / 2
-        )
+        shape = np.maximum(fft.rfftfreq(size, 1 / signal.rate).astype(np.float32) / 50, 1) ** (-self.slope / 2)
         spectrum = context.rng.standard_normal(2 * len(shape), dtype=np.float32).view(np.complex64)
         return fft.irfft(spectrum * shape, size)[: len(signal)]
 
@@ -118,10 +114,6 @@ class NoiseFile(Additive):
 
     path: Path = Field(description="A sound file, or a folder of them.")
 
-    @classmethod
-    def parameter_names(cls) -> list[str]:
-        return sorted(super().parameter_names(), key=lambda name: name != "path")
-
     @field_validator("path")
     @classmethod
     def _holds_sound(cls, path: Path) -> Path:
@@ -150,8 +142,4 @@ def _decoded(file: Path, _version: str, rate: float) -> Array:
 
     sound = read_audio(file)
     samples = np.trim_zeros(sound.values)  # collections pad their clips with digital silence
-    return (
-        soxr.resample(samples, sound.rate, rate)
-        if len(samples) > sound.rate / 100
-        else np.zeros(1, np.float32)
-    )
+    return soxr.resample(samples, sound.rate, rate) if len(samples) > sound.rate / 100 else np.zeros(1, np.float32)

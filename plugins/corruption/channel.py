@@ -24,12 +24,8 @@ class Reverb(Corruption):
         length = int(self.rt60 * signal.rate)
         if not length:
             return signal
-        tail = context.rng.standard_normal(length, dtype=np.float32) * np.logspace(
-            0, -3, length, dtype=np.float32
-        )
-        response = np.concatenate(
-            [np.ones(1, np.float32), tail * np.float32(np.sqrt(self.rt60 / 0.3 / (tail @ tail)))]
-        )
+        tail = context.rng.standard_normal(length, dtype=np.float32) * np.logspace(0, -3, length, dtype=np.float32)
+        response = np.concatenate([np.ones(1, np.float32), tail * np.float32(np.sqrt(self.rt60 / 0.3 / (tail @ tail)))])
         size = fft.next_fast_len(len(signal) + length, real=True)
         spectrum = fft.rfft(signal.values, size) * fft.rfft(response / np.linalg.norm(response), size)
         return signal.with_values(fft.irfft(spectrum, size)[: len(signal)])
@@ -47,9 +43,7 @@ class Clipping(Corruption):
     def apply(self, signal: Audio, context: Context) -> Audio:
         if not self.share:
             return signal
-        words = np.abs(
-            np.concatenate([signal.values[start:stop] for start, stop in signal.indices(context.spans)])
-        )
+        words = np.abs(np.concatenate([signal.values[start:stop] for start, stop in signal.indices(context.spans)]))
         rank = min(int((1 - self.share) * len(words)), len(words) - 1)
         limit = np.partition(words, rank)[rank]
         return signal.with_values(np.clip(signal.values, -limit, limit))

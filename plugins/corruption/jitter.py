@@ -34,8 +34,6 @@ class Jitter(Corruption):
         ]
         out = np.empty((len(signal), BOX_HEIGHT, BOX_WIDTH), np.uint8)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        for frame, to_source, box in zip(
-            signal.values, np.transpose(rows, (2, 0, 1)).copy(), out, strict=True
-        ):
+        for frame, to_source, box in zip(signal.values, np.transpose(rows, (2, 0, 1)).copy(), out, strict=True):
             cv2.warpAffine(frame, to_source, (BOX_WIDTH, BOX_HEIGHT), box, flags, cv2.BORDER_REPLICATE)
         return signal.with_values(out)

@@ -19,9 +19,7 @@ class Mpeg4(Corruption):
     acts_on = Video
     levels = {"kbps": (512, 256, 128, 64, 32, 16, 8, 4)}
 
-    kbps: float = Field(
-        ge=1, allow_inf_nan=True, description="Kilobits per second asked for; inf skips coding."
-    )
+    kbps: float = Field(ge=1, allow_inf_nan=True, description="Kilobits per second asked for; inf skips coding.")
 
     def apply(self, signal: Video, context: Context) -> Video:
         import av

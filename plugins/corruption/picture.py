@@ -40,9 +40,7 @@ class Blur(Corruption):
             return signal
 
         def smoothing(size: int) -> np.ndarray:
-            weights = np.exp(
-                -0.5 * np.minimum(np.abs(np.arange(size)[:, None] - np.arange(size)) / self.sigma, 8) ** 2
-            )
+            weights = np.exp(-0.5 * np.minimum(np.abs(np.arange(size)[:, None] - np.arange(size)) / self.sigma, 8) ** 2)
             return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
         _, height, width = signal.values.shape

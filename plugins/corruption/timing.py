@@ -26,9 +26,7 @@ class Freeze(Stall):
     name = "freeze"
     acts_on = Video
 
-    ms: float = Field(
-        default=120, ge=0, le=10_000, description="Milliseconds in a block; at least one frame."
-    )
+    ms: float = Field(default=120, ge=0, le=10_000, description="Milliseconds in a block; at least one frame.")
 
 
 class FrameDrop(Stall):
@@ -47,9 +45,7 @@ class Lost(Corruption):
     chance: float = Field(default=1, ge=0, le=1, description="That a recording loses the stream.")
 
     def apply(self, signal: Signal, context: Context) -> Signal:
-        return (
-            signal.with_values(np.zeros_like(signal.values)) if context.rng.random() < self.chance else signal
-        )
+        return signal.with_values(np.zeros_like(signal.values)) if context.rng.random() < self.chance else signal
 
 
 class Offset(Corruption):

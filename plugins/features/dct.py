@@ -42,9 +42,9 @@ def _basis(triangle: int) -> Array:
     cosines = np.cos(np.pi * np.outer(np.arange(SIDE), np.arange(SIDE) + 0.5) / SIDE) * np.sqrt(2 / SIDE)
     cosines[0] /= np.sqrt(2)
     pairs = [(row, column) for row in range(triangle) for column in range(triangle - row)]
-    return np.stack(
-        [np.outer(cosines[row], cosines[column]).ravel() for row, column in pairs], axis=1
-    ).astype(np.float32)
+    return np.stack([np.outer(cosines[row], cosines[column]).ravel() for row, column in pairs], axis=1).astype(
+        np.float32
+    )
 
 
 @lru_cache(maxsize=256)

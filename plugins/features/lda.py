@@ -49,9 +49,7 @@ class StackedLda(Features):
         position = np.arange(len(token)) - (np.cumsum(lengths) - lengths)[token]
         classes = labels[token] * SEGMENTS + position * SEGMENTS // lengths[token]
         centred = frames - frames.mean(axis=0)
-        sums = (
-            coo_array((np.ones(len(token), np.float32), (classes, np.arange(len(token))))).tocsr() @ centred
-        )
+        sums = coo_array((np.ones(len(token), np.float32), (classes, np.arange(len(token))))).tocsr() @ centred
         between = sums.T @ (sums / np.maximum(np.bincount(classes), 1)[:, None]) / len(frames)
         within = centred.T @ centred / len(frames) - between
         ridge = SHRINKAGE * np.trace(within) / len(within) + 1e-6

@@ -34,9 +34,7 @@ class Mfcc(Features):
     lag: int = Field(default=2, ge=1, le=20, description="Frames on each side that a delta spans.")
     regression: bool = Field(default=True, description="Deltas by regression, or as c[t+lag] - c[t-lag].")
     low: float = Field(default=0, ge=0, description="Hz at which the filters start.")
-    high: float | None = Field(
-        default=None, gt=0, description="Hz at which they end. Default: half the rate."
-    )
+    high: float | None = Field(default=None, gt=0, description="Hz at which they end. Default: half the rate.")
     power: bool = Field(default=False, description="Filter the power spectrum instead of the magnitude.")
     preemphasis: float = Field(default=0.97, ge=0, le=1, description="k in s[n] - k s[n-1].")
     lifter: int = Field(default=22, ge=0, description="Length of the sine lifter, or 0 for none.")
@@ -56,16 +54,14 @@ class Mfcc(Features):
         from .mfcc_kernels import add_deltas, magnitudes, window
 
         length, hop = round(self.window * signal.rate / 1000), round(self.hop * signal.rate / 1000)
-        samples = (
-            signal.values if len(signal) >= length else Audio(np.resize(signal.values, length), 1).values
-        )
+        samples = signal.values if len(signal) >= length else Audio(np.resize(signal.values, length), 1).values
         context = self.deltas * self.lag + length // hop
         wanted = spoken_range(spans, signal.rate / hop, (len(samples) - length) // hop + 1, context)
         taper, filters, cosines = _tables(self, signal.rate, length)
         statics = cosines.shape[1]
         out = np.empty((wanted.stop - wanted.start, statics * (self.deltas + 1)), np.float32)
         # A sub-band's energy must come from its own filters, or noise outside the band would leak in.
-        from_samples = self.energy == "log" and self.low == 0 and self.high is None
+        from_samples = self.energy == "log" and self.low == 0 and (self.high or np.inf) >= signal.rate / 2
         for first in range(0, len(out), BLOCK_FRAMES):
             block = out[first : first + BLOCK_FRAMES]
             windowed = np.empty((len(block), 2 * (len(filters) - 1)), np.float32)
@@ -99,15 +95,15 @@ def _tables(settings: Mfcc, rate: float, length: int) -> tuple[Array, Array, Arr
     bins = mel(np.fft.rfftfreq(1 << (length - 1).bit_length(), 1 / rate))
     edges, spacing = np.linspace(mel(settings.low), mel(high), settings.bands + 2, retstep=True)
     filters = np.maximum(1 - np.abs(bins[:, None] - edges[1:-1]) / spacing, 0)
+    # HTK also leaves out the bins within half a bin of either end.
+    width = rate / (2 * len(bins) - 2)
+    filters[: int(settings.low / width + 1.5)] = filters[int(high / width + 0.5) :] = 0
     orders = np.array([*range(1, settings.cepstra + 1), *([0] if settings.energy != "none" else [])])
     cosines = np.cos(np.pi * np.outer(np.arange(settings.bands) + 0.5, orders) / settings.bands)
     lifter = 1 + settings.lifter / 2 * np.sin(np.pi * orders / max(settings.lifter, 1))
+    cosines *= lifter * np.sqrt(2 / settings.bands)
     taper = np.hamming(length) * FULL_SCALE
-    return (
-        taper.astype(np.float32),
-        filters.astype(np.float32),
-        np.float32(cosines * lifter * np.sqrt(2 / settings.bands)),
-    )  # type: ignore[return-value]
+    return taper.astype(np.float32), filters.astype(np.float32), cosines.astype(np.float32)
 
 
 class RajavelMfcc(Mfcc):

@@ -89,7 +89,7 @@ class InverseEntropy(PosteriorRule):
     name = "inverse-entropy"
 
     def combine(self, posteriors: Array) -> Array:
-        trust = 1 / (entropy(posteriors) + np.float32(1e-4))
+        trust = 1 / (entropy(posteriors) + np.float32(1e-6))
         return log_sum(posteriors + np.log(trust / trust.sum(axis=0))[..., None])
 
 

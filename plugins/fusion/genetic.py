@@ -9,16 +9,12 @@ POPULATION, ELITES, TOURNAMENT = 20, 2, 2
 CROSSOVER_CHANCE, MUTATION_CHANCE = 0.7, 0.5
 
 
-def maximise(
-    fitness: Callable[[float], float], bounds: tuple[float, float], generations: int, seed: int
-) -> float:
+def maximise(fitness: Callable[[float], float], bounds: tuple[float, float], generations: int, seed: int) -> float:
     """The fittest value found within the bounds."""
     from deap import base, tools
 
     rng = random.Random(seed)
-    select, cross, mutate = (
-        _drawing_from(rng, f) for f in (tools.selTournament, tools.cxBlend, tools.mutGaussian)
-    )
+    select, cross, mutate = (_drawing_from(rng, f) for f in (tools.selTournament, tools.cxBlend, tools.mutGaussian))
     low, high = bounds
 
     class Fitness(base.Fitness):  # type: ignore[misc]
@@ -47,7 +43,5 @@ def _drawing_from(rng: random.Random, operator: Any) -> Any:
     namespace = {**operator.__globals__, "random": rng}
     for name, value in list(namespace.items()):
         if isinstance(value, FunctionType) and value.__globals__ is operator.__globals__:
-            namespace[name] = FunctionType(
-                value.__code__, namespace, name, value.__defaults__, value.__closure__
-            )
+            namespace[name] = FunctionType(value.__code__, namespace, name, value.__defaults__, value.__closure__)
     return namespace[operator.__name__]

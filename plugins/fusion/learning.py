@@ -41,10 +41,7 @@ class Standardiser:
         """From `(examples, ...)`."""
         spread = measures.std(axis=0)
         return cls(
-            measures.mean(axis=0),
-            np.where(spread > 1e-6, spread, 1),
-            measures.min(axis=0),
-            measures.max(axis=0),
+            measures.mean(axis=0), np.where(spread > 1e-6, spread, 1), measures.min(axis=0), measures.max(axis=0)
         )
 
     def __call__(self, measures: Array) -> Array:
@@ -78,10 +75,6 @@ def fit_softmax(
         return value, (backward(residuals) / len(labels) + penalty * parameters).ravel()
 
     found = minimize(
-        loss,
-        np.zeros(penalty.size),
-        jac=True,
-        method="L-BFGS-B",
-        options={"maxiter": MAX_ITERATIONS, "ftol": 1e-6},
+        loss, np.zeros(penalty.size), jac=True, method="L-BFGS-B", options={"maxiter": MAX_ITERATIONS, "ftol": 1e-6}
     )
     return found.x.reshape(penalty.shape).astype(np.float32)

@@ -38,9 +38,7 @@ class Mwsp(LikelihoodRule):
         fused, denominators = max_weighted_posterior(scores, grid)
         path = decoder.best_path(fused, decoder.decode(fused).argmax(axis=1))
         winners = (grid @ scores[:, np.arange(len(path)), path] - denominators.T).argmax(axis=0)
-        counts = np.bincount(
-            np.rint(grid[winners, 0] * (self.weights - 1)).astype(int), minlength=self.weights
-        )
+        counts = np.bincount(np.rint(grid[winners, 0] * (self.weights - 1)).astype(int), minlength=self.weights)
         return {f"w={step / (self.weights - 1):.4g}": count for step, count in enumerate(counts.tolist())}
 
 
@@ -56,9 +54,7 @@ class Msp(LikelihoodRule):
 
     def objection(self, setting: Setting) -> str | None:
         too_many = 2 ** len(setting.streams) > MAX_WEIGHTINGS
-        return super().objection(setting) or (
-            "can't try every subset of so many streams" if too_many else None
-        )
+        return super().objection(setting) or ("can't try every subset of so many streams" if too_many else None)
 
     def fuse(self, scores: Array) -> Array:
         return max_weighted_posterior(scores, list(product((0, 1), repeat=len(scores)))[1:])[0]

@@ -32,17 +32,11 @@ class Fixed(LikelihoodRule):
 
     name = "fixed"
 
-    weight: float | None = Field(
-        default=None, ge=0, le=1, description="w, for the first stream. Default: equal."
-    )
-    exponents: tuple[float, ...] | None = Field(
-        default=None, description="Or one for each stream: 0.5/0.3/0.2."
-    )
+    weight: float | None = Field(default=None, ge=0, le=1, description="w, for the first stream. Default: equal.")
+    exponents: tuple[float, ...] | None = Field(default=None, description="Or one for each stream: 0.5/0.3/0.2.")
 
     def objection(self, setting: Setting) -> str | None:
-        if self.exponents is not None and (
-            self.weight is not None or len(self.exponents) != len(setting.streams)
-        ):
+        if self.exponents is not None and (self.weight is not None or len(self.exponents) != len(setting.streams)):
             return f"needs either a weight, or one exponent for each of {', '.join(setting.streams)}"
         return super().objection(setting)
 
@@ -69,10 +63,8 @@ class FixedFit(LikelihoodRule):
         errors: Array = np.zeros(1)
         for evidence, labels in examples:
             grid, scores = lattice(len(evidence.streams), self.weights), self.likelihoods(evidence)
-            decisions = [
-                evidence.decoder.decode(weighted_sum(weights, scores)).argmax(axis=1) for weights in grid
-            ]
-            errors = errors + (decisions != labels).sum(axis=1)
+            decisions = [evidence.decoder.decode(weighted_sum(weights, scores)).argmax(axis=1) for weights in grid]
+            errors = errors + np.not_equal(decisions, labels).sum(axis=1)
         best = grid[np.lexsort(((grid**2).sum(axis=1), errors))[0]]
         return Fixed(exponents=tuple(best.tolist()), per_dimension=self.per_dimension)
 

@@ -23,9 +23,7 @@ class ProductHmm(FrameRule):
     weight: float = Field(default=0.5, ge=0, le=1, description="w, for the first stream.")
 
     def objection(self, setting: Setting) -> str | None:
-        return super().objection(setting) or (
-            None if setting.hmm else "needs word models, which scores alone lack"
-        )
+        return super().objection(setting) or (None if setting.hmm else "needs word models, which scores alone lack")
 
     def score(self, evidence: Evidence) -> Array:
         from .product_hmm_kernel import decode_pairs

@@ -26,15 +26,9 @@ def decode_pairs(scores: Array, moves: Array, bounds: Array, drift: int) -> Arra
                     before_i, before_j = max(i - 1, 0), max(j - 1, 0)
                     for w in range(words):
                         stay, enter = moves[1, 0, j, w], moves[1, 1, before_j, w]
-                        first_stays = (
-                            max(best[i + 1, j + 1, w] + stay, best[i + 1, j, w] + enter) + moves[0, 0, i, w]
-                        )
-                        first_moves = (
-                            max(best[i, j + 1, w] + stay, best[i, j, w] + enter) + moves[0, 1, before_i, w]
-                        )
-                        best[i + 1, j + 1, w] = (
-                            max(first_stays, first_moves) + scores[0, t, i, w] + scores[1, t, j, w]
-                        )
+                        first_stays = max(best[i + 1, j + 1, w] + stay, best[i + 1, j, w] + enter) + moves[0, 0, i, w]
+                        first_moves = max(best[i, j + 1, w] + stay, best[i, j, w] + enter) + moves[0, 1, before_i, w]
+                        best[i + 1, j + 1, w] = max(first_stays, first_moves) + scores[0, t, i, w] + scores[1, t, j, w]
         for w in range(words):
             out[token, w] = best[states, states, w] + moves[0, 1, states - 1, w] + moves[1, 1, states - 1, w]
     return out

@@ -48,7 +48,5 @@ class FittedMap(FusionRule):
     """`(streams, 2, bins)`: entropies, and the weights there."""
 
     def score(self, evidence: Evidence) -> Array:
-        weights = [
-            np.interp(found, *table) for found, table in zip(mean_entropies(evidence), self.maps, strict=True)
-        ]
+        weights = [np.interp(found, *table) for found, table in zip(mean_entropies(evidence), self.maps, strict=True)]
         return np.einsum("kt,ktw->tw", weights, evidence.word_scores)

@@ -19,10 +19,7 @@ class _Ratio(WordRule):
     def word_scores(self, evidence: Evidence) -> Array:
         if not self.per_frame:
             return evidence.word_scores
-        return (
-            evidence.word_scores
-            / np.array([stream.decoder.lengths for stream in evidence.streams])[..., None]
-        )
+        return evidence.word_scores / np.array([stream.decoder.lengths for stream in evidence.streams])[..., None]
 
     def score(self, evidence: Evidence) -> Array:
         return self.fuse(self.word_scores(evidence))
@@ -30,9 +27,7 @@ class _Ratio(WordRule):
 
 def _shares(reliabilities: Array) -> Array:
     total = reliabilities.sum(axis=0)
-    return np.divide(
-        reliabilities, total, out=np.full_like(reliabilities, 1 / len(reliabilities)), where=total > 0
-    )
+    return np.divide(reliabilities, total, out=np.full_like(reliabilities, 1 / len(reliabilities)), where=total > 0)
 
 
 def _ratio_and_rest(scores: Array) -> tuple[Array, Array]:
@@ -73,9 +68,7 @@ class GaReliabilityRatio(_Ratio):
     name = "ga-rr"
 
     data: Literal["dev", "test"] = Field(default="dev", alias="fit", description="What the GA sees.")
-    generations: int = Field(
-        default=100, ge=1, le=10_000, description="Each has 20 members, of which 2 are elites."
-    )
+    generations: int = Field(default=100, ge=1, le=10_000, description="Each has 20 members, of which 2 are elites.")
 
     def knows(self) -> Knowledge:
         return "oracle" if self.data == "test" else "fitted"
@@ -85,9 +78,7 @@ class GaReliabilityRatio(_Ratio):
         lows, highs = np.sort(bounds[bounds[:, 0] < bounds[:, 1]], axis=0).T.copy()
 
         def correct(log_multiplier: float) -> int:
-            return int(
-                lows.searchsorted(10**log_multiplier) - highs.searchsorted(10**log_multiplier, side="right")
-            )
+            return int(lows.searchsorted(10**log_multiplier) - highs.searchsorted(10**log_multiplier, side="right"))
 
         best = maximise(correct, LOG_MULTIPLIERS, self.generations, examples.seed)
         return ReliabilityRatio(multiplier=10**best, per_frame=self.per_frame)

@@ -24,9 +24,7 @@ class Stacking(FusionRule):
 
     name = "stacking"
 
-    penalty: float = Field(
-        default=1e-3, gt=0, description="On the squares of W and b, against the mean loss."
-    )
+    penalty: float = Field(default=1e-3, gt=0, description="On the squares of W and b, against the mean loss.")
 
     def fit(self, examples: Examples) -> "FittedStacking":
         scores, labels = examples.collect(centred_scores)
@@ -42,7 +40,4 @@ class FittedStacking(FusionRule):
     weights: np.ndarray
 
     def score(self, evidence: Evidence) -> Array:
-        return (
-            with_constant((centred_scores(evidence) / self.scales).reshape(evidence.shape[0], -1))
-            @ self.weights
-        )
+        return with_constant((centred_scores(evidence) / self.scales).reshape(evidence.shape[0], -1)) @ self.weights

@@ -22,7 +22,9 @@ def lattice(streams: int, steps: int) -> Array:
 
 def lattice_objection(streams: int, steps: int) -> str | None:
     if (size := math.comb(steps + streams - 2, streams - 1)) > MAX_WEIGHTINGS:
-        return f"would try {size:,} weightings of {streams} streams, past the limit of {MAX_WEIGHTINGS:,}. Lower weights="
+        return (
+            f"would try {size:,} weightings of {streams} streams, past the limit of {MAX_WEIGHTINGS:,}. Lower weights="
+        )
     return None
 
 
@@ -34,9 +36,7 @@ def weighted_sum(weights: Array, scores: Array) -> Array:
 class LikelihoodRule(FrameRule):
     """A frame rule that can first put the streams on one scale, as in eq. 4 of Stewart et al. 2014."""
 
-    per_dimension: bool = Field(
-        default=False, description="Raise each likelihood to 1 / its stream's dimensions."
-    )
+    per_dimension: bool = Field(default=False, description="Raise each likelihood to 1 / its stream's dimensions.")
 
     def likelihoods(self, evidence: Evidence) -> Array:
         if not self.per_dimension:

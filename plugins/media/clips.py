@@ -10,11 +10,9 @@ from harness import Signal, UserError, Video
 from . import parameter_files
 
 HEADERLESS = frozenset({".raw", ".pcm"})
-AUDIO_SUFFIXES = frozenset(
-    ".aac .aif .aiff .amr .au .caf .flac .m4a .mp3 .oga .ogg .opus .sph .wav .wma".split()
-)  # noqa: SIM905
+AUDIO_SUFFIXES = frozenset(".aac .aif .aiff .amr .au .caf .flac .m4a .mp3 .ogg .opus .sph .wav .wma".split())
 VIDEO_SUFFIXES = frozenset(
-    ".3gp .asf .avi .dv .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogv .ts .vob .webm .wmv .y4m".split()  # noqa: SIM905
+    ".3gp .asf .avi .dv .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .webm .wmv".split()
 )
 SMALL_PICTURE = 160
 """Pixels of height. A faceless video no taller than this is taken to show the mouth."""
@@ -35,9 +33,7 @@ def visible_files(folder: Path) -> Iterator[Path]:
 def witnesses(files: Sequence[Path]) -> list[Path]:
     """The few videos that show whether a corpus has full faces."""
     videos = (
-        file
-        for file in files
-        if file.suffix.lower() not in AUDIO_SUFFIXES | HEADERLESS | parameter_files.SUFFIXES
+        file for file in files if file.suffix.lower() not in AUDIO_SUFFIXES | HEADERLESS | parameter_files.SUFFIXES
     )
     return [file for file in sorted(set(videos))[:WITNESSES] if file.is_file()]
 
@@ -67,9 +63,7 @@ def _load_video(path: Path, box: Sequence[float] | str | None, others: Sequence[
         return read_mouth(path, box)
     except NoFace as error:
         # Among full faces, a clip without one is a failure of detection, and must not pass for a mouth.
-        if error.height > SMALL_PICTURE and 2 * sum(_has_face(o, o.stat().st_ctime_ns) for o in others) > len(
-            others
-        ):
+        if error.height > SMALL_PICTURE and 2 * sum(_has_face(o, o.stat().st_ctime_ns) for o in others) > len(others):
             raise UserError(
                 f"{error}, though other clips show one; in a manifest, give its 'mouth' as 'whole' or as a box"
             ) from error

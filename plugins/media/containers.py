@@ -25,9 +25,7 @@ def _opened(path: Path, **settings: Any) -> Iterator[Any]:
     try:
         # The whitelist keeps a playlist that poses as a clip from opening network addresses.
         options = {"protocol_whitelist": "file", **settings.pop("options", {})}
-        with av.open(
-            str(path.absolute()), options=options, metadata_errors="ignore", **settings
-        ) as container:
+        with av.open(str(path.absolute()), options=options, metadata_errors="ignore", **settings) as container:
             _limit_duration(path, (container.duration or 0) / av.time_base)
             yield container
     except av.FFmpegError as error:
@@ -59,11 +57,7 @@ def tracks(path: Path) -> set[str]:
 
 def read_audio(path: Path, headerless_rate: float | None = None) -> Audio:
     """The mean of the first sound track's channels. A headerless file is 16-bit little-endian mono."""
-    raw = (
-        {"format": "s16le", "options": {"sample_rate": str(round(headerless_rate))}}
-        if headerless_rate
-        else {}
-    )
+    raw = {"format": "s16le", "options": {"sample_rate": str(round(headerless_rate))}} if headerless_rate else {}
     with _opened(path, **raw) as container:
         if not container.streams.audio:
             raise UserError(f"'{path.name}' has no sound track")
@@ -117,16 +111,12 @@ class Pictures:
             if stream.codec_context is None:
                 raise UserError(f"'{self.path.name}' has video in a codec that FFmpeg can't decode")
             if stream.width * stream.height > MAX_PIXELS:
-                raise UserError(
-                    f"'{self.path.name}' is {stream.width}x{stream.height}; the limit is 8K video"
-                )
+                raise UserError(f"'{self.path.name}' is {stream.width}x{stream.height}; the limit is 8K video")
             stream.codec_context.thread_count = 1
             size, stretch = None, stream.sample_aspect_ratio or 1
             for number, frame in enumerate(container.decode(stream)):
                 size = size or (round(frame.width * min(max(stretch, 0.25), 4)), frame.height)
-                time = (
-                    number / float(stream.guessed_rate or 25) if frame.time is None else frame.time - origin
-                )
+                time = number / float(stream.guessed_rate or 25) if frame.time is None else frame.time - origin
                 _limit_duration(self.path, time)
                 grey = reformatter.reformat(frame, *size, format="gray", threads=1).to_ndarray()
                 yield time, np.ascontiguousarray(np.rot90(grey, round(frame.rotation / 90)))

@@ -34,9 +34,7 @@ def read_labels(path: Path, tier: str | None = None) -> list[Token]:
 
 def _columns(path: Path, units: int) -> list[Token]:
     lines = [(n, line.split()) for n, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1)]
-    lines = [
-        (number, fields) for number, fields in lines if fields and fields != ["."] and fields[0][0] != "#"
-    ]
+    lines = [(number, fields) for number, fields in lines if fields and fields != ["."] and fields[0][0] != "#"]
     if len(lines) == 1 and len(lines[0][1]) == 1:
         return [Token(word(lines[0][1][0]))]  # HTK's form for a file of one word
     tokens = []
@@ -46,9 +44,7 @@ def _columns(path: Path, units: int) -> list[Token]:
             if not 0 <= start <= end < math.inf:
                 raise ValueError
         except (ValueError, IndexError):
-            raise UserError(
-                f"line {number} of '{path.name}' is not 'start end word' with start before end"
-            ) from None
+            raise UserError(f"line {number} of '{path.name}' is not 'start end word' with start before end") from None
         tokens.append(Token(word(label), start / units, end / units))
     if tokens and max(token.end for token in tokens) < 0.02:
         raise UserError(f"the times in '{path.name}' are too small: they must be in units of 1/{units:,} s")
@@ -67,9 +63,7 @@ def _textgrid(path: Path, tier: str | None) -> list[Token]:
     tiers = {found.name.strip('"'): found for found in grid.tiers if isinstance(found, textgrid.IntervalTier)}
     if tier is not None and tier not in tiers:
         raise UserError(f"'{path.name}' has no interval tier '{tier}'. {suggest(tier, tiers)}")
-    names = (
-        [tier] if tier else [name for name in tiers if name.casefold() in ("word", "words")] or list(tiers)
-    )
+    names = [tier] if tier else [name for name in tiers if name.casefold() in ("word", "words")] or list(tiers)
     if len(names) != 1:
         raise UserError(
             f"'{path.name}' has {len(names)} interval tiers that could hold the words ({', '.join(names)}); "

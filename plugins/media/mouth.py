@@ -139,12 +139,8 @@ def _face_track(pictures: Pictures | Sequence[tuple[float, Array]]) -> Array | N
     steadied = []
     for index, sighting in enumerate(sightings):
         near = range(max(index - NEIGHBOURS, 0), min(index + NEIGHBOURS + 1, len(sightings)))
-        steadied.append(
-            np.median([anchors[i] for i in near if sightings[i].stretch == sighting.stretch], axis=0)
-        )
-    return motion + np.transpose(
-        [np.interp(np.arange(len(motion)), frames, axis) for axis in np.transpose(steadied)]
-    )
+        steadied.append(np.median([anchors[i] for i in near if sightings[i].stretch == sighting.stretch], axis=0))
+    return motion + np.transpose([np.interp(np.arange(len(motion)), frames, axis) for axis in np.transpose(steadied)])
 
 
 def shows_a_face(path: Path) -> bool:
@@ -184,9 +180,7 @@ def read_mouth(path: Path, box: Sequence[float] | str | None = None) -> Video:
                 raise UserError(f"the mouth box reaches outside '{path.name}', which is {width}x{height}")
             source = round(across * size[0] / BOX_WIDTH), round(down * size[1] / BOX_HEIGHT)
             window = cv2.resize(
-                _patch(picture, (left + across / 2, top + down / 2), source, 1),
-                size,
-                interpolation=cv2.INTER_AREA,
+                _patch(picture, (left + across / 2, top + down / 2), source, 1), size, interpolation=cv2.INTER_AREA
             )
         times.append(time)
         windows.append(window)

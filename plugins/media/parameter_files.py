@@ -20,9 +20,7 @@ def read_frames(path: Path, rate: float | None = None) -> Frames:
     """`rate` is in frames per second. An HTK file knows its own."""
     frames = _read_numpy(path, rate or DEFAULT_RATE) if path.suffix.lower() == ".npy" else read_htk(path)
     if not 0 < frames.values.shape[1] <= MAX_DIMENSIONS:
-        raise UserError(
-            f"'{path.name}' has {frames.values.shape[1]} dimensions; 1 to {MAX_DIMENSIONS} are allowed"
-        )
+        raise UserError(f"'{path.name}' has {frames.values.shape[1]} dimensions; 1 to {MAX_DIMENSIONS} are allowed")
     return Frames(frames.values, rate or frames.rate)
 
 
@@ -32,9 +30,7 @@ def _read_numpy(path: Path, rate: float) -> Frames:
     except (ValueError, EOFError) as error:
         raise UserError(f"'{path.name}' is not a plain NumPy array: {error}") from error
     if values.dtype.kind not in "fiub" or values.ndim not in (1, 2):
-        raise UserError(
-            f"'{path.name}' holds {values.dtype} of shape {values.shape}, not (frames, dimensions) numbers"
-        )
+        raise UserError(f"'{path.name}' holds {values.dtype} of shape {values.shape}, not (frames, dimensions) numbers")
     return Frames(np.array(values[:, None] if values.ndim == 1 else values, np.float32), rate)
 
 
@@ -47,18 +43,12 @@ def read_htk(path: Path) -> Frames:
     body = data[_HTK_HEADER.size : len(data) - (2 if kind & _CHECKSUM else 0)]
     compressed = bool(kind & _COMPRESSED)
     if min(period, size) <= 0 or count * size != len(body) or count < 4 * compressed:
-        raise UserError(
-            f"'{path.name}' is not a whole big-endian HTK parameter file: its header does not fit its size"
-        )
+        raise UserError(f"'{path.name}' is not a whole big-endian HTK parameter file: its header does not fit its size")
     if (kind & _BASE_KIND) in _NOT_FLOATS or size % (2 if compressed else 4):
-        raise UserError(
-            f"'{path.name}' holds {_NOT_FLOATS.get(kind & _BASE_KIND, 'odd frames')}, not features"
-        )
+        raise UserError(f"'{path.name}' holds {_NOT_FLOATS.get(kind & _BASE_KIND, 'odd frames')}, not features")
     if not compressed:
         return Frames(np.frombuffer(body, ">f4").reshape(count, size // 4), 1e7 / period)
     # The scale and the offset take the room of the first four frames.
     scale, offset = np.frombuffer(body, ">f4", size).reshape(2, size // 2)
     with np.errstate(all="ignore"):
-        return Frames(
-            (np.frombuffer(body[4 * size :], ">i2").reshape(-1, size // 2) + offset) / scale, 1e7 / period
-        )
+        return Frames((np.frombuffer(body[4 * size :], ">i2").reshape(-1, size // 2) + offset) / scale, 1e7 / period)

@@ -37,10 +37,7 @@ class Judge:
     def no_more(self, statement: str, a: Array, b: Array, published: str = "") -> Claim:
         found, ours = self._test(a, b)
         return Claim(
-            f"{statement} (within {MARGIN:g} point)",
-            published,
-            ours,
-            verdict(found.high <= MARGIN, found.low > MARGIN),
+            f"{statement} (within {MARGIN:g} point)", published, ours, verdict(found.high <= MARGIN, found.low > MARGIN)
         )
 
     def alike(self, statement: str, a: Array, b: Array, published: str = "") -> Claim:
@@ -58,9 +55,9 @@ class Judge:
         """The mean errors of whichever single stream is better under each condition."""
         card = self.card
         streams = [rule for rule in card.rules if card.rows[rule, conditions[0]]["single_stream"]]
-        return sum(
-            min((card.errors(s, c) for s in streams), key=lambda e: e.sum()) for c in conditions
-        ) / len(conditions)  # type: ignore[return-value]
+        return sum(min((card.errors(s, c) for s in streams), key=lambda e: e.sum()) for c in conditions) / len(
+            conditions
+        )  # type: ignore[return-value]
 
 
 def rows_of(card: "Scorecard", rules: Sequence[str], conditions: Sequence[str]) -> list[dict[str, Any]]:

@@ -10,10 +10,7 @@ if TYPE_CHECKING:
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 MARKERS = "os^Dv<>"
-BASELINES = (
-    {"color": "0.45", "linestyle": "--", "marker": "x"},
-    {"color": "0.45", "linestyle": ":", "marker": "+"},
-)
+BASELINES = ({"color": "0.45", "linestyle": "--", "marker": "x"}, {"color": "0.45", "linestyle": ":", "marker": "+"})
 
 
 def new_plot(title: str, xlabel: str, ylabel: str) -> tuple["Figure", "Axes"]:

@@ -26,29 +26,18 @@ class Rajavel2010Experiments(Reproduction):
     name = "rajavel2010"
 
     def reproduce(self, run: Runner) -> Findings:
-        card = harness.Scorecard.of(
-            run(fusion=",".join(RULES.values()), noise=",".join(WHITE), features="rajavel2010")
-        )
+        card = harness.Scorecard.of(run(fusion=",".join(RULES.values()), noise=",".join(WHITE), features="rajavel2010"))
         if not set(STREAMS.values()) <= set(card.rules):
             raise UserError("The paper's experiments need streams called audio and video.")
         judge, ticks = Judge(card), [str(snr) for snr in SNRS]
         rules, streams = (
-            {name: [100 - card.wer(r, c) for c in WHITE] for name, r in group.items()}
-            for group in (RULES, STREAMS)
+            {name: [100 - card.wer(r, c) for c in WHITE] for name, r in group.items()} for group in (RULES, STREAMS)
         )
         gains = card.test(judge.better_stream([c]) - card.errors(GA, c) for c in WHITE)
-        synergy = {
-            tick: (gain.estimate, gain.low, gain.high) for tick, gain in zip(ticks, gains, strict=True)
-        }
+        synergy = {tick: (gain.estimate, gain.low, gain.high) for tick, gain in zip(ticks, gains, strict=True)}
         figures = {
             "fig04-accuracy": curves(
-                "Single streams and their fusion",
-                "Audio SNR (dB)",
-                ticks,
-                rules,
-                streams,
-                "Accuracy (%)",
-                False,
+                "Single streams and their fusion", "Audio SNR (dB)", ticks, rules, streams, "Accuracy (%)", False
             ),
             "fig05-synergy": bars(
                 "Synergy of GA-RR, fitted on test (an oracle)",
@@ -61,8 +50,7 @@ class Rajavel2010Experiments(Reproduction):
             "table1": _table1(card),
             "fig04-accuracy": rows_of(card, list((RULES | STREAMS).values()), WHITE),
             "fig05-synergy": [
-                dict(zip(("snr", "synergy", "low", "high"), (int(k), *v), strict=True))
-                for k, v in synergy.items()
+                dict(zip(("snr", "synergy", "low", "high"), (int(k), *v), strict=True)) for k, v in synergy.items()
             ],
         }
         return Findings(figures, tables, _claims(judge))
@@ -75,10 +63,7 @@ def _table1(card: "Scorecard") -> list[dict[str, Any]]:
     return [
         {
             "snr": name,
-            **{
-                rule: 100 - card.wer(rule, conditions)
-                for rule in (*STREAMS.values(), *reversed(RULES.values()))
-            },
+            **{rule: 100 - card.wer(rule, conditions) for rule in (*STREAMS.values(), *reversed(RULES.values()))},
             "multiplier": json.loads(card.rows[GA, conditions[0]]["fitted"])[0]["multiplier"]
             if len(conditions) == 1
             else None,
@@ -97,38 +82,20 @@ def _claims(judge: Judge) -> list[Claim]:
     elsewhere = min([at_20, *rest], key=lambda gap: gap.sum())
     video_lead = [e("video-only", condition) - e("rr", condition) for condition in HIGH_NOISE]
     return [
-        judge.fewer_in_each(
-            "RR beats both streams at 20 and 10 dB", excess("rr", WHITE[:2]), "by 3.1 and 14.6 points"
-        ),
+        judge.fewer_in_each("RR beats both streams at 20 and 10 dB", excess("rr", WHITE[:2]), "by 3.1 and 14.6 points"),
         judge.fewer_in_each("From 5 dB down, video alone beats RR", video_lead, "by 22 to 46 points"),
         judge.fewer_in_each(
-            "GA-RR, fitted on test, beats both streams at every level",
-            excess(GA, WHITE),
-            "by 0.9 to 24 points",
+            "GA-RR, fitted on test, beats both streams at every level", excess(GA, WHITE), "by 0.9 to 24 points"
         ),
-        judge.fewer_in_each(
-            "Its gain over the better stream is largest at 10 dB", [at_10 - elsewhere], "24 points"
+        judge.fewer_in_each("Its gain over the better stream is largest at 10 dB", [at_10 - elsewhere], "24 points"),
+        judge.fewer(
+            "GA-RR, fitted on test, beats audio alone", e(GA, WHITE), e("audio-only", WHITE), "31.38% against 72.62%"
         ),
         judge.fewer(
-            "GA-RR, fitted on test, beats audio alone",
-            e(GA, WHITE),
-            e("audio-only", WHITE),
-            "31.38% against 72.62%",
-        ),
-        judge.fewer(
-            "It does so from 5 dB down",
-            e(GA, HIGH_NOISE),
-            e("audio-only", HIGH_NOISE),
-            "41.14% against 95.14%",
+            "It does so from 5 dB down", e(GA, HIGH_NOISE), e("audio-only", HIGH_NOISE), "41.14% against 95.14%"
         ),
         judge.fewer("GA-RR, fitted on test, beats RR", e(GA, WHITE), e("rr", WHITE), "31.38% against 61.48%"),
-        judge.fewer(
-            "It does so from 5 dB down", e(GA, HIGH_NOISE), e("rr", HIGH_NOISE), "41.14% against 83.86%"
-        ),
-        judge.fewer(
-            "Without knowing the SNR (fitted on dev), GA-RR beats RR", e("ga-rr", WHITE), e("rr", WHITE)
-        ),
-        judge.fewer_in_each(
-            "Without knowing the SNR, GA-RR beats both streams at every level", excess("ga-rr", WHITE)
-        ),
+        judge.fewer("It does so from 5 dB down", e(GA, HIGH_NOISE), e("rr", HIGH_NOISE), "41.14% against 83.86%"),
+        judge.fewer("Without knowing the SNR (fitted on dev), GA-RR beats RR", e("ga-rr", WHITE), e("rr", WHITE)),
+        judge.fewer_in_each("Without knowing the SNR, GA-RR beats both streams at every level", excess("ga-rr", WHITE)),
     ]

@@ -17,11 +17,7 @@ if TYPE_CHECKING:
 
     from harness import Scorecard
 
-SNRS, RATES, LEVELS = (
-    (30, 20, 15, 10, 5, 0, -10, -20),
-    (512, 256, 128, 64, 32, 16, 8, 4),
-    (2, 4, 6, 8, 10, 12),
-)
+SNRS, RATES, LEVELS = ((30, 20, 15, 10, 5, 0, -10, -20), (512, 256, 128, 64, 32, 16, 8, 4), (2, 4, 6, 8, 10, 12))
 WHITE = [f"white:snr={snr}" for snr in SNRS]
 MPEG4 = [f"mpeg4:kbps={rate}" for rate in RATES]
 JITTER = [f"jitter:level={level}" for level in LEVELS]
@@ -69,12 +65,7 @@ class Stewart2014Experiments(Reproduction):
             "fig09-rules-snr": ("Rules under audio noise", snr, RULES | ORACLES, STREAMS),
             "fig12-rules-mpeg4": ("Rules under video compression", rate, RULES, STREAMS),
             "fig13-rules-jitter": ("Rules under jitter", jitter, RULES, STREAMS),
-            "fig14-rules-jitter-15db": (
-                "Rules under jitter, with audio at 15 dB",
-                (*jitter[:2], BOTH),
-                RULES,
-                STREAMS,
-            ),
+            "fig14-rules-jitter-15db": ("Rules under jitter, with audio at 15 dB", (*jitter[:2], BOTH), RULES, STREAMS),
         }
         figures, tables = {}, dict[str, Sequence[Mapping[str, Any]]]()
         for name, (title, (xlabel, ticks, conditions), shown, baselines) in plots.items():
@@ -102,12 +93,9 @@ class Stewart2014Experiments(Reproduction):
         ]
 
         overheads = {label: _overhead(card, rule) for label, rule in RULES.items() if rule != "product"}
-        figures["timing"] = bars(
-            "Time from features to decision", "", "More than the product rule's (%)", overheads
-        )
+        figures["timing"] = bars("Time from features to decision", "", "More than the product rule's (%)", overheads)
         tables["timing"] = [
-            dict(zip(("rule", "extra_percent", "low", "high"), (k, *v), strict=True))
-            for k, v in overheads.items()
+            dict(zip(("rule", "extra_percent", "low", "high"), (k, *v), strict=True)) for k, v in overheads.items()
         ]
         video = {
             name: (found.wer("video-only", CLEAN), *found.interval("video-only", [CLEAN]))
@@ -117,8 +105,7 @@ class Stewart2014Experiments(Reproduction):
             "Video alone, by normalisation of its features", "", "Word error rate (%)", video
         )
         tables["normalisation"] = [
-            {"normalisation": k, **rows_of(found, ["video-only"], [CLEAN])[0]}
-            for k, found in normalised.items()
+            {"normalisation": k, **rows_of(found, ["video-only"], [CLEAN])[0]} for k, found in normalised.items()
         ]
 
         claims = [*_error_claims(card, normalised), _weight_claim(card, means), *_timing_claims(overheads)]
@@ -128,9 +115,7 @@ class Stewart2014Experiments(Reproduction):
 def _distribution(shares: Array, names: Sequence[str]) -> "Figure":
     from matplotlib import colormaps
 
-    figure, axes = new_plot(
-        "The audio weights that MWSP chose", "Audio SNR (dB)", "Frames on the best path (%)"
-    )
+    figure, axes = new_plot("The audio weights that MWSP chose", "Audio SNR (dB)", "Frames on the best path (%)")
     bottoms = shares.cumsum(axis=1) - shares
     for index, name in enumerate(names):
         colour = colormaps["cividis"](index / (len(names) - 1))
@@ -179,10 +164,7 @@ def _weight_claim(card: "Scorecard", means: Array) -> Claim:
     change, half = means[-1] - means[0], 1.96 / card.test_set.clusters.units**0.5
     ours = f"{means[0]:.2f} to {means[-1]:.2f} (the change is within {half:.2f} of this)"
     return Claim(
-        "MWSP's mean audio weight falls from 30 to -20 dB",
-        "0.58 to 0.19",
-        ours,
-        verdict(change < -half, change > half),
+        "MWSP's mean audio weight falls from 30 to -20 dB", "0.58 to 0.19", ours, verdict(change < -half, change > half)
     )
 
 
@@ -203,10 +185,7 @@ def _error_claims(card: "Scorecard", normalised: Mapping[str, "Scorecard"]) -> l
         fewer("Subtracting the mean helps video alone", mean, none, "15.01% against 26.15%"),
         fewer("Normalising the variance helps it further", variance, mean, "12.11% against 15.01%"),
         fewer(
-            "At 30 dB, w = 0.8 beats audio alone",
-            e("fixed:weight=0.8", light),
-            e(audio, light),
-            "1.27% against 1.89%",
+            "At 30 dB, w = 0.8 beats audio alone", e("fixed:weight=0.8", light), e(audio, light), "1.27% against 1.89%"
         ),
         fewer(
             "At 30 dB, w = 0.8 beats the product",
@@ -225,25 +204,13 @@ def _error_claims(card: "Scorecard", normalised: Mapping[str, "Scorecard"]) -> l
         fewer("Compression harms video less than jitter does", e(video, MPEG4), e(video, JITTER)),
         fewer("At -20 dB, 3 weights beat 6", e("mwsp:weights=3", worst), e("mwsp", worst)),
         fewer("From 15 to 0 dB, 6 weights beat 3", e("mwsp", moderate), e("mwsp:weights=3", moderate)),
-        no_more(
-            "Under audio noise, 6 weights do as well as 21", e("mwsp", WHITE), e("mwsp:weights=21", WHITE)
-        ),
+        no_more("Under audio noise, 6 weights do as well as 21", e("mwsp", WHITE), e("mwsp:weights=21", WHITE)),
         fewer("At 30 dB, MWSP beats both streams", e("mwsp", light), judge.better_stream([light])),
         no_more("At -20 dB, MWSP does as well as video alone", e("mwsp", worst), e(video, worst)),
         fewer("At -20 dB, video alone beats the product", e(video, worst), e("product", worst)),
-        fewer(
-            "Under audio noise, MWSP beats the oracle of 6 weights",
-            e("mwsp", WHITE),
-            e("oracle:weights=6", WHITE),
-        ),
-        fewer(
-            "The same, with an oracle of 21 weights (not in the paper)", e("mwsp", WHITE), e("oracle", WHITE)
-        ),
-        fewer(
-            "Under audio noise, MSP beats the oracle of 6 weights",
-            e("msp", WHITE),
-            e("oracle:weights=6", WHITE),
-        ),
+        fewer("Under audio noise, MWSP beats the oracle of 6 weights", e("mwsp", WHITE), e("oracle:weights=6", WHITE)),
+        fewer("The same, with an oracle of 21 weights (not in the paper)", e("mwsp", WHITE), e("oracle", WHITE)),
+        fewer("Under audio noise, MSP beats the oracle of 6 weights", e("msp", WHITE), e("oracle:weights=6", WHITE)),
         fewer("From 30 to 0 dB, MWSP beats PUM", e("mwsp", WHITE[:6]), e("pum", WHITE[:6])),
         fewer("Under audio noise, MWSP beats MSP", e("mwsp", WHITE), e("msp", WHITE)),
         alike("Above 8 kb/s, MWSP and MSP are alike", e("mwsp", MPEG4[:-2]), e("msp", MPEG4[:-2])),

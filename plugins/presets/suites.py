@@ -7,11 +7,7 @@ class Core(Suite):
     """White noise and jitter, alone and together. Fitted rules learn on these conditions."""
 
     name = "core"
-    conditions = (
-        "white:snr=20,10,5,0,-5,-10,-20",
-        "jitter:level=2,4,8,12",
-        "white:snr=10,0+jitter:level=2,4,12",
-    )
+    conditions = ("white:snr=20,10,5,0,-5,-10,-20", "jitter:level=2,4,8,12", "white:snr=10,0+jitter:level=2,4,12")
 
 
 class Stewart2014Suite(Suite):

@@ -28,21 +28,15 @@ class Rajavel2010(System):
 
     sample_rate: int = Field(default=8000, ge=4000, le=96000, description="Hz, for corruptions and features.")
     gaussians: int = Field(default=6, ge=1, le=64, description="Per state and stream.")
-    streams: Literal["joint", "separate"] = Field(
-        default="separate", description="Whether they share states."
-    )
-    training: Literal["viterbi", "baum-welch"] = Field(
-        default="baum-welch", description="The final training stage."
-    )
-    scoring: Literal["viterbi", "forward"] = Field(
-        default="forward", description="The best path, or all paths."
-    )
+    streams: Literal["joint", "separate"] = Field(default="separate", description="Whether they share states.")
+    training: Literal["viterbi", "baum-welch"] = Field(default="baum-welch", description="The final training stage.")
+    scoring: Literal["viterbi", "forward"] = Field(default="forward", description="The best path, or all paths.")
 
 
 class Robust(System):
     """Stacked MFCCs and DCTs reduced by LDA, with models that also train on the `core` conditions.
 
-    Use it with the rule `gate`. Its models have met white noise and jitter, so `unseen` is its fairer test.
+    Its models have met white noise and jitter, so `unseen` is its fairer test.
     """
 
     name = "robust"

@@ -24,12 +24,8 @@ class Demo(Corpus):
     synthetic = True
 
     speakers: int = Field(default=40, ge=2, le=5000, description="How many speakers.")
-    repeats: int = Field(
-        default=3, ge=1, le=100, description="Recordings of all ten digits for each speaker."
-    )
-    test_speakers: int = Field(
-        default=0, ge=0, description="Hold out this many, instead of cross-validating."
-    )
+    repeats: int = Field(default=3, ge=1, le=100, description="Recordings of all ten digits for each speaker.")
+    test_speakers: int = Field(default=0, ge=0, description="Hold out this many, instead of cross-validating.")
     seed: int = Field(default=0, ge=0, description="Generates another corpus.")
 
     @model_validator(mode="after")
@@ -52,7 +48,7 @@ class Demo(Corpus):
                     f"{name}/{repeat}",
                     name,
                     [
-                        Token(word, *span)
+                        Token(word, span[0], span[1])
                         for word, span in zip(words, schedule(words, speaker, rng), strict=True)
                     ],
                     split=None if not self.test_speakers else "test" if held_out else "train",

@@ -81,13 +81,7 @@ class Speaker:
     def draw(cls, rng: np.random.Generator) -> Self:
         size = rng.uniform()
         pitch = (95 + 125 * size) * rng.lognormal(0, 0.1)
-        return cls(
-            0.9 + 0.3 * size,
-            pitch,
-            rng.lognormal(0, 0.1),
-            rng.normal(size=_TARGETS.shape),
-            rng.uniform(size=8),
-        )
+        return cls(0.9 + 0.3 * size, pitch, rng.lognormal(0, 0.1), rng.normal(size=_TARGETS.shape), rng.uniform(size=8))
 
 
 @dataclass(frozen=True)
@@ -103,9 +97,7 @@ class Movement:
 
 def schedule(words: Sequence[str], speaker: Speaker, rng: np.random.Generator) -> list[list[float]]:
     """The start and end of each word."""
-    lengths = (
-        np.array([_WORD_SECONDS[word] for word in words]) * speaker.tempo * rng.lognormal(0, 0.12, len(words))
-    )
+    lengths = np.array([_WORD_SECONDS[word] for word in words]) * speaker.tempo * rng.lognormal(0, 0.12, len(words))
     ends = np.cumsum(lengths + rng.uniform(0.03, 0.12, len(words))) + 0.1
     return np.round([ends - lengths, ends], 2).T.tolist()
 
@@ -118,9 +110,7 @@ def articulate(tokens: Sequence[Token], speaker: Speaker, rng: np.random.Generat
         sounds += [*phones, 0]
         starts += [token.start, *(token.start + np.cumsum(shares) / shares.sum() * (token.end - token.start))]
         efforts += [rng.uniform(0.6, 1.1)] * len(phones) + [1.0]
-    deviations = (
-        (speaker.accent[sounds] + rng.normal(size=(len(sounds), len(_SPREAD)))) * _SPREAD * np.sqrt(0.5)
-    )
+    deviations = (speaker.accent[sounds] + rng.normal(size=(len(sounds), len(_SPREAD)))) * _SPREAD * np.sqrt(0.5)
     # A mumbled word falls short of its targets, to the ear and to the eye alike.
     targets = _TARGETS[0] + (_TARGETS[sounds] - _TARGETS[0]) * np.array(efforts)[:, None]
     targets[:, ACOUSTIC] *= np.exp(deviations[:, ACOUSTIC])
@@ -130,9 +120,7 @@ def articulate(tokens: Sequence[Token], speaker: Speaker, rng: np.random.Generat
     stepped = targets[np.searchsorted(starts, times, side="right") - 1]
     # The sources switch quickly, the tongue more slowly, and the lips slowest.
     widths = (13, 13, 13, 5, 5, 5, 23, 23, 23)
-    return Movement(
-        times, np.transpose([_smoothed(track, n) for track, n in zip(stepped.T, widths, strict=True)])
-    )
+    return Movement(times, np.transpose([_smoothed(track, n) for track, n in zip(stepped.T, widths, strict=True)]))
 
 
 def _smoothed(track: Array, width: int) -> Array:

@@ -43,12 +43,7 @@ def film(movement: Movement, speaker: Speaker, rate: int, rng: np.random.Generat
         ]
     )
     frames = rng.integers(0, 2 * SENSOR_NOISE + 1, (len(times), height, width), dtype=np.uint8)
-    _draw(
-        frames,
-        backdrop.astype(np.float32),
-        pose.astype(np.float32),
-        np.float32(skin * (0.78 - 0.18 * contrast)),
-    )
+    _draw(frames, backdrop.astype(np.float32), pose.astype(np.float32), np.float32(skin * (0.78 - 0.18 * contrast)))
     return frames
 
 
@@ -57,14 +52,7 @@ def _draw(frames: Array, backdrop: Array, pose: Array, lip_grey: float) -> None:
     """Adds the picture to frames of noise. Ellipses get soft edges, so that small movements show."""
     zero, one, dark, bright = np.float32(0), np.float32(1), np.float32(30), np.float32(170)
     for t in range(len(frames)):
-        cx, cy, across, down, lip, teeth = (
-            pose[t, 0],
-            pose[t, 1],
-            pose[t, 2],
-            pose[t, 3],
-            pose[t, 4],
-            pose[t, 5],
-        )
+        cx, cy, across, down, lip, teeth = (pose[t, 0], pose[t, 1], pose[t, 2], pose[t, 3], pose[t, 4], pose[t, 5])
         for row in range(frames.shape[1]):
             dy = np.float32(row) - cy
             inside = dark + bright * teeth * min(max(-dy / down + teeth - np.float32(0.3), zero), one)

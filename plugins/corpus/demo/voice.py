@@ -24,17 +24,13 @@ def speak(movement: Movement, speaker: Speaker, rate: int, rng: np.random.Genera
 
     def at_level(source: Array, level: Array) -> Array:
         power = np.convolve((source**2).reshape(-1, step).mean(axis=1), np.ones(5) / 5, mode="same")
-        return source * np.interp(
-            np.arange(len(source)) / step - 0.5, np.arange(len(level)), level / np.sqrt(power)
-        )
+        return source * np.interp(np.arange(len(source)) / step - 0.5, np.arange(len(level)), level / np.sqrt(power))
 
     return 0.1 * (at_level(voiced, targets[:, 3]) + at_level(friction, targets[:, 4]) + ROOM_NOISE * noise[1])
 
 
 @njit(cache=True, nogil=True)
-def _resonate(
-    pitch: Array, first: Array, second: Array, noise: Array, voiced: Array, friction: Array
-) -> None:
+def _resonate(pitch: Array, first: Array, second: Array, noise: Array, voiced: Array, friction: Array) -> None:
     """Two-pole filters whose coefficients `first` change at each step."""
     step = len(noise) // len(pitch)
     phase = a1 = a2 = b1 = b2 = c1 = c2 = d1 = d2 = 0.0

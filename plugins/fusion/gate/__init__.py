@@ -57,17 +57,11 @@ class Gate(FusionRule):
                 for index, stream in enumerate(evidence.streams):
                     if stream not in seen:
                         correct = (
-                            partial(_cross_fitted, readers[index], held_out[index], stream, labels)
-                            if readers
-                            else None
+                            partial(_cross_fitted, readers[index], held_out[index], stream, labels) if readers else None
                         )
                         seen[stream] = opinion_of(stream, correct)
-                rows.append(
-                    (*_stacked([seen[stream] for stream in evidence.streams], evidence, self.length), labels)
-                )
-        scores, measures, dead, lengths, labels = (
-            np.concatenate(column) for column in zip(*rows, strict=True)
-        )
+                rows.append((*_stacked([seen[stream] for stream in evidence.streams], evidence, self.length), labels))
+        scores, measures, dead, lengths, labels = (np.concatenate(column) for column in zip(*rows, strict=True))
 
         streams = range(dead.shape[1])
         live = [~dead[:, k] if not dead[:, k].all() else dead[:, k] for k in streams]
@@ -87,11 +81,7 @@ class Gate(FusionRule):
         parameters = fit_softmax(partial(_gated, experts, inputs), penalty, labels[order])
         discriminants = [tally.discriminant() for tally in tallies]
         return FittedGate(
-            length=self.length,
-            readers=readers,
-            discriminants=discriminants,
-            design=design,
-            weights=parameters,
+            length=self.length, readers=readers, discriminants=discriminants, design=design, weights=parameters
         )
 
 
@@ -107,7 +97,8 @@ class FittedGate(FusionRule):
             opinion_of(stream, partial(self._corrected, index, stream) if self.readers else None)
             for index, stream in enumerate(evidence.streams)
         ]
-        return _gated(*self.design(*_stacked(opinions, evidence, self.length)), self.weights)[0]
+        experts, inputs = self.design(*_stacked(opinions, evidence, self.length))
+        return _gated(experts, inputs, self.weights)[0]
 
     def _corrected(self, index: int, stream: StreamEvidence, values: Array) -> Array:
         return self.readers[index](values, stream.decoder) @ self.discriminants[index]
@@ -125,10 +116,7 @@ class Design:
     def __call__(self, scores: Array, measures: Array, dead: Array, lengths: Array) -> tuple[Array, Array]:
         """`(tokens, streams * experts, words)` scores, and `(tokens, inputs)`."""
         experts = scores / self.scales[..., None] * ~dead[..., None, None]
-        columns = [
-            standardise(measures[:, k]) * ~dead[:, k, None]
-            for k, standardise in enumerate(self.standardisers)
-        ]
+        columns = [standardise(measures[:, k]) * ~dead[:, k, None] for k, standardise in enumerate(self.standardisers)]
         inputs = np.column_stack([*columns, dead, self.standardise_length(lengths)])
         return experts.reshape(len(scores), -1, scores.shape[-1]), with_constant(inputs)
 

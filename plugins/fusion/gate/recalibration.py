@@ -59,9 +59,7 @@ class Reader:
 
     def __call__(self, values: Array, decoder: Decoder) -> Array:
         components = values @ self.axes - self.centre @ self.axes
-        first, stop = (
-            np.repeat(edge, decoder.lengths)[:, None] for edge in (decoder.bounds[:-1], decoder.bounds[1:])
-        )
+        first, stop = (np.repeat(edge, decoder.lengths)[:, None] for edge in (decoder.bounds[:-1], decoder.bounds[1:]))
         around = np.clip(np.arange(len(values))[:, None] + self.lags, first, stop - 1)
         return with_constant(components.take(around, axis=0).reshape(len(values), -1))
 
@@ -83,9 +81,7 @@ class Tally:
         part = parts_of(labels, decoder)[token]
         rows = (part * decoder.words + labels[token]) * decoder.states + state
         visited, row_of_frame = np.unique(rows, return_inverse=True)
-        membership = coo_array(
-            (np.full(len(token), weight, np.float32), (row_of_frame, np.arange(len(token))))
-        )
+        membership = coo_array((np.full(len(token), weight, np.float32), (row_of_frame, np.arange(len(token)))))
         self.by_state.reshape(-1, inputs.shape[1])[visited] += membership.tocsr() @ inputs
         for index in np.unique(part):
             own = inputs[part == index]

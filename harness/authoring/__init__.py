@@ -1,0 +1,1 @@
+"""Help for the authors of plugins: a scaffold to start from, and a catalogue of what exists."""

@@ -1,0 +1,156 @@
+"""The named checks."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import cloudpickle
+import numpy as np
+
+from harness.interfaces.plugin import Plugin
+from harness.interfaces.signals import Array
+from harness.testing.trials import Case, Trial, trial_for
+
+
+class CheckFailed(AssertionError):
+    """The message says what went wrong, and how to fix it."""
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    check: str
+    status: Literal["passed", "failed", "skipped"]
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    advice: str
+    test: Callable[[Trial], object]
+
+    def run(self, plugin: Plugin) -> CheckResult:
+        """A plugin that fails on ordinary input fails the one check that names the fault, and skips the rest."""
+        trial = trial_for(plugin)
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            if error := _attempt(partial(_answers, case="ordinary"), trial):
+                text = str(error).lower()
+                blamed = (
+                    "input-untouched"
+                    if "read-only" in text or "readonly" in text
+                    else "no-nan"
+                    if " nan" in text
+                    else "output"
+                )
+                if blamed != self.name:
+                    return CheckResult(self.name, "skipped", f"Fix {blamed} first.")
+            error = error or _attempt(self.test, trial)
+        if error is None:
+            return CheckResult(self.name, "passed")
+        cause = str(error) if isinstance(error, CheckFailed) else f"{type(error).__name__}: {error}"
+        return CheckResult(self.name, "failed", f"{cause.rstrip('.')}. {self.advice}")
+
+    def __call__(self, plugin: Plugin) -> None:
+        """Raises `CheckFailed` unless the plugin passes."""
+        result = self.run(plugin)
+        if result.status != "passed":
+            raise CheckFailed(f"{plugin.spec} did not pass {self.name}: {result.detail}")
+
+
+def _attempt(test: Callable[[Trial], object], trial: Trial) -> Exception | None:
+    try:
+        test(trial)
+    except Exception as error:
+        return error
+    return None
+
+
+def _answers(trial: Trial, case: Case, plugin: Any = None) -> list[Array]:
+    plugin = trial.prepared(case) if plugin is None else plugin
+    return [trial.apply(plugin, given) for given in trial.inputs(case)]
+
+
+def _require_same(pairs: Iterable[tuple[Array, Array]], complaint: str, tolerance: float = 0) -> None:
+    if not all(a.shape == b.shape and np.allclose(a, b, rtol=tolerance, atol=tolerance) for a, b in pairs):
+        raise CheckFailed(complaint)
+
+
+def _input_untouched(trial: Trial) -> None:
+    plugin = trial.prepared("ordinary")
+    for given in trial.inputs("ordinary"):
+        before = [array.copy() for array in trial.arrays(given)]
+        trial.apply(plugin, given)
+        if not all(map(np.array_equal, before, trial.arrays(given))):
+            raise CheckFailed("It changed its input")
+
+
+def _repeatable(trial: Trial) -> None:
+    runs = _answers(trial, "ordinary"), _answers(trial, "ordinary")
+    _require_same(zip(*runs, strict=True), "Two runs with one seed gave different answers")
+
+
+def _pickles(trial: Trial) -> None:
+    cloudpickle.dumps(trial.plugin)
+    plugin = trial.prepared("ordinary")
+    copy = cloudpickle.loads(cloudpickle.dumps(plugin))
+    runs = _answers(trial, "ordinary", plugin), _answers(trial, "ordinary", copy)
+    _require_same(zip(*runs, strict=True), "Its unpickled copy gave other answers")
+
+
+def _independent(trial: Trial) -> None:
+    pairs = trial.regrouped(trial.prepared("ordinary"))
+    _require_same(pairs, "An answer changed with the other inputs, or with their order", tolerance=1e-3)
+
+
+_ordinary = partial(_answers, case="ordinary")
+
+CHECKS = (
+    Check("output", "Return the shape and type that the base class's docstring gives.", _ordinary),
+    Check("no-nan", "Look for 0 / 0, inf - inf, and the log of a negative number.", _ordinary),
+    Check(
+        "input-untouched",
+        "All rules share the input. Write `x = x - y` instead of `x -= y`, or copy it.",
+        _input_untouched,
+    ),
+    Check(
+        "repeatable",
+        "Draw randomness only from `context.rng`, or from a generator seeded by `examples.seed`.",
+        _repeatable,
+    ),
+    Check(
+        "pickles", "Workers get a pickled copy. Keep locks, open files and sessions out of its attributes.", _pickles
+    ),
+    Check(
+        "extreme-input",
+        "Scores reach -10,000, and signals can be silent or blank. Stay in the log domain, as with "
+        "`harness.log_posterior`, and guard each division.",
+        partial(_answers, case="extreme"),
+    ),
+    Check(
+        "one-frame",
+        "Tokens from `bench fuse` have one frame. Don't count on a neighbouring frame.",
+        partial(_answers, case="one-frame"),
+    ),
+    Check(
+        "independent",
+        "Batches are arbitrary. Take statistics within a token (`decoder.token_means`) or learn them in `fit`, "
+        "and keep no state between calls.",
+        _independent,
+    ),
+)
+
+
+def run_checks(plugin: Plugin) -> list[CheckResult]:
+    """Every check's result. A rule that fits is checked after fitting."""
+    return [check.run(plugin) for check in CHECKS]
+
+
+def parametrize_with_checks(plugins: Iterable[Plugin]) -> Any:
+    """A pytest decorator that supplies the arguments `plugin` and `check`."""
+    import pytest
+
+    cases = [pytest.param(plugin, check, id=f"{plugin.spec}-{check.name}") for plugin in plugins for check in CHECKS]
+    return pytest.mark.parametrize(("plugin", "check"), cases)

@@ -1,0 +1,162 @@
+"""Each corruption's zero, and the level that it really produces."""
+
+import cv2
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+from scipy.signal import welch
+from support import write_clip
+
+from harness import Audio, Context, Corruption, Frames, UserError, Video, get_plugin
+
+SPANS = np.array([[0.5, 0.9], [1.4, 1.6], [2.0, 2.8]])
+rng = np.random.default_rng(0)
+SOUND = Audio(rng.normal(0, 0.1, 48000) * np.linspace(0.05, 1, 48000), 16000)
+TEXTURE = np.clip(128 + 1500 * gaussian_filter(rng.normal(size=(75, 80, 96)), (2, 3, 3)), 40, 210)
+VIDEO = Video(TEXTURE, 25)
+FRAMES = Frames(rng.normal(5, [1, 10], (3000, 2)), 1000)
+
+
+def tones(count):
+    return [
+        (Audio(n * np.sin(2 * np.pi * 500 * n * np.arange(16000) / 16000), 16000), np.array([[0, 1]]))
+        for n in range(1, count + 1)
+    ]
+
+
+def corrupt(spec, signal, seed=0, measured=None):
+    context = Context(SPANS, np.random.default_rng(seed), tones, {} if measured is None else measured)
+    return get_plugin(spec, Corruption)(signal, context).values
+
+
+ZEROS = {
+    SOUND: "white:snr=inf coloured:snr=inf babble:snr=inf reverb:rt60=0 clipping:share=0 packet-loss:share=0 white:snr=0:burst=0",
+    VIDEO: "jitter:level=0 mpeg4:kbps=inf occlusion:share=0 blur:sigma=0 pixel-noise:sigma=0 lighting:depth=0 freeze:share=0",
+    FRAMES: "feature-noise:snr=inf frame-drop:share=0 lost:stream=x:chance=0 offset:ms=0",
+}
+
+
+@pytest.mark.parametrize(
+    ("spec", "signal"), [(spec, signal) for signal, specs in ZEROS.items() for spec in specs.split()]
+)
+def test_zero_severity_changes_nothing(spec, signal):
+    np.testing.assert_array_equal(corrupt(spec, signal), signal.values)
+
+
+@pytest.mark.parametrize("name", ["white", "coloured", "babble", "noise-file:path=noise"])
+@pytest.mark.parametrize("snr", [30, 0, -20])
+def test_every_word_gets_the_snr_asked_for(name, snr, tmp_path):
+    write_clip(tmp_path / "noise/hum.wav", sound=np.pad(np.sin(np.arange(30000)) / 2, (0, 90000)), rate=44100)
+    noise = corrupt(f"{name}:snr={snr}", SOUND) - SOUND.values
+    for start, stop in (SPANS * 16000).astype(int):
+        assert 10 * np.log10((SOUND.values[start:stop] ** 2).sum() / (noise[start:stop] ** 2).sum()) == pytest.approx(
+            snr, abs=0.01
+        )
+
+
+def test_the_gaps_take_the_gain_of_the_nearest_word():
+    noise = (corrupt("white:snr=0", SOUND) - SOUND.values).reshape(30, -1).std(axis=1)
+    np.testing.assert_allclose(noise[:11], noise[6], rtol=0.08)
+    np.testing.assert_allclose(noise[18:], noise[24], rtol=0.08)
+
+
+def test_real_noise_recordings_reach_their_snr(data):
+    noise = get_plugin({"name": "noise-file", "path": data / "noise", "snr": 5})
+    added = noise(SOUND, Context(SPANS[:1], np.random.default_rng(0))).values - SOUND.values
+    assert 20 * np.log10(SOUND.values[8000:14400].std() / added[8000:14400].std()) == pytest.approx(5, abs=0.1)
+
+
+def test_silent_noise_is_refused(tmp_path):
+    write_clip(tmp_path / "silence.wav", sound=np.zeros(8000))
+    with pytest.raises(UserError, match="silent"):
+        corrupt("noise-file:path=silence.wav:snr=0", SOUND)
+
+
+@pytest.mark.parametrize(("spec", "slope"), [("white", 0), ("coloured", -1), ("coloured:slope=2", -2)])
+def test_noise_has_its_colour(spec, slope):
+    hertz, power = welch(corrupt(f"{spec}:snr=0", SOUND) - SOUND.values, 16000, nperseg=512)
+    assert np.polyfit(np.log(hertz[8:-8]), np.log(power[8:-8]), 1)[0] == pytest.approx(slope, abs=0.1)
+
+
+def test_babble_mixes_its_talkers_at_equal_power():
+    spectrum = np.abs(np.fft.rfft((corrupt("babble:snr=0:talkers=3", SOUND) - SOUND.values)[:16000]))
+    np.testing.assert_allclose(spectrum[[500, 1000, 1500, 2000]] / spectrum[500], [1, 1, 1, 0], atol=0.01)
+
+
+def test_reverb_decays_in_its_rt60():
+    response = corrupt("reverb:rt60=0.6", Audio(np.eye(1, 48000)[0], 16000))
+    decay = 10 * np.log10(np.cumsum(response[:0:-1] ** 2)[::-1][:4000])
+    assert -60 / np.polyfit(np.arange(4000) / 16000, decay, 1)[0] == pytest.approx(0.6, rel=0.05)
+    assert (response**2).sum() == pytest.approx(1, rel=1e-3)
+
+
+def share_changed(spec, signal, seeds=20):
+    inside = np.concatenate([np.arange(*bounds) for bounds in signal.indices(SPANS)])
+    changed = [
+        (corrupt(spec, signal, seed) != signal.values).reshape(len(signal), -1).any(axis=1) for seed in range(seeds)
+    ]
+    return np.mean(changed, axis=0)[inside].mean(), np.delete(changed, inside, axis=1).mean()
+
+
+@pytest.mark.parametrize(
+    ("spec", "signal"),
+    [
+        ("clipping:share=0.3", SOUND),
+        ("packet-loss:share=0.3", SOUND),
+        ("freeze:share=0.3", VIDEO),
+        ("frame-drop:share=0.3", FRAMES),
+    ],
+)
+def test_shares_are_as_asked(spec, signal):
+    assert share_changed(spec, signal, 40)[0] == pytest.approx(0.3, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("spec", "signal"), [("white:snr=0", SOUND), ("pixel-noise:sigma=9", VIDEO), ("lost:stream=x", FRAMES)]
+)
+def test_a_burst_covers_its_share_of_each_word_and_nothing_else(spec, signal):
+    assert share_changed(f"{spec}:burst=0.4", signal) == pytest.approx((0.4, 0), abs=0.02)
+
+
+def test_jitter_in_bursts_keeps_the_other_frames_in_place():
+    same = (corrupt("jitter:level=8:burst=0.5", VIDEO) == VIDEO.box).all(axis=(1, 2))
+    assert 16 <= (~same).sum() <= 19
+
+
+def test_jitter_draws_fill_their_ranges_and_show_the_real_margin():
+    rows, columns = np.indices((80, 96))
+    x, y = (corrupt("jitter:level=10", Video(np.tile(2 * ramp, (400, 1, 1)), 25)) / 2 for ramp in (columns, rows))
+    across, down = x.mean(axis=(1, 2)) - 47.5, y.mean(axis=(1, 2)) - 39.5
+    degrees = np.degrees(np.arcsin((y[:, :, -1] - y[:, :, 0]).mean(axis=1) / 63))
+    for draws in (across, down, degrees):
+        assert 9.5 < np.abs(draws).max() < 10.3
+        assert draws.std() == pytest.approx(10 / np.sqrt(3), rel=0.1)
+    assert np.abs(np.corrcoef([across, down, degrees]) - np.eye(3)).max() < 0.15
+
+
+def test_mpeg4_reaches_its_rate_and_degrades_with_it():
+    damage = []
+    for kbps in (128, 80, 48):
+        measured = {}
+        damage.append(np.abs(corrupt(f"mpeg4:kbps={kbps}", VIDEO, measured=measured) - TEXTURE).mean())
+        assert measured["kb/s"] == pytest.approx(kbps, rel=0.2)
+    assert 0.5 < damage[0] < damage[1] < damage[2]
+
+
+def test_picture_corruptions_have_their_levels():
+    white = Video(np.full((75, 80, 96), 255), 25)
+    assert (Video(corrupt("occlusion:share=0.3", white), 25).box != 255).mean() == pytest.approx(0.3, abs=0.01)
+    assert (corrupt("pixel-noise:sigma=10", VIDEO) - TEXTURE).std() == pytest.approx(10, rel=0.01)
+    blurred = cv2.GaussianBlur(VIDEO.values[0].astype(float), (0, 0), 3)
+    np.testing.assert_allclose(corrupt("blur:sigma=3", VIDEO)[0, 16:-16, 16:-16], blurred[16:-16, 16:-16], atol=0.6)
+    lit = Video(corrupt("lighting:depth=0.4", Video(np.full((75, 80, 96), 100), 25)), 25).box
+    assert (int(lit.min()), int(lit.max())) == pytest.approx((60, 140), abs=1.5)
+
+
+def test_streams_slip_vanish_and_get_noisy():
+    np.testing.assert_array_equal(corrupt("offset:ms=80", VIDEO)[2:], VIDEO.values[:-2])
+    np.testing.assert_array_equal(corrupt("offset:ms=-10", SOUND)[:-160], SOUND.values[160:])
+    assert not corrupt("lost:stream=video", VIDEO).any()
+    np.testing.assert_allclose(
+        (corrupt("feature-noise:snr=20", FRAMES) - FRAMES.values).std(axis=0), [0.1, 1], rtol=0.07
+    )
