@@ -1,10 +1,10 @@
+from .arrays import Array as Array
 from .authoring.catalogue import list_plugins as list_plugins
 from .authoring.scaffold import new_plugin as new_plugin
 from .errors import RulesFailed as RulesFailed
 from .errors import UserError as UserError
 from .errors import suggest as suggest
 from .experiment.cache import Cache as Cache
-from .experiment.conditions import suite_conditions as suite_conditions
 from .experiment.corpora import get_corpus as get_corpus
 from .experiment.fusing import fuse as fuse
 from .experiment.inspection import check_corpus as check_corpus
@@ -19,6 +19,7 @@ from .interfaces.corpus import Corpus as Corpus
 from .interfaces.corpus import Problem as Problem
 from .interfaces.corpus import Recording as Recording
 from .interfaces.corpus import Token as Token
+from .interfaces.corruption import CLEAN as CLEAN
 from .interfaces.corruption import Context as Context
 from .interfaces.corruption import Corruption as Corruption
 from .interfaces.evidence import Evidence as Evidence
@@ -40,9 +41,7 @@ from .interfaces.presets import Suite as Suite
 from .interfaces.presets import System as System
 from .interfaces.signals import BOX_HEIGHT as BOX_HEIGHT
 from .interfaces.signals import BOX_WIDTH as BOX_WIDTH
-from .interfaces.signals import CLEAN as CLEAN
 from .interfaces.signals import MARGIN as MARGIN
-from .interfaces.signals import Array as Array
 from .interfaces.signals import Audio as Audio
 from .interfaces.signals import Frames as Frames
 from .interfaces.signals import Signal as Signal
@@ -54,6 +53,7 @@ from .leaderboard.scorecard import Scorecard as Scorecard
 from .leaderboard.statistics import Difference as Difference
 from .leaderboard.store import predictions as predictions
 from .leaderboard.store import read_results as read_results
+from .registry.conditions import suite_conditions as suite_conditions
 from .registry.discovery import get_plugin as get_plugin
 from .registry.discovery import hookimpl as hookimpl
 from .report.export import export as export

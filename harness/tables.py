@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harness.arrays import Array
 from harness.errors import UserError, suggest
-from harness.interfaces.signals import Array
 
 MAX_BYTES = 2 * 10**9
 MAX_CELLS = 250_000_000
@@ -58,6 +58,10 @@ class Sheet:
             return pc.utf8_trim_whitespace(self.columns[column].cast(pa.string()).fill_null(""))
         except pa.ArrowException as error:
             raise UserError(f"{self.name}: the column '{self.headers[column]}' can't be read as text.") from error
+
+    def holds_numbers(self, column: int) -> bool:
+        cells = pc.replace_substring_regex(self.text(column), "[, \N{MINUS SIGN}]", "")
+        return bool(pc.match_substring_regex(cells, _NUMBER).true_count)
 
     def numbers(self, columns: Sequence[int]) -> tuple[Array, Array, list[tuple[int, str]]]:
         """`(rows, columns)` values, a mask of the empty cells, and (row, message) for those that aren't numbers.

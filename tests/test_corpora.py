@@ -14,16 +14,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from harness_plugins.media.containers import read_audio
+from harness_plugins.media.labels import read_labels
+from harness_plugins.media.mouth import read_mouth
+from harness_plugins.media.parameter_files import read_frames
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import printed_rows, rows_of, wers, write_clip
 
 import harness
 from harness import UserError, get_plugin
-from harness_plugins.media.containers import read_audio
-from harness_plugins.media.labels import read_labels
-from harness_plugins.media.mouth import read_mouth
-from harness_plugins.media.parameter_files import read_frames
 
 WORDS = {"one": "007", "two": "NA", "six": "né"}
 in_a_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -243,7 +243,10 @@ LINES = st.lists(
         " ".join
     )
 )
-TEXTGRID = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n2\n<exists>\n1\n"IntervalTier"\n"words"\n0\n2\n2\n0\n1\n""\n1\n2\n"two"\n'
+TEXTGRID = (
+    'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n2\n<exists>\n1\n'
+    '"IntervalTier"\n"words"\n0\n2\n2\n0\n1\n""\n1\n2\n"two"\n'
+)
 SPLICED = st.builds(
     lambda a, b, text: TEXTGRID[:a] + text + TEXTGRID[a + b :],
     st.integers(0, 120),

@@ -3,8 +3,10 @@
 import cv2
 import numpy as np
 import pytest
+from harness_plugins.corruption.gaussian import gaussian
 from scipy.ndimage import gaussian_filter
 from scipy.signal import welch
+from scipy.stats import kstest
 from support import write_clip
 
 from harness import Audio, Context, Corruption, Frames, UserError, Video, get_plugin
@@ -30,8 +32,10 @@ def corrupt(spec, signal, seed=0, measured=None):
 
 
 ZEROS = {
-    SOUND: "white:snr=inf coloured:snr=inf babble:snr=inf reverb:rt60=0 clipping:share=0 packet-loss:share=0 white:snr=0:burst=0",
-    VIDEO: "jitter:level=0 mpeg4:kbps=inf occlusion:share=0 blur:sigma=0 pixel-noise:sigma=0 lighting:depth=0 freeze:share=0",
+    SOUND: "white:snr=inf coloured:snr=inf babble:snr=inf reverb:rt60=0 clipping:share=0 "
+    "packet-loss:share=0 white:snr=0:burst=0",
+    VIDEO: "jitter:level=0 mpeg4:kbps=inf occlusion:share=0 blur:sigma=0 pixel-noise:sigma=0 "
+    "lighting:depth=0 freeze:share=0",
     FRAMES: "feature-noise:snr=inf frame-drop:share=0 lost:stream=x:chance=0 offset:ms=0",
 }
 
@@ -52,6 +56,14 @@ def test_every_word_gets_the_snr_asked_for(name, snr, tmp_path):
         assert 10 * np.log10((SOUND.values[start:stop] ** 2).sum() / (noise[start:stop] ** 2).sum()) == pytest.approx(
             snr, abs=0.01
         )
+
+
+def test_white_noise_is_gaussian_and_independent():
+    noise = gaussian(np.random.default_rng(0), 400_001)
+    assert (len(noise), kstest(noise, "norm").pvalue > 0.01) == (400_001, True)
+    assert 4 < np.abs(noise).max() < 6.7
+    cosines, sines = noise[:200_000], noise[200_001:]
+    assert max(abs(np.corrcoef(cosines**power, sines**power)[0, 1]) for power in (1, 2)) < 0.01
 
 
 def test_the_gaps_take_the_gain_of_the_nearest_word():

@@ -1,12 +1,12 @@
 import cv2
 import numpy as np
 import pytest
+from harness_plugins.media.parameter_files import read_htk
 from scipy.fft import dctn
 from scipy.interpolate import CubicSpline
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from harness import Audio, Features, Video, get_plugin
-from harness_plugins.media.parameter_files import read_htk
 
 
 def extract(spec, signal, spans=None):

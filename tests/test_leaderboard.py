@@ -80,7 +80,14 @@ def test_an_incomplete_rule_is_not_ranked_and_its_command_completes_it(bench, sm
     assert {(row["status"], row["conditions"]) for row in ranking(suite="rajavel2010").values()} == {("ranked", 7)}
 
 
-RULE = "from harness import WordRule\nclass Mine(WordRule):\n    name = 'mine'\n    def fuse(self, scores):\n        return scores[{}]\n"
+RULE = """
+from harness import WordRule
+
+class Mine(WordRule):
+    name = "mine"
+    def fuse(self, scores):
+        return scores[{}]
+"""
 
 
 def test_a_rerun_or_a_changed_plugin_never_counts_twice():
@@ -273,7 +280,8 @@ def test_the_report_works_offline_in_a_browser(tmp_path, monkeypatch):
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium") or ""
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync"
     for flag in [
         *flags.split(),
         "no-proxy-server",

@@ -15,8 +15,8 @@ from support import Blobs, printed_rows, rows_of, write_clip
 
 import harness
 from harness import Audio, Corruption, FrameRule, FusionRule, Plugin, UserError, WordRule
-from harness.experiment.conditions import choose_conditions
 from harness.registry import discovery
+from harness.registry.conditions import choose_conditions
 from harness.registry.discovery import Registry
 from harness.registry.specs import build_all
 from harness.testing import CHECKS, CheckFailed, run_checks

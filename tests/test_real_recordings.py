@@ -5,13 +5,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from harness_plugins.media.containers import Pictures, read_audio
+from harness_plugins.media.labels import read_labels
+from harness_plugins.media.mouth import read_mouth
 from support import wers, write_clip
 
 import harness
 from harness import Context, get_plugin
-from harness_plugins.media.containers import Pictures, read_audio
-from harness_plugins.media.labels import read_labels
-from harness_plugins.media.mouth import read_mouth
 
 
 def test_grid_digits_behave_as_the_paper_says_and_the_gate_beats_mwsp(data):

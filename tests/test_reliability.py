@@ -59,7 +59,8 @@ def test_only_new_work_is_done(undisturbed):
 
 
 def test_editing_a_plugin_or_its_helper_redoes_its_work_and_no_other():
-    noise = "import harness\nclass N(harness.Corruption):\n name='n'\n def apply(self, s, c): return s.with_values(s.values[::{}])"
+    noise = "import harness\nclass N(harness.Corruption):\n name='n'\n"
+    noise += " def apply(self, s, c): return s.with_values(s.values[::{}])"
     Path("noise.py").write_text(noise.format(1))
     Path("rule.py").write_text(
         "import harness\nclass R(harness.WordRule):\n name='r'\n def fuse(self, s):\n  import own_helper\n  return s[0]"

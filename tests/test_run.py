@@ -268,7 +268,8 @@ def test_a_mistake_gets_a_short_message_and_writes_nothing(bench, arguments, adv
 
 def test_a_config_file_gives_the_rows_of_the_flags(bench, small):
     Path("run.toml").write_text(
-        f'\ufeffcorpus = "{small}"\r\nformat = "json"\nseed = 5\nfusion = ["pum", {{name = "mwsp", weights = [3, 6]}}]\n'
+        f'\ufeffcorpus = "{small}"\r\nformat = "json"\nseed = 5\n'
+        'fusion = ["pum", {name = "mwsp", weights = [3, 6]}]\n'
         'noise = [[{name = "white", snr = 0}, "jitter:level=4"]]\n',
         encoding="utf-8",
     )
@@ -325,7 +326,8 @@ def test_verdicts_follow_the_evidence():
 
     labels = np.zeros(2000, int)
     scores = {
-        name: 3 * np.eye(2)[(np.arange(2000) < wrong) * 1] for name, wrong in {"good": 20, "near": 22, "bad": 200}.items()
+        name: 3 * np.eye(2)[(np.arange(2000) < wrong) * 1]
+        for name, wrong in {"good": 20, "near": 22, "bad": 200}.items()
     }
     card = harness.Scorecard.of(harness.fuse(scores, labels, fusion="sum", leaderboard=None))
     judge, (good, near, bad) = Judge(card), (card.errors(f"{name}-only", "clean") for name in scores)

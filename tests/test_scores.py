@@ -1,6 +1,7 @@
 """`bench fuse`."""
 
 import csv
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,9 @@ SAVED = {
     ),
     "header case and spaces": lambda: save(
         [[f" {c.upper()} " for c in ROWS[0]], *([f" {c}" for c in r] for r in ROWS[1:])]
+    ),
+    "notes and decomposed accents": lambda: save(
+        [[*ROWS[0], "Notes"], *([r[0], unicodedata.normalize("NFD", r[1]), *r[2:], "fine"] for r in ROWS[1:])]
     ),
     "other order": lambda: save(
         [r[::-1] for r in [ROWS[0], *sorted(ROWS[1:], key=lambda r: -int(r[0]))]], quoting=csv.QUOTE_ALL

@@ -6,11 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from harness.arrays import Array, read_only
 from harness.digests import digest
 from harness.errors import blamed_on
 from harness.experiment.inventory import Inventory
 from harness.interfaces.corruption import Context, Corruption
-from harness.interfaces.signals import Array, Audio, Signal, read_only
+from harness.interfaces.signals import Audio, Signal
 
 
 @dataclass

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from harness.arrays import Array
 from harness.digests import digest
 from harness.errors import WriteError
 from harness.experiment.cache import Cache
@@ -23,7 +24,6 @@ from harness.experiment.workers import Workers
 from harness.interfaces.evidence import Examples, StreamEvidence
 from harness.interfaces.fusion import FrameRule, FusionRule
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Array
 
 Scope: TypeAlias = int | str
 """What one fit serves: a fold for a fitted rule, a condition for an oracle."""

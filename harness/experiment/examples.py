@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from harness.arrays import Array, read_only
 from harness.experiment.source import Batch, Source
 from harness.interfaces.evidence import Evidence, StreamEvidence
-from harness.interfaces.signals import Array, read_only
 
 KEPT_BYTES = 250_000_000
 """Evidence up to this size is scored once for all passes and rules. The rest is scored anew each time."""

@@ -8,15 +8,16 @@ from typing import TypeAlias
 
 import numpy as np
 
+from harness.arrays import Array, read_only
 from harness.digests import digest
 from harness.errors import blamed_on
-from harness.experiment.conditions import Condition
 from harness.experiment.corrupting import Corrupting
 from harness.experiment.systems import FeatureStream
 from harness.experiment.versions import stage_source
 from harness.interfaces.corruption import Corruption
 from harness.interfaces.features import Features
-from harness.interfaces.signals import Array, Frames, Signal, read_only
+from harness.interfaces.signals import Frames, Signal
+from harness.registry.conditions import Condition
 
 Chain: TypeAlias = tuple[Corruption, ...]
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from harness.errors import UserError
 from harness.experiment.cache import Cache
-from harness.experiment.conditions import applicable, choose_conditions
 from harness.experiment.corpora import open_corpus, title_of
 from harness.experiment.corrupting import Corrupting
 from harness.experiment.folds import check_protocol
@@ -19,6 +18,7 @@ from harness.experiment.workers import Progress, open_workers
 from harness.files import atomic_write, require_writable
 from harness.interfaces.corpus import Problem
 from harness.leaderboard.schema import with_notes
+from harness.registry.conditions import applicable, choose_conditions
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice
 

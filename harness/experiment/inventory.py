@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.arrays import Array
 from harness.digests import content_digest, digest
 from harness.errors import UserError, blamed_on
 from harness.experiment.cache import Cache
@@ -19,7 +20,7 @@ from harness.experiment.decoding import Decoding, Listed, Summary
 from harness.experiment.folds import Split, make_split
 from harness.experiment.workers import Workers
 from harness.interfaces.corpus import Corpus, Problem, Recording
-from harness.interfaces.signals import Array, Signal
+from harness.interfaces.signals import Signal
 
 RECORDINGS_PER_TASK = 16
 MAX_WORDS = 2000
@@ -91,7 +92,7 @@ def list_recordings(
     corpus: Corpus, words: str | Sequence[str]
 ) -> tuple[list[tuple[Recording, tuple[int, ...]]], list[Problem]]:
     """Each recording that holds a chosen word, with those tokens' positions in time order. Writes nothing."""
-    with blamed_on(f"Can't list the {corpus.name} corpus"):
+    with blamed_on(f"The {corpus.name} corpus can't be read"):
         found = list(corpus.recordings())
     problems = [entry for entry in found if isinstance(entry, Problem)]
     recordings = sorted((entry for entry in found if isinstance(entry, Recording)), key=lambda entry: entry.id)

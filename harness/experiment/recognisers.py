@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.arrays import Array, read_only
 from harness.digests import digest
 from harness.errors import blamed_on
 from harness.experiment.cache import Cache
-from harness.experiment.conditions import Condition
 from harness.experiment.extraction import Extraction, Shard
 from harness.experiment.folds import Groups
 from harness.experiment.versions import stage_source
 from harness.hmm.model import WordModels
 from harness.interfaces.features import Transform
 from harness.interfaces.presets import System
-from harness.interfaces.signals import Array, read_only
+from harness.registry.conditions import Condition
 
 FRAMES_PER_TASK = 250_000
 TRANSFORM_VALUES = 25_000_000

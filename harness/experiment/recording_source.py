@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.arrays import Array
 from harness.digests import digest
 from harness.errors import UserError
-from harness.experiment.conditions import Condition
 from harness.experiment.folds import Groups
 from harness.experiment.plan import Plan
 from harness.experiment.recognisers import Training
@@ -23,11 +23,11 @@ from harness.interfaces.evidence import Evidence, StreamEvidence
 from harness.interfaces.features import Transform
 from harness.interfaces.fusion import Setting
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Array
+from harness.registry.conditions import Condition
 
 DEVELOPMENT_TOKENS = 4000
 """Rules fit on a sample of about this many tokens, each under every condition of the fit."""
-CHAINS_PER_TASK = 4
+CHAINS_PER_TASK = 8
 
 
 class Part(NamedTuple):

@@ -19,6 +19,7 @@ from harness.registry.specs import Choice, build_one
 from harness.report.export import export, printable
 
 IMAGE_FORMATS = ("png", "svg", "pdf")
+READING = "Figures are word error rates, unless stated. Brackets hold the 95% interval of the difference."
 
 log = logging.getLogger("harness")
 
@@ -48,7 +49,7 @@ def reproduce(
     )
     data = {name: runs[0][name][0].as_py() for name in ("corpus", "synthetic")}
     claims = pa.Table.from_pylist([{**asdict(claim), **data} for claim in findings.claims])
-    claims = with_notes(claims, [protocol, TestSet.of(runs[0]).clusters.description])
+    claims = with_notes(claims, [protocol, TestSet.of(runs[0]).clusters.description, READING])
 
     for name, figure in findings.figures.items():
         figure.supxlabel(printable(protocol), fontsize=6.5, color="0.35", parse_math=False)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.arrays import Array
 from harness.errors import UserError, blamed_on
 from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import FrameRule, FusionRule, Setting
-from harness.interfaces.signals import Array
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice, Spec, instantiate, items_of, single
 
@@ -25,6 +25,9 @@ class SingleStream(FusionRule):
     @cached_property
     def spec(self) -> str:
         return f"{self.stream}-only"
+
+    def objection(self, setting: Setting) -> str | None:
+        return None if self.stream in setting.streams else f"names none of the streams {', '.join(setting.streams)}"
 
     def score(self, evidence: Evidence) -> Array:
         return next(stream for stream in evidence.streams if stream.name == self.stream).word_scores
@@ -72,8 +75,10 @@ def choose_rules(registry: Registry, choice: Choice) -> RuleChoice:
     for parts in items_of(choice):
         if parts == [Spec(ALL, {})]:
             optional = list(_all_rules(registry))
-        elif not (isinstance(parts[0], Spec) and parts[0].name.endswith("-only") and parts[0].name not in known):
-            asked += single(registry, FusionRule, parts)  # a single stream's row is in every run anyway
+        elif isinstance(parts[0], Spec) and parts[0].name.endswith("-only") and parts[0].name not in known:
+            asked.append(SingleStream(stream=parts[0].name.removesuffix("-only")))
+        else:
+            asked += single(registry, FusionRule, parts)
     return RuleChoice(asked, optional)
 
 

@@ -12,7 +12,6 @@ from harness.digests import digest, source_digest
 from harness.errors import UserError
 from harness.experiment import recording_source
 from harness.experiment.cache import Cache
-from harness.experiment.conditions import Condition, applicable, choose_conditions, label_choice
 from harness.experiment.corpora import open_corpus, title_of
 from harness.experiment.evaluation import Evaluation
 from harness.experiment.folds import check_protocol
@@ -26,6 +25,7 @@ from harness.experiment.systems import choose_system
 from harness.experiment.workers import Progress, open_workers
 from harness.interfaces.presets import Suite
 from harness.leaderboard.store import DEFAULT_FOLDER
+from harness.registry.conditions import Condition, applicable, choose_conditions, label_choice
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from harness.arrays import Array
 from harness.digests import bytes_digest, digest
 from harness.errors import UserError
 from harness.experiment.folds import make_split
@@ -17,7 +18,6 @@ from harness.experiment.versions import stage_source
 from harness.experiment.workers import Workers
 from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import Setting
-from harness.interfaces.signals import Array
 
 DEVELOPMENT_ITEMS = 20_000
 """Rules fit on a sample of at most this many items."""

@@ -1,6 +1,7 @@
 """Scores from the user's own models, read from a table or taken from arrays."""
 
 import logging
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from harness.arrays import Array
 from harness.errors import UserError, suggest
-from harness.interfaces.signals import CLEAN, Array
+from harness.interfaces.corruption import CLEAN
 from harness.tables import MAX_CELLS, Sheet, column_key, read_table
 
 SPLITS = ("train", "dev", "test")
@@ -57,7 +59,7 @@ class Scores:
 def read_scores(path: Path) -> Scores:
     sheet = read_table(path, ["id", "label", "stream"])
     position = {key: sheet.find(key) for key in ("id", "label", "stream", "condition", "split", "speaker")}
-    class_columns = [column for column in range(len(sheet.headers)) if column not in position.values()]
+    class_columns = _class_columns(sheet, position)
     if len(class_columns) < 2:
         raise UserError(f"'{path.name}' needs one column of scores for each class, and at least two classes.")
     names, codes = {}, {}
@@ -115,15 +117,29 @@ def read_scores(path: Path) -> Scores:
     )
 
 
+def _class_columns(sheet: Sheet, position: Mapping[str, int | None]) -> list[int]:
+    """The other columns, except those of notes: no label names them, and they hold no number."""
+    labels = {column_key(_spelling("label", label)) for label in sheet.text(position["label"]).unique().to_pylist()}
+    others = [column for column in range(len(sheet.headers)) if column not in position.values()]
+    notes = [
+        column
+        for column in others
+        if column_key(_spelling("label", sheet.headers[column])) not in labels and not sheet.holds_numbers(column)
+    ]
+    if notes:
+        log.info("These columns hold no scores, and are ignored: %s.", ", ".join(sheet.headers[c] for c in notes))
+    return [column for column in others if column not in notes]
+
+
 def _spelling(key: str, name: str) -> str:
     if key == "condition" and name.casefold() in ("", CLEAN):
         return CLEAN
-    return name.casefold() if key == "split" else name
+    return name.casefold() if key == "split" else unicodedata.normalize("NFC", name)
 
 
 def _classes(sheet: Sheet, columns: Sequence[int], labels: Sequence[str]) -> list[str]:
     """Each class column's name, spelled as the labels spell it if only case or spacing differs."""
-    headers = [sheet.headers[column] for column in columns]
+    headers = [unicodedata.normalize("NFC", sheet.headers[column]) for column in columns]
     unmatched = {column_key(label): label for label in labels if label not in headers}
     known = set(labels)
     classes = [header if header in known else unmatched.get(column_key(header), header) for header in headers]

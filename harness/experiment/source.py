@@ -4,11 +4,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from harness.arrays import Array
 from harness.experiment.workers import Workers
 from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import Setting
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Array
 
 BATCH_VALUES = 1 << 19
 """About the number of frame scores that one stream has in a batch."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harness.interfaces.signals import Array, read_only
+from harness.arrays import Array, read_only
 
 
 @dataclass(frozen=True, eq=False)

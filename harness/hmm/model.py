@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from harness.arrays import Array, read_only
 from harness.hmm.decoder import Decoder
-from harness.interfaces.signals import Array, read_only
 
 BLOCK_VALUES = 1 << 17
 """Component scores are made in blocks of about this many, which stay in the processor's cache."""

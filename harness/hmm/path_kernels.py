@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from harness.arrays import Array
 from harness.hmm.lanes import LOWEST, WIDTH, kernel, load, log_add, maximum, store
-from harness.interfaces.signals import Array
 
 _RESCALE_EVERY = 64  # frames; keeps float32 path scores small, so that long tokens lose no precision
 

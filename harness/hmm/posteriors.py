@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harness.interfaces.signals import Array, read_only
+from harness.arrays import Array, read_only
 
 
 def max_weighted_posterior(scores: ArrayLike, weights: ArrayLike) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from harness.arrays import Array
 from harness.hmm.lanes import (
     LOWEST,
     WIDTH,
@@ -16,7 +17,6 @@ from harness.hmm.lanes import (
     store,
     sum_across,
 )
-from harness.interfaces.signals import Array
 
 
 @kernel

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from harness.arrays import Array, read_only
 from harness.hmm import path_kernels, score_kernels
 from harness.hmm.model import Basis, Mixtures, WordModels
 from harness.hmm.posteriors import log_posterior
-from harness.interfaces.signals import Array, read_only
 
 PASSES_PER_SIZE = 4
 """Viterbi passes after each split of the mixtures."""
@@ -94,34 +94,41 @@ class WordTrainer:
         return self._update(WordModels(np.zeros((1, self.states)), blank), _Counts(moments, np.nan))
 
     def _count(self, model: WordModels, all_paths: bool, nearest_only: bool) -> _Counts:
-        coefficients = [m.coefficients(basis) for m, basis in zip(model.streams, self.bases, strict=True)]
-        moments = [np.zeros(terms.transpose(0, 2, 1).shape) for terms in coefficients]
+        # With all of a word's Gaussians as the rows of one matrix, each product is one efficient BLAS call.
+        coefficients = [
+            mixtures.coefficients(basis).transpose(0, 2, 1).reshape(mixtures.weights.size, -1)
+            for mixtures, basis in zip(model.streams, self.bases, strict=True)
+        ]
+        moments = [np.zeros(terms.shape) for terms in coefficients]
         stay, leave = read_only(np.log(model.stay)), read_only(np.log1p(-model.stay))
         log_likelihood = 0.0
         for rows, bounds in self.blocks:
             expanded = [basis.expand(frames[rows]) for basis, frames in zip(self.bases, self.streams, strict=True)]
-            components = [frames @ terms for frames, terms in zip(expanded, coefficients, strict=True)]
-            mixed = np.empty((len(components), bounds[-1], self.states), np.float32)
+            shape = -1, self.states, bounds[-1]
+            components = [
+                (terms @ frames.T).reshape(shape) for frames, terms in zip(expanded, coefficients, strict=True)
+            ]
+            mixed = np.empty((len(components), *shape[1:]), np.float32)
             for scores, out in zip(components, mixed, strict=True):
                 score_kernels.mix(read_only(scores), out)
-            joint = read_only(mixed.sum(axis=0))
+            joint = read_only(mixed.sum(axis=0).T)
             if all_paths:
                 paths, likelihood = path_kernels.forward_backward(joint, bounds, stay[0], leave[0])
                 # The floor keeps denormal numbers, which are slow, out of the matrix product.
-                occupancy = np.exp(np.maximum(log_posterior(paths), -40))
+                occupancy = np.exp(np.maximum(log_posterior(paths), -40)).T.copy()
                 log_likelihood += likelihood
             else:
                 only_word = read_only(np.zeros(len(bounds) - 1, np.int64))
                 path = path_kernels.best_paths(joint, bounds, stay, leave, only_word)
-                occupancy = np.eye(self.states, dtype=np.float32).take(path, axis=0)
+                occupancy = (path == np.arange(self.states)[:, None]).astype(np.float32)
             for total, frames, shares, state_scores in zip(moments, expanded, components, mixed, strict=True):
                 if nearest_only:
                     nearest = shares == shares.max(axis=0)
                     shares = nearest * (occupancy / nearest.sum(axis=0, dtype=np.float32))
                 else:
                     score_kernels.share_out(shares, state_scores, occupancy)
-                total += shares.transpose(0, 2, 1) @ frames
-        return _Counts(moments, log_likelihood)
+                total += shares.reshape(len(total), -1) @ frames
+        return _Counts([total.reshape(-1, self.states, total.shape[1]) for total in moments], log_likelihood)
 
     def _update(self, model: WordModels, counts: _Counts) -> WordModels:
         """The most likely parameters within the floors. An empty Gaussian keeps its mean and variance."""

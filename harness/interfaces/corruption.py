@@ -8,8 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from harness.arrays import Array
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Array, Signal, Video
+from harness.interfaces.signals import Signal, Video
+
+CLEAN = "clean"
+"""The label of the condition in which nothing is corrupted."""
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from harness.arrays import Array, read_only
 from harness.errors import UserError
 from harness.hmm.decoder import Decoder
-from harness.interfaces.signals import Array, read_only
 
 IMPOSSIBLE_GAP = 50.0
 """A score of minus infinity is replaced by one this far below the lowest finite score of its row."""

@@ -6,8 +6,9 @@ from typing import Any, ClassVar, TypeAlias
 
 from pydantic import Field
 
+from harness.arrays import Array
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Array, Frames, Signal
+from harness.interfaces.signals import Frames, Signal
 
 Transform: TypeAlias = Callable[[Array], Array]
 """Maps `(frames, dimensions)` to `(frames, new dimensions)`, each frame on its own."""

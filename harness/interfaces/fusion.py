@@ -7,10 +7,10 @@ from typing import ClassVar, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from harness.arrays import Array
 from harness.errors import UserError
 from harness.interfaces.evidence import Evidence, Examples
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Array
 
 Knowledge: TypeAlias = Literal["blind", "fitted", "oracle"]
 

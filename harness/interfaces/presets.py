@@ -46,7 +46,13 @@ class Runner(Protocol):
     """`harness.run`, with the user's corpus, words, folds, seed and folders filled in."""
 
     def __call__(
-        self, *, fusion: str, noise: str | None = None, suite: str | None = None, features: str | None = None
+        self,
+        *,
+        fusion: str,
+        noise: str | None = None,
+        suite: str | None = None,
+        features: str | None = None,
+        fit_noise: str | None = None,
     ) -> "pa.Table": ...
 
 

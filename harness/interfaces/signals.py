@@ -1,28 +1,18 @@
 """The signals that a recording holds. Time 0 is the start of the recording in all of them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike
 
-Array: TypeAlias = NDArray[Any]
-
-CLEAN = "clean"
-"""The label of the condition in which no signal is corrupted."""
+from harness.arrays import Array, read_only
 
 BOX_WIDTH, BOX_HEIGHT = 64, 48
 """The size in pixels to which every mouth is scaled."""
 
 MARGIN = 16
 """The pixels of face that corpora keep on each side of the mouth box, for a shifted box to show."""
-
-
-def read_only(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
-    """A contiguous view that can't be written. Copies only if the layout or the type must change."""
-    view = np.ascontiguousarray(values, dtype=dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +49,10 @@ class Signal:
 
     def indices(self, spans: ArrayLike) -> Array:
         """`(spans, 2)` start and stop indices for `(spans, 2)` times in seconds. No range is empty."""
-        bounds = np.rint(np.reshape(spans, (-1, 2)) * self.rate).astype(np.int64)
-        bounds[:, 0] = np.minimum(np.maximum(bounds[:, 0], 0), len(self) - 1)
-        bounds[:, 1] = np.minimum(np.maximum(bounds[:, 1], bounds[:, 0] + 1), len(self))
+        bounds = np.maximum(np.rint(np.multiply(spans, self.rate)), 0).astype(np.int64).reshape(-1, 2)
+        starts, stops = bounds.T
+        np.minimum(starts, len(self) - 1, out=starts)
+        np.minimum(np.maximum(stops, starts + 1), len(self), out=stops)
         return bounds
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from harness.errors import UserError, suggest
@@ -85,15 +86,13 @@ class Board:
         entries: dict[str, dict[str, Row]] = defaultdict(dict)
         if not self.runs:
             return current, entries
-        summary = pa.concat_tables([table for _, table in self.runs]).combine_chunks()
-        paths = [path for path, table in self.runs for _ in range(len(table))]
-        columns = (summary[name].to_numpy(zero_copy_only=False) for name in _IDENTITY)
-        first_rows: dict[tuple[Any, ...], int] = {}
-        for index, identity in enumerate(zip(*columns, strict=True)):
-            first_rows.setdefault(identity, index)
+        summary = pa.concat_tables([table for _, table in self.runs])
+        run_of_row = np.repeat(np.arange(len(self.runs)), [len(table) for _, table in self.runs])
+        numbered = summary.select(_IDENTITY).append_column("row", pa.array(np.arange(len(summary))))
+        distinct = numbered.group_by(_IDENTITY, use_threads=False).aggregate([("row", "min")]).sort_by("row_min")
         newest: dict[tuple[str, ...], str] = {}
-        for identity, index in first_rows.items():
-            row = dict(zip(_IDENTITY, identity, strict=True))
+        for row in distinct.to_pylist():
+            index = row["row_min"]
             system, rule, condition = row["system"], rule_of(row), row["condition"]
             if rule not in entries[system]:
                 entries[system][rule] = summary.slice(index, 1).to_pylist()[0]
@@ -103,7 +102,7 @@ class Board:
                 (system, "condition", condition): row["condition_id"],
             }
             if [newest.setdefault(key, version) for key, version in versions.items()] == list(versions.values()):
-                current[system][rule, condition] = paths[index]
+                current[system][rule, condition] = self.runs[run_of_row[index]][0]
         return current, entries
 
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from harness.interfaces.signals import CLEAN, Array
+from harness.arrays import Array
+from harness.interfaces.corruption import CLEAN
 from harness.leaderboard.board import Board, SystemResults, choose_systems, find_boards, list_boards
 from harness.leaderboard.schema import SUMMARY, with_notes
 from harness.leaderboard.scorecard import Row
@@ -206,7 +207,7 @@ def rank_board(
 ) -> list[Ranking]:
     conditions = None
     if suite or noise:
-        from harness.experiment.conditions import choose_conditions
+        from harness.registry.conditions import choose_conditions
         from harness.registry.discovery import Registry
 
         conditions = [condition.label for condition in choose_conditions(Registry(plugins), noise, suite)]

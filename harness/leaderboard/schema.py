@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from harness.arrays import Array
 from harness.errors import UserError
-from harness.interfaces.signals import Array
 from harness.leaderboard.statistics import Clusters
 
 FORMAT_VERSION = 1

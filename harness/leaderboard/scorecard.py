@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from harness.interfaces.signals import Array
+from harness.arrays import Array
 from harness.leaderboard.schema import SUMMARY, TestSet
 from harness.leaderboard.statistics import Difference
 

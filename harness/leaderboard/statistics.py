@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from harness.interfaces.signals import Array
+from harness.arrays import Array
 
 ALPHA = 0.05
 MIN_SPEAKERS = 10

@@ -31,7 +31,11 @@ class PluginFile:
         name = f"streamfuse_file_{digest(str(self.path), bytes_digest(self.source), sorted(self.helpers.values()))}"
         if name not in sys.modules:
             helpers = set(map(str, self.helpers))
-            for stale in [key for key, found in sys.modules.copy().items() if getattr(found, "__dict__", {}).get("__file__") in helpers]:
+            for stale in [
+                key
+                for key, found in sys.modules.copy().items()
+                if getattr(found, "__dict__", {}).get("__file__") in helpers
+            ]:
                 del sys.modules[stale]
             module = sys.modules[name] = ModuleType(name)
             module.__file__ = str(self.path)

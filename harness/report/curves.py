@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.interfaces.signals import CLEAN
+from harness.interfaces.corruption import CLEAN
 from harness.leaderboard.scorecard import Scorecard
 
 WIDTH, HEIGHT = 340, 230

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from harness.interfaces.signals import Array, Audio, Signal, Video
+from harness.arrays import Array
+from harness.interfaces.signals import Audio, Signal, Video
 from harness.report.export import printable
 
 PICTURES = 8

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import cloudpickle
 import numpy as np
 
+from harness.arrays import Array
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Array
 from harness.testing.trials import Case, Trial, trial_for
 
 

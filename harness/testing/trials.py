@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from harness.arrays import Array, read_only
 from harness.errors import UserError
 from harness.hmm.decoder import Decoder
 from harness.interfaces.corpus import Corpus, Recording
@@ -15,7 +16,7 @@ from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
 from harness.interfaces.features import Features
 from harness.interfaces.fusion import FusionRule, Setting
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import BOX_HEIGHT, BOX_WIDTH, MARGIN, Array, Audio, Frames, Signal, Video, read_only
+from harness.interfaces.signals import BOX_HEIGHT, BOX_WIDTH, MARGIN, Audio, Frames, Signal, Video
 
 Case: TypeAlias = Literal["ordinary", "extreme", "one-frame"]
 

@@ -14,6 +14,7 @@ from pydantic import Field, field_validator
 from harness import Array, Audio, Context, Corruption, UserError
 
 from ..media.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES, visible_files
+from .gaussian import gaussian
 
 Snr = Annotated[float, Field(ge=-100, allow_inf_nan=True, description="dB over each scored word; inf adds nothing.")]
 
@@ -62,7 +63,7 @@ class White(Additive):
     levels = {"snr": (30, 20, 15, 10, 5, 0, -10, -20)}
 
     def noise(self, signal: Audio, context: Context) -> Array:
-        return context.rng.standard_normal(len(signal), dtype=np.float32)
+        return gaussian(context.rng, len(signal))
 
 
 class Coloured(Additive):
@@ -77,7 +78,7 @@ class Coloured(Additive):
 
         size = fft.next_fast_len(len(signal) + 1, real=True)
         shape = np.maximum(fft.rfftfreq(size, 1 / signal.rate).astype(np.float32) / 50, 1) ** (-self.slope / 2)
-        spectrum = context.rng.standard_normal(2 * len(shape), dtype=np.float32).view(np.complex64)
+        spectrum = gaussian(context.rng, 2 * len(shape)).view(np.complex64)
         return fft.irfft(spectrum * shape, size)[: len(signal)]
 
 

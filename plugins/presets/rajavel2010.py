@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 SNRS = (20, 10, 5, 0, -5, -10)
 WHITE = [f"white:snr={snr}" for snr in SNRS]
 HIGH_NOISE = WHITE[2:]
-GA = "ga-rr:fit=test"
-RULES = {"GA-RR, fitted on test": GA, "GA-RR, fitted on dev": "ga-rr", "RR": "rr"}
+GA, GA_DEV = "ga-rr:fit=test", "ga-rr (fitted on rajavel2010)"
+RULES = {"GA-RR, fitted on test": GA, "GA-RR, fitted on dev": GA_DEV, "RR": "rr"}
 STREAMS = {"audio only": "audio-only", "video only": "video-only"}
 
 
@@ -26,7 +26,8 @@ class Rajavel2010Experiments(Reproduction):
     name = "rajavel2010"
 
     def reproduce(self, run: Runner) -> Findings:
-        card = harness.Scorecard.of(run(fusion=",".join(RULES.values()), noise=",".join(WHITE), features="rajavel2010"))
+        results = run(fusion=f"rr,ga-rr,{GA}", suite="rajavel2010", features="rajavel2010", fit_noise="rajavel2010")
+        card = harness.Scorecard.of(results)
         if not set(STREAMS.values()) <= set(card.rules):
             raise UserError("The paper's experiments need streams called audio and video.")
         judge, ticks = Judge(card), [str(snr) for snr in SNRS]
@@ -58,7 +59,7 @@ class Rajavel2010Experiments(Reproduction):
 
 def _table1(card: "Scorecard") -> list[dict[str, Any]]:
     """Accuracies in per cent, and the multiplier that the GA found at each level."""
-    spans = {f"{snr} dB": [condition] for snr, condition in zip(SNRS, WHITE, strict=True)}
+    spans = {f"at {snr} dB": [condition] for snr, condition in zip(SNRS, WHITE, strict=True)}
     spans |= {"mean, 20 to -10 dB": WHITE, "mean, 5 to -10 dB": HIGH_NOISE}
     return [
         {
@@ -87,15 +88,23 @@ def _claims(judge: Judge) -> list[Claim]:
         judge.fewer_in_each(
             "GA-RR, fitted on test, beats both streams at every level", excess(GA, WHITE), "by 0.9 to 24 points"
         ),
-        judge.fewer_in_each("Its gain over the better stream is largest at 10 dB", [at_10 - elsewhere], "24 points"),
+        judge.fewer(
+            "Its lead over the better stream is smaller elsewhere than at 10 dB",
+            -elsewhere,
+            -at_10,
+            "12.6% against 24%",
+        ),
         judge.fewer(
             "GA-RR, fitted on test, beats audio alone", e(GA, WHITE), e("audio-only", WHITE), "31.38% against 72.62%"
         ),
         judge.fewer(
-            "It does so from 5 dB down", e(GA, HIGH_NOISE), e("audio-only", HIGH_NOISE), "41.14% against 95.14%"
+            "From 5 dB down, it beats audio alone",
+            e(GA, HIGH_NOISE),
+            e("audio-only", HIGH_NOISE),
+            "41.14% against 95.14%",
         ),
         judge.fewer("GA-RR, fitted on test, beats RR", e(GA, WHITE), e("rr", WHITE), "31.38% against 61.48%"),
-        judge.fewer("It does so from 5 dB down", e(GA, HIGH_NOISE), e("rr", HIGH_NOISE), "41.14% against 83.86%"),
-        judge.fewer("Without knowing the SNR (fitted on dev), GA-RR beats RR", e("ga-rr", WHITE), e("rr", WHITE)),
-        judge.fewer_in_each("Without knowing the SNR, GA-RR beats both streams at every level", excess("ga-rr", WHITE)),
+        judge.fewer("From 5 dB down, it beats RR", e(GA, HIGH_NOISE), e("rr", HIGH_NOISE), "41.14% against 83.86%"),
+        judge.fewer("Without knowing the SNR (fitted on dev), GA-RR beats RR", e(GA_DEV, WHITE), e("rr", WHITE)),
+        judge.fewer_in_each("Without knowing the SNR, GA-RR beats both streams at every level", excess(GA_DEV, WHITE)),
     ]

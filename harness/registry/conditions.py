@@ -8,10 +8,10 @@ from pathlib import Path
 
 from harness.digests import digest
 from harness.errors import UserError, suggest
-from harness.interfaces.corruption import Corruption
+from harness.interfaces.corruption import CLEAN, Corruption
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.presets import Suite
-from harness.interfaces.signals import CLEAN, Signal
+from harness.interfaces.signals import Signal
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice, Spec, build_one, expand, items_of, single
 

@@ -1,0 +1,36 @@
+import argparse
+import importlib
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from harness.threads import SINGLE_THREADED
+
+SECTIONS = ("kernels", "experiment", "corners", "scale")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Prints Markdown tables. A disagreement between answers is an error.")
+    parser.add_argument("sections", nargs="*", default=SECTIONS, help=f"of {', '.join(SECTIONS)}; default: all")
+    parser.add_argument("--grid", type=Path, help="a GRID folder, to time real recordings too")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"unknown section {unknown.pop()}")
+    os.environ.update(SINGLE_THREADED)  # every library gets one thread, ours and the peers' alike
+
+    import numpy  # noqa: F401 (loads BLAS)
+    from threadpoolctl import threadpool_info
+
+    blas = next(found for found in threadpool_info() if found["user_api"] == "blas")
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, ", end="")
+    print(f"{blas['internal_api']} {blas['version']} with {blas.get('architecture')} kernels")
+    for section in arguments.sections:
+        with tempfile.TemporaryDirectory() as scratch:
+            importlib.import_module(f"benchmarks.{section}").main(
+                Path(scratch), arguments.grid and arguments.grid.resolve()
+            )
+
+
+if __name__ == "__main__":
+    main()

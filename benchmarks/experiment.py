@@ -1,0 +1,94 @@
+"""Whole experiments: against the plain script, again, with one more rule, and on two cores."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+import harness
+from benchmarks import plain
+from benchmarks.timing import bench, best_of, forget, heading, row
+from harness import Corpus, Recording
+
+DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+RULES = ",".join(plain.RULES)
+
+
+def against_the_script(folder: Path, name: str, corpus: Corpus, typed: object) -> None:
+    options = {
+        "corpus": corpus,
+        "words": "digits",
+        "fusion": RULES,
+        "suite": "core",
+        "cache": folder / "cache",
+        "leaderboard": None,
+    }
+    folder.mkdir()
+    table = harness.run(**options)
+
+    def from_decoded_media() -> float:
+        forget(folder)
+        return best_of(1, lambda: harness.run(**options, jobs=1))
+
+    def by_command() -> float:
+        forget(folder)
+        return bench(
+            folder, "run", "--corpus", typed, "--words", "digits", "--fusion", RULES, "--suite", "core", "--jobs", 1
+        )
+
+    api, command = min(from_decoded_media() for _ in range(3)), min(by_command() for _ in range(2))
+    recordings = [found for found in corpus.recordings() if isinstance(found, Recording)]
+    signals = [corpus.load(recording) for recording in recordings]
+    plain.audio_tokens(signals[0]["audio"].values, recordings[0], DIGITS, None, np.random.default_rng())  # compiles
+    started = time.perf_counter()
+    theirs = plain.experiment(recordings, signals, DIGITS)
+    seconds = time.perf_counter() - started
+    ours = {
+        found["fusion"]: found["wer_mean"]
+        for found in table.group_by("fusion").aggregate([("wer", "mean")]).to_pylist()
+    }
+    # The two draw different folds and noise.
+    np.testing.assert_allclose([ours[rule] for rule in theirs], list(theirs.values()), atol=2.5)
+    errors = f"{ours['mwsp']:.1f}% and {theirs['mwsp']:.1f}%"
+    row(
+        name, f"{seconds:.1f}", f"{api:.2f} ({seconds / api:.1f}x)", f"{command:.2f} ({seconds / command:.1f}x)", errors
+    )
+
+
+def everyday(scratch: Path, name: str, *arguments: object) -> None:
+    folder, compiled = scratch / name, str(scratch / f"{name}-numba")
+
+    def run(*more: object) -> float:
+        return bench(folder, "run", *arguments, *more, NUMBA_CACHE_DIR=compiled)
+
+    first, again = run("--fusion", RULES), min(run("--fusion", RULES) for _ in range(3))
+    another = run("--fusion", f"{RULES},rr")
+    seconds = {1: np.inf, 2: np.inf}
+    for jobs in (1, 2, 1, 2):
+        forget(folder)
+        seconds[jobs] = min(seconds[jobs], run("--fusion", RULES, "--jobs", jobs))
+    speed_up = f"{seconds[1]:.1f} / {seconds[2]:.1f} = {seconds[1] / seconds[2]:.2f}x"
+    row(name, f"{first:.1f}", f"{again:.2f} ({again / first:.0%})", f"{another:.1f}", speed_up)
+
+
+def main(scratch: Path, grid: Path | None) -> None:
+    columns = "Plain script", "API", "Command", "mwsp's errors, ours and the script's"
+    heading("The `core` suite with four rules, from decoded media, in seconds on one core", "Corpus", *columns)
+    against_the_script(scratch / "a", "demo", harness.get_plugin("demo", Corpus), "demo")
+    if grid:
+        against_the_script(
+            scratch / "b", "GRID digits", harness.get_plugin({"name": "grid", "path": grid}, Corpus), grid
+        )
+
+    columns = (
+        "First run: compiling and decoding too",
+        "Again",
+        "One more rule",
+        "`--jobs 1` / `--jobs 2`, from decoded media",
+    )
+    heading("Commands with four rules, in seconds", "Run", *columns)
+    everyday(scratch, "demo, jitter", "--noise", "jitter")
+    everyday(scratch, "demo of 200 speakers, core", "--corpus", "demo:speakers=200", "--suite", "core")
+    if grid:
+        everyday(scratch, "GRID digits, stewart2014", "--corpus", grid, "--words", "digits", "--suite", "stewart2014")
+    print(f"\n`bench --help` takes {min(bench(scratch, '--help') for _ in range(5)):.2f} s.")
