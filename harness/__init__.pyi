@@ -11,14 +11,17 @@ from .experiment.inspection import check_corpus as check_corpus
 from .experiment.inspection import preview_corpus as preview_corpus
 from .experiment.reproducing import reproduce as reproduce
 from .experiment.running import run as run
+from .files import visible_files as visible_files
 from .hmm.decoder import Decoder as Decoder
 from .hmm.posteriors import log_posterior as log_posterior
 from .hmm.posteriors import log_sum as log_sum
 from .hmm.posteriors import max_weighted_posterior as max_weighted_posterior
+from .interfaces.corpus import SPLITS as SPLITS
 from .interfaces.corpus import Corpus as Corpus
 from .interfaces.corpus import Problem as Problem
 from .interfaces.corpus import Recording as Recording
 from .interfaces.corpus import Token as Token
+from .interfaces.corpus import in_stream_order as in_stream_order
 from .interfaces.corruption import CLEAN as CLEAN
 from .interfaces.corruption import Context as Context
 from .interfaces.corruption import Corruption as Corruption

@@ -6,8 +6,12 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import xxhash
+
+from harness.errors import UserError
+from harness.files import visible_files
 
 _FROM_IMPORT = re.compile(r"^[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]+(\([^)]*\)|.*)", re.MULTILINE)
 _PLAIN_IMPORT = re.compile(r"^[ \t]*import[ \t]+([\w., \t]+)", re.MULTILINE)
@@ -16,7 +20,13 @@ _READ_SIZE = 1 << 20
 
 def digest(*values: object) -> str:
     """32 hex digits that identify JSON-like values."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())
+    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True, default=_plain).encode())
+
+
+def _plain(value: Any) -> Any:
+    if not hasattr(value, "tolist"):  # numpy's numbers and arrays
+        raise UserError(f"{value!r} can't be part of a cache key. Use text, numbers, lists and dicts.")
+    return value.tolist()
 
 
 def bytes_digest(data: bytes) -> str:
@@ -26,7 +36,7 @@ def bytes_digest(data: bytes) -> str:
 def content_digest(path: Path) -> str:
     """Identifies a file by its bytes, or a folder by the names and bytes of its visible files."""
     if path.is_dir():
-        files = (file for file in sorted(path.rglob("[!.]*")) if file.is_file())
+        files = (file for file in visible_files(path) if file.is_file())
         return digest([(file.relative_to(path).as_posix(), content_digest(file)) for file in files])
     state = xxhash.xxh3_128()
     with path.open("rb", buffering=0) as file:
@@ -82,6 +92,8 @@ def _resolve(importer: Path, dots: int, name: str, roots: dict[str, Path], besid
         base = roots[parts[0]].joinpath(*parts[1:])
     elif parts and beside is not None and parts[0] != __package__:
         base = beside.joinpath(*parts)
+        packages = (beside.joinpath(*parts[:depth], "__init__.py") for depth in range(1, len(parts)))
+        yield from (path for path in packages if path.is_file())
     else:
         return
     yield from (path for path in (base.parent / f"{base.name}.py", base / "__init__.py") if path.is_file())

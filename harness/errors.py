@@ -23,11 +23,26 @@ class RulesFailed(Exception):
     """
 
     def __init__(self, tracebacks: Mapping[str, str], results: Any) -> None:
-        super().__init__(
-            "\n".join(f"Rule {rule} failed: {text.strip().splitlines()[-1]}" for rule, text in tracebacks.items())
-        )
+        super().__init__("\n".join(f"Rule {rule} failed: {_error_line(text)}" for rule, text in tracebacks.items()))
         self.tracebacks = dict(tracebacks)
         self.results = results
+
+
+def _error_line(traceback: str) -> str:
+    """The exception's first line, which follows the last frame's indented ones."""
+    return next(line for line in traceback.rpartition('  File "')[2].splitlines()[1:] if not line.startswith(" "))
+
+
+def by_cause(problems: Iterable[tuple[str, str]], limit: int | None = None) -> str:
+    """An indented line for each distinct message of (place, message). `limit` caps the lines and their places."""
+    places: dict[str, list[str]] = {}
+    for place, message in problems:
+        places.setdefault(message, []).append(place)
+    lines = []
+    for message, found in list(places.items())[:limit]:
+        more = f" and {len(found) - limit:,} more" if limit and len(found) > limit else ""
+        lines.append(f"\n  {', '.join(found[:limit])}{more}: {message}")
+    return "".join(lines) + (f"\n  ... and {len(places) - len(lines):,} more" if len(places) > len(lines) else "")
 
 
 def suggest(typed: str, choices: Iterable[str]) -> str:

@@ -53,3 +53,14 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    """All files below a folder, through links, without the hidden ones that archives and macOS leave."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else sorted(n for n in folders if not n.startswith((".", "__MACOSX")))
+        if real not in seen:
+            yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        seen.add(real)

@@ -341,3 +341,26 @@ def test_the_download_refuses_a_wrong_checksum_and_talker_21(mirror, bench):
     finished = bench("corpus", "get", "grid", "--talkers", "1")
     assert (finished.status, "does not match" in finished.err, Path("grid/s1").exists()) == (2, True, False)
     assert "no video of talker '21'" in bench("corpus", "get", "grid", "--talkers", "21").err
+
+
+@pytest.mark.parametrize("speaker", ["s", "s{take}", "s{take}-{view}"])
+def test_views_that_share_a_sound_track_never_straddle_training_and_test(speaker):
+    """The features are pure noise, so anything much better than chance is a leak."""
+    rng, rows = np.random.default_rng(0), []
+    for take in range(40):
+        np.save(f"sound{take}.npy", rng.normal(size=(20, 20)))
+        for view in range(2):
+            np.save(f"view{take}-{view}.npy", rng.normal(size=(20, 2)))
+            who = speaker.format(take=take, view=view)
+            rows.append([f"w{take % 8}", who, f"sound{take}.npy", f"view{take}-{view}.npy", ["train", "test"][view]])
+    table = run(manifest([row[:4] for row in rows], "label,speaker,ear,eye"))
+    assert wers(table)["ear-only", "clean"] > 70
+    assert not any("/" in token["id"] for token in table["test_tokens"][0].as_py())
+    with pytest.raises(UserError, match="the same recording is in 'train'"):
+        run(manifest(rows, "label,speaker,ear,eye,split"))
+
+
+def test_an_array_with_one_axis_is_ambiguous():
+    np.save("vector.npy", np.zeros(64))
+    with pytest.raises(UserError, match=r"\(1, 64\).*\(64, 1\)"):
+        read_frames(Path("vector.npy"))

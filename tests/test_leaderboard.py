@@ -317,3 +317,21 @@ def test_the_report_works_offline_in_a_browser(tmp_path, monkeypatch):
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
         assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
         assert browser.get_log("browser") == []
+
+
+def test_a_board_keeps_its_name_and_its_own_conditions_can_be_chosen(bench):
+    for name in ("first", "second"):
+        harness.fuse(*scores(conditions=("clean", "SNR 0, babble", "-5")), fusion="sum", name=name)
+    (folder,) = Path("leaderboards").iterdir()
+    assert harness.boards()["board"].to_pylist() == [folder.name]
+    for typed in ("SNR 0, babble", "-5"):
+        rows = printed_rows(bench("show", folder.name, f"--noise={typed}", "--format", "json"))
+        assert {(row["worst_condition"], row["conditions"]) for row in rows} == {(typed, 2)}
+
+
+def test_a_combined_sweep_starts_from_the_other_corruption_alone():
+    from harness.report.curves import charts
+
+    conditions = ["clean", "a:x=0", "a:x=0+b:y=1", "a:x=0+b:y=2", "a:x=0+b:y=3"]
+    card = harness.Scorecard.of(harness.fuse(*scores(conditions=conditions), fusion="sum"))
+    assert charts(card, ["sum"], conditions)[0].curves[0].points[0][2].startswith("a:x=0: ")

@@ -327,3 +327,66 @@ def test_any_spec_gives_conditions_that_read_back_or_a_clear_error(text):
         assert len(str(error)) > 15
     else:
         assert all(choose_conditions(REGISTRY, c.label)[-1].label == c.label for c in conditions)
+
+
+def test_a_reused_rule_object_follows_the_variables_that_it_reads():
+    chosen = [0]
+
+    class Pick(WordRule):
+        def fuse(self, scores):
+            return scores[chosen[0]]
+
+    rule = Pick()
+    for chosen[0], name in enumerate(("left-only", "right-only")):
+        rows = rows_of(harness.run(corpus=Blobs(), fusion=rule))
+        assert rows["pick", "clean"] == rows[name, "clean"]
+
+
+def test_plugin_files_never_get_each_others_helpers():
+    for stream in (0, 1):
+        Path(f"p{stream}").mkdir()
+        Path(f"p{stream}/picked.py").write_text(f"STREAM = {stream}")
+        Path(f"p{stream}/rule.py").write_text(
+            f"import harness, picked\nclass R(harness.WordRule):\n name = 'r{stream}'\n"
+            " def fuse(self, scores): return scores[picked.STREAM]"
+        )
+    for stream, name in enumerate(("left-only", "right-only")):
+        rows = rows_of(harness.run(corpus=Blobs(), fusion=f"r{stream}", plugins=[f"p{stream}/rule.py"]))
+        assert rows[f"r{stream}", "clean"] == rows[name, "clean"]
+    with pytest.raises(UserError, match="different modules called 'picked'"):
+        harness.run(plugins=["p0/rule.py", "p1/rule.py"])
+
+
+def test_a_rule_cannot_reorder_the_streams_of_the_others():
+    class Meddler(FusionRule):
+        def score(self, evidence):
+            evidence.streams.reverse()
+
+    with pytest.raises(harness.RulesFailed, match="no attribute 'reverse'"):
+        harness.fuse({"a": [[0, 5]], "b": [[5, 0]]}, [0], fusion=Meddler())
+
+
+def test_a_path_parameter_counts_files_behind_links():
+    Path("noise").mkdir()
+    Path("noise/cafe").symlink_to(Path("real").resolve())
+    specs = set()
+    for level in (0.1, 0.2):
+        write_clip(Path("real/a.wav"), sound=np.full(800, level))
+        specs.add(harness.get_plugin("noise-file:path=noise:snr=0").spec)
+    assert len(specs) == 2
+
+
+def test_natural_mistakes_get_advice_and_printing_spoils_no_output(bench, small):
+    head = "import harness\nclass R(harness.WordRule):\n name = 'r'\n"
+    head += " def fuse(self, s):\n  print('hello')\n  return s[0]\n"
+    arguments = "run", "--corpus", small, "--plugin", "r.py", "--fusion", "r", "--fusion", "pum", "--format", "json"
+    for tail, advice in [
+        (" floor = 8", "floor: float = 8"),
+        (" def fit(self, examples): self.w = 2", "return R(w=...)"),
+        ("harness.run(fusion='pum')", '__name__ == "__main__"'),
+    ]:
+        Path("r.py").write_text(head + tail)
+        assert advice in bench(*arguments, "--fit-noise", "clean").err
+    Path("r.py").write_text(head)
+    assert [row["fusion"] for row in printed_rows(bench(*arguments))] == ["audio-only", "video-only", "r", "pum"]
+    assert bench("plugin", "check", "r.py").status == 0

@@ -57,16 +57,24 @@ def test_a_face_that_moves_is_followed(data):
     assert np.abs(np.array(np.unravel_index(found, (33, 33))) - 16).max() <= 3
 
 
+def test_a_small_face_in_a_large_picture_is_found(data):
+    source = data / "grid-original/s1/bbaf3s.mpg"
+    frames = [picture for _, picture in Pictures(source)][:25]
+    far = [cv2.warpAffine(frame, np.array([[0.6, 0, 900], [0, 0.6, 300.0]]), (1920, 1080)) for frame in frames]
+    near, found = read_mouth(source).values[10], read_mouth(write_clip(Path("far.mkv"), far)).box[10]
+    assert cv2.matchTemplate(near, found, cv2.TM_CCOEFF_NORMED)[12:21, 12:21].max() > 0.85
+
+
 def test_a_faceless_clip_among_faces_is_a_problem_and_not_a_mouth(data):
     write_clip(
-        Path("zz.mkv"), np.random.default_rng(0).integers(0, 255, (5, 288, 360), np.uint8), np.sin(np.arange(3200)) / 3
+        Path("aa.mkv"), np.random.default_rng(0).integers(0, 255, (5, 288, 360), np.uint8), np.sin(np.arange(3200)) / 3
     )
-    files = [*sorted((data / "grid-original/s1").glob("*.mpg"))[:5], "zz.mkv"]
+    files = [*sorted((data / "grid-original/s1").glob("*.mpg"))[:5], "aa.mkv"]
     Path("m.csv").write_text(
         "label,speaker,audio,video\n" + "".join(f"w{n % 2},s,{f},{f}\n" for n, f in enumerate(files))
     )
     (problem,) = harness.check_corpus("m.csv").to_pylist()
-    assert "no face was found in 'zz.mkv'" in problem["problem"]
+    assert ("aa.mkv" in problem["where"], "no face was found" in problem["problem"]) == (True, True)
 
 
 @pytest.mark.parametrize("kbps", [16, 64])

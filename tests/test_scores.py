@@ -16,7 +16,7 @@ from harness import UserError
 CLASSES = ["007", "NA", "no", "né"]
 rng = np.random.default_rng(0)
 LABELS = rng.integers(4, size=80)
-SCORES = {stream: np.round(np.eye(4)[LABELS] + rng.normal(size=(80, 4)), 4) for stream in ("text", "image")}
+SCORES = {stream: np.round(np.eye(4)[LABELS] + rng.normal(size=(80, 4)), 4) for stream in ("audio", "image")}
 ROWS = [["id", "label", "stream", *CLASSES]] + [
     [f"{item:03}", CLASSES[label], stream, *map(str, values[item])]
     for item, label in enumerate(LABELS)
@@ -44,7 +44,7 @@ def test_a_table_gives_the_decisions_of_its_arrays(bench):
     rows = printed_rows(bench("fuse", save(ROWS), "--fusion", "product", "--format", "json"))
     expected = [(s.argmax(axis=1) != LABELS).sum() for s in (*SCORES.values(), sum(SCORES.values()))]
     assert [(row["fusion"], row["errors"]) for row in rows] == list(
-        zip(["text-only", "image-only", "product"], expected, strict=True)
+        zip(["audio-only", "image-only", "product"], expected, strict=True)
     )
     assert len(harness.show()) == 3
     assert rows_of(fuse("scores.csv")) == rows_of(fuse(SCORES, np.take(CLASSES, LABELS), classes=CLASSES))
@@ -65,9 +65,7 @@ SAVED = {
     "notes and decomposed accents": lambda: save(
         [[*ROWS[0], "Notes"], *([r[0], unicodedata.normalize("NFD", r[1]), *r[2:], "fine"] for r in ROWS[1:])]
     ),
-    "other order": lambda: save(
-        [r[::-1] for r in [ROWS[0], *sorted(ROWS[1:], key=lambda r: -int(r[0]))]], quoting=csv.QUOTE_ALL
-    ),
+    "other order": lambda: save([r[::-1] for r in [ROWS[0], *ROWS[:0:-1]]], quoting=csv.QUOTE_ALL),
     "parquet": lambda: (
         pd.DataFrame(ROWS[1:], columns=ROWS[0]).astype(dict.fromkeys(CLASSES, float)).to_parquet("s.parquet")
         or "s.parquet"
@@ -90,12 +88,15 @@ def test_a_table_as_people_save_it_gives_the_same_rows(form):
         (edited(5, 4, "1,234"), "mix marks.*row 6"),
         ([*ROWS, [], ROWS[1]], "row 163: it is a duplicate"),
         (edited(2, 1, "other"), "row 3: an earlier row gives its id another label"),
-        ([ROWS[0], ["1", "7", "text", 0, 1, 2, 3], ["1", "7", "image", 0, 1, 2, 3]], "label '7' has no column"),
-        ([ROWS[0], ["1", "no", "text", "1,234", 1, 2, 3]], "decimals or thousands"),
+        ([ROWS[0], ["1", "7", "audio", 0, 1, 2, 3], ["1", "7", "image", 0, 1, 2, 3]], "label '7' has no column"),
+        ([ROWS[0], ["1", "no", "audio", "1,234", 1, 2, 3]], "decimals or thousands"),
         (edited(0, 1, "lable"), "no column 'label'.*'lable'"),
         ([*ROWS, ["1", "no"]], "row 162 has 2"),
         ([["", *ROWS[0]], *([i, *r] for i, r in enumerate(ROWS[1:]))], "Column 1 .* no name"),
         (ROWS[:1], "no rows"),
+        ([ROWS[0], *([r[0] + r[2], *r[1:]] for r in ROWS[1:])], "same id in every stream"),
+        ([[*ROWS[0], "fold"], *([*r, int(r[0]) % 5] for r in ROWS[1:])], "'fold' holds whole numbers"),
+        ([ROWS[0], *([*r[:3], 10, 20, 30, 40] for r in ROWS[1:])], "Divide them by 100"),
         ([r for r in ROWS if r[2] != "image"], "at least two streams"),
     ],
 )
@@ -129,7 +130,7 @@ def test_a_missing_stream_is_uninformative_and_counted(caplog):
     )
     assert "'image' is missing for 30 of 80 items" in caplog.text
     for (rule, _), (predictions,) in rows_of(table, "predictions").items():
-        assert rule == "image-only" or predictions[:30] == SCORES["text"][:30].argmax(axis=1).tolist()
+        assert rule == "image-only" or predictions[:30] == SCORES["audio"][:30].argmax(axis=1).tolist()
     masked = np.ma.array(SCORES["image"], mask=np.indices((80, 4))[0] < 30)
     assert rows_of(fuse({**SCORES, "image": masked}, LABELS, fusion="product,mwsp,pum,min,rr")) == rows_of(table)
 
@@ -156,3 +157,18 @@ def test_an_oversized_table_is_refused_unread():
         file.truncate(3 * 10**9)
     with pytest.raises(UserError, match="limit of 2 GB"):
         fuse("huge.csv")
+
+
+def test_probabilities_too_small_for_float32_keep_their_order():
+    sharp = {stream: 100 * values for stream, values in SCORES.items()}
+    chances = {stream: softmax(values, axis=1) for stream, values in sharp.items()}
+    assert rows_of(fuse(chances, LABELS, probabilities=True, fusion="product")) == rows_of(
+        fuse(sharp, LABELS, fusion="product")
+    )
+
+
+def test_too_few_items_to_fit_on_leave_the_blind_rules():
+    few = {stream: values[:4] for stream, values in SCORES.items()}
+    assert set(fuse(few, LABELS[:4], fusion="all")["knowledge"].to_pylist()) == {"blind", "oracle"}
+    with pytest.raises(UserError, match="gate needs development data"):
+        fuse(few, LABELS[:4], fusion="gate")

@@ -48,7 +48,7 @@ WordsOption = Annotated[
     str | None, typer.Option("--words", help="digits, letters, all, or a list such as yes,no.", show_default="all")
 ]
 NoiseOption = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(
         "--noise",
         help="Corruptions: name:key=value, with commas for lists and sweeps, and + for together.",
@@ -56,5 +56,5 @@ NoiseOption = Annotated[
     ),
 ]
 SuiteOption = Annotated[
-    str | None, typer.Option("--suite", help="A named set of conditions.", autocompletion=completer("suite"))
+    list[str] | None, typer.Option("--suite", help="A named set of conditions.", autocompletion=completer("suite"))
 ]

@@ -1,5 +1,6 @@
 """`bench plugin`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -45,7 +46,9 @@ def new(
 
 @app.command()
 def check(
-    name: Annotated[str, typer.Argument(help="A plugin, with any parameters.", autocompletion=any_name)],
+    name: Annotated[
+        str, typer.Argument(help="A plugin with any parameters, or a .py file of plugins.", autocompletion=any_name)
+    ],
     plugin: options.PluginOption = None,
     format: options.FormatOption = Format.table,
 ) -> None:
@@ -60,7 +63,9 @@ def check(
     from harness.report.terminal import print_table
     from harness.testing import run_checks
 
-    found = build_all(Registry(plugin or ()), harness.Plugin, [name])
+    registry = Registry([*(plugin or ()), *[name] * name.endswith(".py")])
+    in_file = [entry.plugin.name for entry in registry.entries if entry.package == Path(name).name]
+    found = build_all(registry, harness.Plugin, in_file or name)
     rows = [{"plugin": one.spec, **asdict(result)} for one in found for result in run_checks(one)]
     table = pa.Table.from_pylist(rows)
     emit(table, format, print_table, table.drop_columns("plugin") if len(found) == 1 else table)

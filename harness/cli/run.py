@@ -1,7 +1,10 @@
 """The commands that run experiments: `run`, `fuse` and `reproduce`."""
 
+import json
+import sys
 import traceback as tracebacks
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +20,7 @@ from harness.errors import RulesFailed, UserError, suggest
 app = typer.Typer()
 
 Fusion = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(help="Rules, such as mwsp:weights=3,6,pum.", show_default="all", autocompletion=completer("fusion")),
 ]
 Corpus = Annotated[
@@ -39,12 +42,15 @@ def run(
     corpus: Corpus = None,
     words: options.WordsOption = None,
     features: Annotated[
-        str | None, typer.Option(help="A system, or feature plugins.", autocompletion=completer("system", "features"))
+        list[str] | None,
+        typer.Option(help="A system, or feature plugins.", autocompletion=completer("system", "features")),
     ] = None,
     train_noise: Annotated[
-        str | None, typer.Option(help="Also train the models on copies under these conditions or this suite.")
+        list[str] | None, typer.Option(help="Also train the models on copies under these conditions or this suite.")
     ] = None,
-    fit_noise: Annotated[str | None, typer.Option(help="The conditions or suite on which rules are fitted.")] = None,
+    fit_noise: Annotated[
+        list[str] | None, typer.Option(help="The conditions or suite on which rules are fitted.")
+    ] = None,
     folds: options.FoldsOption = None,
     seed: options.SeedOption = None,
     plugin: options.PluginOption = None,
@@ -93,7 +99,7 @@ def _benchmark(experiment: Callable[..., Any], keywords: dict[str, Any]) -> None
         raise UserError(f"There is no format '{format}'. {suggest(format, Format)}")
     failure = None
     try:
-        with progress_bars() as progress:
+        with progress_bars() as progress, redirect_stdout(sys.stderr):  # a plugin's print() is not a result
             results = experiment(**keywords, progress=progress)
     except RulesFailed as error:
         failure, results = error, error.results
@@ -112,8 +118,6 @@ def _benchmark(experiment: Callable[..., Any], keywords: dict[str, Any]) -> None
 
 
 def _measured(rows: list[dict[str, Any]]) -> list[str]:
-    import json
-
     by_condition = {row["condition"]: json.loads(row["measured"]) for row in rows if row["measured"]}
     found = [f"{label} gave {value:.3g} {name}" for label, m in by_condition.items() for name, value in m.items()]
     return [f"Measured: {'; '.join(found)}."] if found else []

@@ -47,6 +47,10 @@ def open_corpus(registry: Registry, choice: Choice | Path | None) -> Corpus:
             hint = suggest(name, [*names, *(entry.name for entry in Path().iterdir())])
             raise UserError(f"There is no corpus plugin, file or folder '{name}'. {hint}")
         existing_path(choice, "corpus")
+    elif choice == name and "path" in registry.find(Corpus, name).model_fields:
+        raise UserError(
+            f"There is no file or folder '{name}' here. Give your corpus's path, or see `bench corpus get`."
+        )
     return build_one(registry, Corpus, str(choice))
 
 
@@ -60,9 +64,21 @@ def _recognises(reader: type[Corpus], path: Path) -> bool:
 
 def title_of(corpus: Corpus) -> str:
     """What results call the corpus. It holds no local path."""
-    paths = [value for key in type(corpus).model_fields if isinstance(value := getattr(corpus, key), Path)]
-    settings = "".join(f":{key}={value}" for key, value in settings_of(corpus).items())
-    return (paths[0].name if paths else corpus.name) + settings
+    return next(iter(_paths(corpus).values()), corpus.name) + _spelled(settings_of(corpus))
+
+
+def argument_for(corpus: Corpus) -> str:
+    """What to give `--corpus` in the folder that holds it."""
+    paths, settings = _paths(corpus), settings_of(corpus)
+    return paths["path"] if list(paths) == ["path"] and not settings else corpus.name + _spelled(paths | settings)
+
+
+def _paths(corpus: Corpus) -> dict[str, str]:
+    return {key: value.name for key in type(corpus).model_fields if isinstance(value := getattr(corpus, key), Path)}
+
+
+def _spelled(parameters: dict[str, str]) -> str:
+    return "".join(f":{key}={value}" for key, value in parameters.items())
 
 
 def choose_words(words: str | Sequence[str], present: Collection[str]) -> set[str]:

@@ -41,6 +41,7 @@ class Summary:
     """Each stream's type and, for frames of features, its dimensions."""
     duration: float
     problems: Sequence[str]
+    guesses: Sequence[str] = ()
 
 
 @dataclass
@@ -111,14 +112,19 @@ class Decoding:
             name: (type(signal), signal.values.shape[1] if signal.values.ndim == 2 else None)
             for name, signal in signals.items()
         }
-        return Summary(streams, duration, list(dict.fromkeys(_problems(signals, tokens, duration))))
+        guesses = list(dict.fromkeys(signal.guess for signal in signals.values() if signal.guess))
+        return Summary(streams, duration, list(dict.fromkeys(_problems(signals, tokens, duration))), guesses)
 
 
 def settings_of(corpus: Corpus) -> dict[str, str]:
     """The parameters that are not paths and not at their defaults."""
     fields = type(corpus).model_fields
     values = {key: getattr(corpus, key) for key in fields}
-    return {k: str(v) for k, v in values.items() if not isinstance(v, Path) and v != fields[k].default}
+    return {
+        k: str(v).lower() if isinstance(v, bool) else str(v)
+        for k, v in values.items()
+        if not isinstance(v, Path) and v != fields[k].default
+    }
 
 
 def _problems(signals: Mapping[str, Signal], tokens: Sequence[Token], duration: float) -> Iterator[str]:

@@ -21,6 +21,7 @@ from harness.experiment.examples import Replay
 from harness.experiment.source import Batch, Source
 from harness.experiment.versions import stage_source
 from harness.experiment.workers import Workers
+from harness.hmm import posteriors
 from harness.interfaces.evidence import Examples, StreamEvidence
 from harness.interfaces.fusion import FrameRule, FusionRule
 from harness.interfaces.plugin import Plugin
@@ -136,12 +137,12 @@ class Evaluation:
         evidence = [
             self._evidence_keys[label] for label in ([scope] if isinstance(scope, str) else self.fit_conditions)
         ]
-        return "fit-" + digest(stage_source(__name__), self.rules[rule].cache_key, scope, evidence, self.seed)
+        return "fit-" + digest(_code(), self.rules[rule].cache_key, scope, evidence, self.seed)
 
     def _cell_key(self, cell: Cell) -> str:
         fits = [self._fit_key(cell.rule, scope) for scope in self._scopes(cell)[:1]]
         evidence = self._evidence_keys[cell.condition]
-        return "row-" + digest(stage_source(__name__), self.rules[cell.rule].cache_key, evidence, fits)
+        return "row-" + digest(_code(), self.rules[cell.rule].cache_key, evidence, fits)
 
     def fit(self, scope: Scope, rules: Iterable[int]) -> Failures:
         examples = self._examples(scope)
@@ -196,6 +197,11 @@ class Evaluation:
         if not failures:
             self.cache.write(key, outcomes)
         return outcomes, failures
+
+
+def _code() -> list[str]:
+    """This stage's own, and the helpers that rules reach through the public API."""
+    return [stage_source(__name__), stage_source(posteriors.__name__)]
 
 
 def _decode_streams(batch: Batch, timed: MutableMapping[StreamEvidence, float]) -> float:

@@ -62,7 +62,7 @@ def fuse(
     else:
         table, origin = scores_from_arrays(scores, labels, classes, speakers, split), "arrays"
     source = ScoreSource.split(table.as_log_scores(probabilities), folds, seed)
-    rules = rule_choice.for_setting(source.setting)
+    rules = rule_choice.for_setting(source.setting, all(map(len, source.developed)))
 
     tested = np.concatenate(source.tested).tolist()
     ids = [table.ids[item] for item in tested]
@@ -92,5 +92,5 @@ def fuse(
         {"streams": list(table.streams)},
     )
     with open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
-        evaluation = Evaluation(source, rules, table.conditions, table.conditions, seed, workers.cache)
+        evaluation = Evaluation(source, rules, table.conditions, sorted(table.conditions), seed, workers.cache)
         return evaluate_and_record(evaluation, protocol, workers, registry, folder, started)

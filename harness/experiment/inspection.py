@@ -1,5 +1,6 @@
 """Looks at a corpus without running an experiment: `corpus check` and `corpus preview`."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from harness.experiment.cache import Cache
 from harness.experiment.corpora import open_corpus, title_of
 from harness.experiment.corrupting import Corrupting
 from harness.experiment.folds import check_protocol
-from harness.experiment.inventory import Inventory, describe_problems, take_inventory
+from harness.experiment.inventory import Inventory, take_inventory
 from harness.experiment.systems import choose_system
 from harness.experiment.workers import Progress, open_workers
 from harness.files import atomic_write, require_writable
@@ -62,7 +63,7 @@ def check_corpus(
             "problem": p.message,
             "effect": "counts as errors" if p.where == title and not p.fatal else effects[p.fatal],
         }
-        for p in problems
+        for p in sorted(problems, key=lambda p: re.sub(r"\d+", lambda number: number[0].zfill(12), p.where))
     ]
     return with_notes(pa.Table.from_pylist(rows, PROBLEMS), notes)
 
@@ -126,9 +127,7 @@ def preview_corpus(
     require_writable(path.parent, "folder", "--out")
     with open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
         inventory = take_inventory(opened, words, workers, sample=max(count // len(conditions), 1))
-        if not inventory.usable:
-            raise UserError(f"The corpus has no usable recording.{describe_problems(inventory.problems)}")
-        inventory.warn_of_problems()
+        inventory.require_usable()
         signals, samples = Corrupting(inventory, system.settings.sample_rate, seed), []
         for condition in applicable(conditions, inventory.streams, "the preview"):
             for index in inventory.usable:

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +13,14 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.digests import content_digest, digest
-from harness.errors import UserError, blamed_on
+from harness.errors import UserError, blamed_on, by_cause
 from harness.experiment.cache import Cache
 from harness.experiment.corpora import choose_words
 from harness.experiment.decoding import Decoding, Listed, Summary
 from harness.experiment.folds import Split, make_split
+from harness.experiment.sharing import Sharing
 from harness.experiment.workers import Workers
-from harness.interfaces.corpus import Corpus, Problem, Recording
+from harness.interfaces.corpus import SPLITS, Corpus, Problem, Recording
 from harness.interfaces.signals import Signal
 
 RECORDINGS_PER_TASK = 16
@@ -38,6 +39,7 @@ class Inventory:
     """Seconds, for each usable recording, by its index in `decoding.listed`."""
     streams: Mapping[str, type[Signal]]
     problems: Sequence[Problem]
+    sharing: Sharing
     key: str
     """Identifies the decoded signals and the words chosen."""
 
@@ -49,7 +51,10 @@ class Inventory:
     def left_out(self) -> int:
         return len({problem.where for problem in self.problems})
 
-    def warn_of_problems(self) -> None:
+    def require_usable(self) -> None:
+        """Names and counts what is left out, and raises if that is everything."""
+        if not self.usable:
+            raise UserError(f"The corpus has no usable recording.{describe_problems(self.problems)}")
         if self.problems:
             message = "%d recording(s) can't be used and are left out; %d remain:%s"
             log.warning(message, self.left_out, len(self.usable), describe_problems(self.problems))
@@ -73,18 +78,17 @@ class Inventory:
         return _token_ids(self.decoding.listed[index])
 
     def unit(self, index: int) -> str:
-        """The recording's id, or that of the first recording made from the same files."""
-        return self._first_with_files.get(self.decoding.listed[index].file_digests, self.recording(index).id)
-
-    @cached_property
-    def _first_with_files(self) -> dict[tuple[str, ...], str]:
-        listed = (self.decoding.listed[index] for index in reversed(self.usable))
-        return {entry.file_digests: entry.recording.id for entry in listed if entry.file_digests}
+        """The recording's id, or that of the first recording with which it shares a file."""
+        return self.sharing.units.get(name := self.recording(index).id, name)
 
     def split(self, folds: int, seed: int) -> Split:
         """Its groups are in the order of `usable`."""
         recordings = [self.recording(index) for index in self.usable]
-        speakers, given = [entry.speaker for entry in recordings], [entry.split for entry in recordings]
+        merged = self.sharing.speakers
+        if merged:
+            log.warning("These speakers share recordings, so folds keep them together: %s.", ", ".join(sorted(merged)))
+        speakers = [merged.get(entry.speaker, entry.speaker) for entry in recordings]
+        given = [entry.split for entry in recordings]
         return make_split([self.unit(index) for index in self.usable], speakers, given, folds, seed, "recording")
 
 
@@ -99,6 +103,10 @@ def list_recordings(
     if not recordings:
         return [], problems
     chosen = choose_words(words, {token.word for recording in recordings for token in recording.tokens})
+    for what, names in (("words", chosen), ("speakers", {recording.speaker for recording in recordings})):
+        folded = Counter(name.casefold() for name in names)
+        if twins := sorted((name for name in names if folded[name.casefold()] > 1), key=str.casefold):
+            log.warning("These %s differ only in case, and count as different: %s.", what, ", ".join(twins[:20]))
     if len(chosen) > MAX_WORDS:
         raise UserError(f"The corpus has {len(chosen):,} words; the limit is {MAX_WORDS:,}. Choose with --words.")
     selected = []
@@ -107,14 +115,17 @@ def list_recordings(
         if positions:
             selected.append((recording, tuple(sorted(positions, key=lambda at: recording.tokens[at].start))))
         elif not recording.tokens:
-            problems.append(Problem(_where(recording), "it has no labelled word"))
+            problems.append(Problem(recording.where, "it has no labelled word"))
     return selected, problems
 
 
 def take_inventory(
-    corpus: Corpus, words: str | Sequence[str], workers: Workers, sample: int | None = None
+    corpus: Corpus, words: str | Sequence[str], workers: Workers, sample: int | None = None, strict: bool = False
 ) -> Inventory:
-    """Decodes the recordings that hold the chosen words, or an evenly spread `sample` of them."""
+    """Decodes the recordings that hold the chosen words, or an evenly spread `sample` of them.
+
+    With `strict`, a fatal problem is raised as soon as it is known.
+    """
     selected, problems = list_recordings(corpus, words)
     if sample is not None and sample < len(selected):
         selected = [selected[index * len(selected) // sample] for index in range(sample)]
@@ -123,10 +134,11 @@ def take_inventory(
     for recording, scored in selected:
         found = [digests[Path(file)] for file in recording.files]
         if errors := [error for error in found if isinstance(error, OSError)]:
-            problems += [Problem(_where(recording), f"can't read '{e.filename}': {e.strerror}") for e in errors]
+            problems += [Problem(recording.where, f"can't read '{e.filename}': {e.strerror}") for e in errors]
         else:
             listed.append(Listed(recording, tuple(map(str, found)), scored))
     problems += _conflicts(listed)
+    _refuse_if(strict, problems)
 
     decoding = Decoding(corpus, listed, workers.cache)
     key = digest([(decoding.key(index), entry.scored) for index, entry in enumerate(listed)])
@@ -139,26 +151,35 @@ def take_inventory(
     summaries = workers.cache.get(f"inventory-{key}", summarise)
     layouts = Counter(tuple(summary.streams.items()) for summary in summaries if not summary.problems)
     usual = dict(layouts.most_common(1)[0][0]) if layouts else {}
+    decoded = sum(bool(summary.streams) for summary in summaries)
+    guesses = Counter(guess for summary in summaries for guess in summary.guesses)
+    for guess, count in guesses.items():
+        if 2 * count > decoded:
+            log.warning("In %d of %d recordings, %s.", count, decoded, guess)
     durations = {}
     for index, (entry, summary) in enumerate(zip(listed, summaries, strict=True)):
-        messages = list(summary.problems)
+        rare = (f"unlike in most recordings, {guess}" for guess in summary.guesses if 2 * guesses[guess] <= decoded)
+        messages = [*summary.problems] or [*rare]
         if not messages and summary.streams != usual:
             messages.append(f"it has {_describe(summary.streams)}, but most have {_describe(usual)}")
-        problems += [Problem(_where(entry.recording), message) for message in messages]
+        problems += [Problem(entry.recording.where, message) for message in messages]
         if not messages:
             durations[index] = summary.duration
-    return Inventory(decoding, durations, {name: kind for name, (kind, _) in usual.items()}, problems, key)
+    sharing = Sharing([listed[index] for index in durations])
+    streams = {name: kind for name, (kind, _) in usual.items()}
+    problems += sharing.leaks()
+    _refuse_if(strict, problems)
+    return Inventory(decoding, durations, streams, problems, sharing, key)
+
+
+def _refuse_if(strict: bool, problems: Sequence[Problem]) -> None:
+    if strict and (fatal := [problem for problem in problems if problem.fatal]):
+        raise UserError(f"The corpus can't be used:{describe_problems(fatal)}")
 
 
 def describe_problems(problems: Sequence[Problem]) -> str:
-    """The first few problems, one on each line."""
-    lines = "".join(f"\n  {problem}" for problem in problems[:MAX_PROBLEMS_SHOWN])
-    more = len(problems) - MAX_PROBLEMS_SHOWN
-    return lines + (f"\n  ... and {more} more: `bench corpus check` lists them all." if more > 0 else "")
-
-
-def _where(recording: Recording) -> str:
-    return recording.origin or recording.id
+    listing = by_cause(((problem.where, problem.message) for problem in problems), MAX_PROBLEMS_SHOWN)
+    return listing + ("\n`bench corpus check` lists them all." if len(problems) > MAX_PROBLEMS_SHOWN else "")
 
 
 def _describe(streams: Mapping[str, tuple[type[Signal], int | None]]) -> str:
@@ -196,23 +217,15 @@ def _conflicts(listed: Sequence[Listed]) -> Iterator[Problem]:
     """Faults of the corpus as a whole, which leaving a recording out would only hide."""
     recordings: dict[str, Recording] = {}
     tokens: dict[str, Recording] = {}
-    with_files = defaultdict(list)
     has_split = any(entry.recording.split for entry in listed)
     for entry in listed:
         recording = entry.recording
         if (first := recordings.setdefault(recording.id, recording)) is not recording:
-            yield Problem(_where(recording), f"its id '{recording.id}' is also that of {_where(first)}", True)
+            yield Problem(recording.where, f"its id '{recording.id}' is also that of {first.where}", True)
             continue
         for token in _token_ids(entry):
             if token in tokens:
-                yield Problem(_where(recording), f"the id '{token}' is also used in {_where(tokens[token])}", True)
+                yield Problem(recording.where, f"the id '{token}' is also used in {tokens[token].where}", True)
             tokens[token] = recording
-        if has_split and recording.split not in ("train", "dev", "test"):
-            yield Problem(_where(recording), "its split must be train, dev or test, as other recordings' is", True)
-        if entry.file_digests:
-            with_files[entry.file_digests].append(recording)
-    for first, *copies in with_files.values():
-        for copy in copies:
-            if copy.split != first.split:
-                message = f"it is in '{copy.split}', but the same recording is in '{first.split}' as {_where(first)}"
-                yield Problem(_where(copy), message, True)
+        if has_split and recording.split not in SPLITS:
+            yield Problem(recording.where, "its split must be train, dev or test, as other recordings' is", True)

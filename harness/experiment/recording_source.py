@@ -11,7 +11,6 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.digests import digest
-from harness.errors import UserError
 from harness.experiment.folds import Groups
 from harness.experiment.plan import Plan
 from harness.experiment.recognisers import Training
@@ -76,8 +75,6 @@ class RecordingSource:
 
     def development_parts(self, fold: int) -> list[Part]:
         held_out = self.plan.split.folds[fold].development
-        if not held_out:
-            raise UserError("The training part is too small to hold out development data for a fitted rule.")
         by_group = [[Part(shard, train) for shard in self.training.shards((group,))] for group, train in held_out]
         parts = [part for turn in zip_longest(*by_group) for part in turn if part]
         tokens = np.cumsum([len(self.plan.extraction.shards[part.shard].labels) for part in parts])

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import cloudpickle
+
 from harness.arrays import Array
-from harness.errors import UserError, blamed_on
+from harness.errors import UserError
 from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import FrameRule, FusionRule, Setting
 from harness.registry.discovery import Registry
@@ -39,23 +41,23 @@ class RuleChoice:
     optional: Sequence[FusionRule]
     """Those that `all` brings. They are skipped where they don't apply."""
 
+    @property
+    def fits(self) -> bool:
+        return any(rule.knows() == "fitted" for rule in (*self.asked, *self.optional))
+
     def check_states(self, shared: bool) -> None:
         """Refuse a frame rule on separately trained streams, which needs no look at the corpus."""
         for rule in self.asked:
             if isinstance(rule, FrameRule) and not shared:
-                self._refuse(rule, Setting((), shared_states=False))
+                _require(rule, Setting((), shared_states=False), can_fit=True)
 
-    def _refuse(self, rule: FusionRule, setting: Setting) -> None:
-        if reason := _objection(rule, setting):
-            raise UserError(f"The rule {rule.spec} {reason}.")
-
-    def for_setting(self, setting: Setting) -> list[FusionRule]:
+    def for_setting(self, setting: Setting, can_fit: bool) -> list[FusionRule]:
         """The single streams, then the rules."""
         for rule in self.asked:
-            self._refuse(rule, setting)
-        optional = [rule for rule in self.optional if _objection(rule, setting) is None]
+            _require(rule, setting, can_fit)
+        optional = [rule for rule in self.optional if _objection(rule, setting, can_fit) is None]
         if skipped := [rule.spec for rule in self.optional if rule not in optional]:
-            log.info("These rules don't apply to this evidence, and are skipped: %s.", ", ".join(skipped))
+            log.info("These rules can't run here, and are skipped: %s. Name one to see why.", ", ".join(skipped))
         rules: dict[str, FusionRule] = {}
         for rule in (*(SingleStream(stream=name) for name in setting.streams), *self.asked, *optional):
             if type(rules.setdefault(rule.spec, rule)) is not type(rule):
@@ -63,9 +65,19 @@ class RuleChoice:
         return list(rules.values())
 
 
-def _objection(rule: FusionRule, setting: Setting) -> str | None:
-    with blamed_on(f"The rule {rule.spec} failed"):
+def _objection(rule: FusionRule, setting: Setting, can_fit: bool) -> str | None:
+    if rule.knows() == "fitted" and not can_fit:
+        return "needs development data, and there is too little to hold any out. Add data, or a 'dev' split"
+    try:
+        cloudpickle.dumps(rule)  # as the cache and the workers will
         return rule.objection(setting)
+    except Exception as error:
+        return f"failed before the run: {type(error).__name__}: {error}"
+
+
+def _require(rule: FusionRule, setting: Setting, can_fit: bool) -> None:
+    if reason := _objection(rule, setting, can_fit):
+        raise UserError(f"The rule {rule.spec} {reason}.")
 
 
 def choose_rules(registry: Registry, choice: Choice) -> RuleChoice:

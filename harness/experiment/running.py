@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from harness.digests import digest, source_digest
-from harness.errors import UserError
 from harness.experiment import recording_source
 from harness.experiment.cache import Cache
-from harness.experiment.corpora import open_corpus, title_of
+from harness.experiment.corpora import argument_for, open_corpus, title_of
+from harness.experiment.decoding import settings_of
 from harness.experiment.evaluation import Evaluation
 from harness.experiment.folds import check_protocol
-from harness.experiment.inventory import Inventory, describe_problems, take_inventory
+from harness.experiment.inventory import Inventory, take_inventory
 from harness.experiment.plan import Plan, make_plan
 from harness.experiment.recognisers import Training
 from harness.experiment.recording_source import RecordingSource
@@ -61,7 +61,7 @@ def run(
     rule_choice, system = choose_rules(registry, fusion), choose_system(registry, features)
     testing = choose_conditions(registry, noise, suite)
     training = choose_conditions(registry, system.settings.train_noise if train_noise is None else train_noise)
-    usual_fitting = choose_conditions(registry, None, registry.default(Suite))
+    usual_fitting = choose_conditions(registry, None, registry.default(Suite)) if rule_choice.fits else []
     fitting = choose_conditions(registry, fit_noise) if fit_noise else usual_fitting
     source_corpus = open_corpus(registry, corpus)
     check_protocol(folds, seed)
@@ -69,7 +69,8 @@ def run(
     folder = writable_leaderboard(leaderboard)
 
     with open_workers(Cache(cache), registry, jobs, scheduler, progress) as workers:
-        inventory = _usable(take_inventory(source_corpus, words, workers))
+        inventory = take_inventory(source_corpus, words, workers, strict=True)
+        inventory.require_usable()
         streams = system.streams(inventory.streams)
         in_use = {stream.source: inventory.streams[stream.source] for stream in streams}
         testing, training = applicable(testing, in_use, "testing"), applicable(training, in_use, "training")
@@ -78,14 +79,14 @@ def run(
         source = RecordingSource(
             plan, Training(plan.extraction, system.settings, training, plan.modelled, workers.cache), conditions
         )
-        rules = rule_choice.for_setting(source.setting)
+        rules = rule_choice.for_setting(source.setting, all(fold.development for fold in plan.split.folds))
         own_fitting = _labels(fitting) != _labels(usual_fitting)
         fitting = applicable(fitting, in_use, "fitting") if any(r.knows() == "fitted" for r in rules) else []
         _warn_of_untrained_words(source)
 
         words_label = words if isinstance(words, str) else ",".join(words)
         title = title_of(source_corpus)
-        command = ["run", "--corpus", title, "--words", words_label, "--features", system.label]
+        command = ["run", "--corpus", argument_for(source_corpus), "--words", words_label, "--features", system.label]
         command += ["--folds", str(folds), "--seed", str(seed)]
         system_label = system.label
         if train_noise is not None:
@@ -117,15 +118,6 @@ def _labels(conditions: Sequence[Condition]) -> list[str]:
     return [condition.label for condition in conditions]
 
 
-def _usable(inventory: Inventory) -> Inventory:
-    if fatal := [problem for problem in inventory.problems if problem.fatal]:
-        raise UserError(f"The corpus can't be used:{describe_problems(fatal)}")
-    if not inventory.usable:
-        raise UserError(f"The corpus has no usable recording.{describe_problems(inventory.problems)}")
-    inventory.warn_of_problems()
-    return inventory
-
-
 def _warn_of_untrained_words(source: RecordingSource) -> None:
     plan, untrained = source.plan, []
     for fold, parts in zip(plan.split.folds, source.test_parts(), strict=True):
@@ -139,7 +131,13 @@ def _warn_of_untrained_words(source: RecordingSource) -> None:
 def _board_fingerprint(inventory: Inventory, plan: Plan, seed: int) -> str:
     decoding = inventory.decoding
     content = [(decoding.content(index), decoding.listed[index].scored) for index in inventory.usable]
-    return digest(content, plan.split.groups, [(fold.train, fold.test) for fold in plan.split.folds], seed)
+    return digest(
+        content,
+        settings_of(decoding.corpus),
+        plan.split.groups,
+        [(fold.train, fold.test) for fold in plan.split.folds],
+        seed,
+    )
 
 
 def _system_fingerprint(source: RecordingSource) -> str:

@@ -49,6 +49,7 @@ class ScoreSource:
         if ignored := np.count_nonzero(parts == "train"):
             log.info("%d 'train' items are left out: models score their own training data too well.", ignored)
         _check_presence(scores, test, np.concatenate([test, dev]))
+        _warn_of_costs(scores)
         if len(dev):
             description, tested, developed = "its own dev/test split", [test], [dev]
         elif len(test) < folds:
@@ -77,7 +78,8 @@ class ScoreSource:
 
     @cached_property
     def content(self) -> str:
-        return digest(self.scores.streams, self.scores.conditions, bytes_digest(self.scores.values.tobytes()))
+        by_condition = zip(self.scores.conditions, self.scores.values, strict=True)
+        return digest(self.scores.streams, {name: bytes_digest(values.tobytes()) for name, values in by_condition})
 
     def key(self, condition: str) -> str:
         return digest(stage_source(__name__), self.protocol, self.content, condition)
@@ -91,10 +93,6 @@ class ScoreSource:
         return [[(True, fold, start) for start in found] for fold, found in enumerate(starts)]
 
     def development_parts(self, fold: int) -> list[tuple[bool, int, int]]:
-        if not len(self.developed[fold]):
-            raise UserError(
-                "There are too few items to cross-validate a fitted rule. Lower --folds, or add 'dev' items."
-            )
         return [(False, fold, start) for start in range(0, len(self.developed[fold]), self._part_size)]
 
     def prepare(self, workers: Workers, needs: Mapping[Any, set[str]]) -> None:
@@ -118,6 +116,8 @@ class ScoreSource:
 
 def _check_presence(scores: Scores, test: Array, used: Array) -> None:
     missing = np.isnan(scores.values[..., 0])
+    if (~missing).sum(axis=1).max() < 2:
+        raise UserError("No item has scores from two streams. Give an item the same id in every stream.")
     for condition, gaps in zip(scores.conditions, missing, strict=True):
         if len(scores.conditions) > 1 and len(absent := test[gaps[:, test].all(axis=0)]):
             raise UserError(
@@ -129,3 +129,15 @@ def _check_presence(scores: Scores, test: Array, used: Array) -> None:
             if count:
                 message = "The stream '%s' is missing for %d of %d items under '%s'. It counts as uninformative there."
                 log.warning(message, stream, count, len(counted), condition)
+
+
+def _warn_of_costs(scores: Scores) -> None:
+    for stream, values in zip(scores.streams, scores.values.swapaxes(0, 1), strict=True):
+        present = ~np.isnan(values[..., 0])
+        highest, lowest = (
+            ((pick(values, axis=-1) == scores.labels) & present).sum() for pick in (np.argmax, np.argmin)
+        )
+        if lowest - highest > 4 * np.sqrt(lowest + highest):
+            log.warning(
+                "The lowest score of '%s' is right more often than its highest. Negate it if it is a cost.", stream
+            )

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from harness.arrays import Array
-from harness.errors import UserError, suggest
+from harness.errors import UserError, by_cause, suggest
+from harness.interfaces.corpus import SPLITS, in_stream_order
 from harness.interfaces.corruption import CLEAN
 from harness.tables import MAX_CELLS, Sheet, column_key, read_table
 
-SPLITS = ("train", "dev", "test")
 ROUNDING = 1e-3
 """Probabilities may exceed 1 by this much."""
 
@@ -37,7 +37,10 @@ class Scores:
     """`(conditions, streams, items, classes)`. A row of NaN is a stream that is missing for an item."""
 
     def as_log_scores(self, probabilities: bool) -> "Scores":
+        """In float32, which could not have held the smallest probabilities themselves."""
         given = self.values[~np.isnan(self.values[..., 0])]
+        if not given.size:
+            raise UserError("Every row of scores is empty or masked.")
         in_range = given.min() >= 0 and given.max() <= 1 + ROUNDING
         if probabilities and not in_range:
             raise UserError(
@@ -45,15 +48,17 @@ class Scores:
             )
         if probabilities:
             with np.errstate(divide="ignore"):
-                return replace(self, values=np.log(self.values))
+                return replace(self, values=np.log(self.values).astype(np.float32))
         for stream, name in enumerate(self.streams):
             rows = self.values[:, stream][~np.isnan(self.values[:, stream, :, 0])]
-            if rows.size and rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=0.02):
-                raise UserError(
-                    f"The scores of '{name}' are probabilities: every row sums to 1. Say so with --probabilities, "
-                    "or give every stream as log-likelihoods or logits."
-                )
-        return self
+            for total, advice in ((1, "Say so"), (100, "Divide them by 100, and say so")):
+                if rows.size and rows.min() >= 0 and np.allclose(rows.sum(axis=1), total, rtol=0.02):
+                    raise UserError(
+                        f"The scores of '{name}' are probabilities: every row sums to {total}. {advice} with "
+                        "--probabilities, or give every stream as log-likelihoods or logits."
+                    )
+        with np.errstate(over="ignore"):
+            return replace(self, values=self.values.astype(np.float32))
 
 
 def read_scores(path: Path) -> Scores:
@@ -66,7 +71,8 @@ def read_scores(path: Path) -> Scores:
     for key, column in position.items():
         encoded = sheet.text(column).dictionary_encode()
         spelled = [_spelling(key, name) for name in encoded.dictionary.to_pylist()]
-        names[key] = sorted(set(spelled)) if key == "id" else list(dict.fromkeys(spelled))
+        distinct = list(dict.fromkeys(spelled))
+        names[key] = sorted(distinct) if key == "id" else in_stream_order(distinct) if key == "stream" else distinct
         index = {name: code for code, name in enumerate(names[key])}
         codes[key] = np.array([index[name] for name in spelled])[encoded.indices.to_numpy()]
 
@@ -97,17 +103,20 @@ def read_scores(path: Path) -> Scores:
     repeated = ~np.isin(np.arange(len(sheet)), np.unique(cell, return_index=True)[1])
     complain(repeated, "it is a duplicate: an earlier row has the same id, stream and condition")
     classes = _classes(sheet, class_columns, names["label"])
+    whole = (np.isnan(values) | (values == np.round(values))).all(axis=0)
+    for name in sorted(set(np.compress(whole & ~whole.all(), classes)) - set(names["label"])):
+        if np.isfinite(values[:, classes.index(name)]).all() and np.ptp(values[:, classes.index(name)]):
+            raise UserError(f"The column '{name}' holds whole numbers, and no item has it as its label. Delete it.")
     for code, label in enumerate(names["label"]):
         if label and label not in classes:
             complain(codes["label"] == code, f"its label '{label}' has no column. {suggest(label, classes)}")
     if problems:
-        listing = "".join(f"\n  {sheet.where(row)}: {message}" for row, message in sorted(problems)[:20])
-        raise UserError(f"The scores can't be used:{listing}" + ("\n  ... and more" if len(problems) > 20 else ""))
+        found = [(sheet.where(row), message) for row, message in sorted(problems)]
+        raise UserError(f"The scores can't be used:{by_cause(found, limit=10)}")
 
-    dense = np.full((*shape, len(classes)), np.nan, np.float32)
+    dense = np.full((*shape, len(classes)), np.nan)
     order = np.argsort(classes)
-    with np.errstate(over="ignore"):
-        dense.reshape(-1, len(classes))[cell] = values[:, order]
+    dense.reshape(-1, len(classes))[cell] = values[:, order]
     label_of = {name: label for label, name in enumerate(sorted(classes))}
     per_item = {key: [names[key][code] for code in codes[key][first_row]] for key in ("label", "speaker", "split")}
     labels = np.array([label_of[name] for name in per_item["label"]])
@@ -134,7 +143,7 @@ def _class_columns(sheet: Sheet, position: Mapping[str, int | None]) -> list[int
 def _spelling(key: str, name: str) -> str:
     if key == "condition" and name.casefold() in ("", CLEAN):
         return CLEAN
-    return name.casefold() if key == "split" else unicodedata.normalize("NFC", name)
+    return unicodedata.normalize("NFC", name.casefold() if key in ("split", "stream") else name)
 
 
 def _classes(sheet: Sheet, columns: Sequence[int], labels: Sequence[str]) -> list[str]:
@@ -147,7 +156,8 @@ def _classes(sheet: Sheet, columns: Sequence[int], labels: Sequence[str]) -> lis
         twice = next(name for name in classes if classes.count(name) > 1)
         raise UserError(f"'{sheet.name}' has two columns for the class '{twice}'.")
     if unused := [name for name in classes if name not in known]:
-        log.warning("These columns count as classes, but no item has them as its label: %s.", ", ".join(unused[:10]))
+        message = "No item's label is %s. These columns still count as classes: delete any that is not one."
+        log.warning(message, ", ".join(unused[:10]))
     return classes
 
 
@@ -160,7 +170,7 @@ def scores_from_arrays(
 ) -> Scores:
     """See `harness.fuse`."""
     nested = scores if all(isinstance(value, Mapping) for value in scores.values()) else {CLEAN: scores}
-    arrays = {(c, s): np.asarray(v, np.float32) for c, by_stream in nested.items() for s, v in by_stream.items()}
+    arrays = {(c, s): np.asarray(v, np.float64) for c, by_stream in nested.items() for s, v in by_stream.items()}
     truth = np.asarray(labels)
     shapes = {values.shape for values in arrays.values()}
     if len(shapes) != 1 or len(shape := shapes.copy().pop()) != 2 or truth.shape != shape[:1] or not truth.size:
@@ -175,7 +185,7 @@ def scores_from_arrays(
     if unknown := sorted(set(map(str, truth)) - set(names)):
         raise UserError(f"The label '{unknown[0]}' is not a column's index. Name the columns with classes=[...].")
     streams = list(dict.fromkeys(stream for _, stream in arrays))
-    dense = np.full((len(nested), len(streams), *shape), np.nan, np.float32)
+    dense = np.full((len(nested), len(streams), *shape), np.nan)
     for (condition, stream), values in arrays.items():
         present: Any = np.ones(len(values), bool)
         if isinstance(given := nested[condition][stream], np.ma.MaskedArray):

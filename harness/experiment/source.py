@@ -44,7 +44,7 @@ class Source(Protocol):
         ...
 
     def development_parts(self, fold: int) -> Sequence[Hashable]:
-        """What the fold's rules may fit on. Raises `UserError` if there is nothing."""
+        """What the fold's rules may fit on."""
         ...
 
     def prepare(self, workers: Workers, needs: Mapping[Any, set[str]]) -> None:

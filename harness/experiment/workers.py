@@ -21,6 +21,7 @@ from harness.experiment.cache import Cache
 from harness.experiment.versions import core_source
 from harness.files import require_writable
 from harness.registry.discovery import Registry
+from harness.registry.plugin_files import refuse_while_loading
 from harness.threads import SINGLE_THREADED
 
 Progress: TypeAlias = Callable[[str, int, int], None]
@@ -113,6 +114,7 @@ def _classes_in(job: object) -> set[type]:
 def open_workers(
     cache: Cache, registry: Registry, jobs: int | None, scheduler: str | None = None, progress: Progress | None = None
 ) -> Iterator[Workers]:
+    refuse_while_loading()
     require_writable(cache.folder, "cache", "--cache")
     with ExitStack() as stack:
         count = _job_count(jobs)
@@ -153,6 +155,7 @@ def _start_worker(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    sys.stdout = sys.stderr  # a plugin's print() is not a result
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent stops its workers
     threading.Thread(target=exit_with_parent, daemon=True).start()
 

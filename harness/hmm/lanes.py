@@ -6,7 +6,9 @@ whatever the processor has.
 """
 
 import operator
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,11 +21,16 @@ WIDTH = 16
 LOWEST = np.float32(-1e30)
 """Stands in for minus infinity, which would turn differences into NaN."""
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
 _inlined = njit(forceinline=True, error_model="numpy")
 
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
 _MANTISSA_BITS = 23
+
+
+def kernel(function: Any) -> Any:
+    """Compiles and caches. numba watches only a kernel's own file, so this one's checksum goes into its name."""
+    function.__qualname__ += f"_{zlib.crc32(Path(__file__).read_bytes()):x}"
+    return njit(cache=True, nogil=True, error_model="numpy")(function)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]

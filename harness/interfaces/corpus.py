@@ -11,6 +11,13 @@ from harness.errors import UserError
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.signals import Signal
 
+SPLITS = ("train", "dev", "test")
+
+
+def in_stream_order(names: Iterable[str]) -> list[str]:
+    """Audio, video, then the rest by name. Rules weight "the first stream", so a table's order must not decide it."""
+    return sorted(names, key=lambda name: (not name.startswith("audio"), not name.startswith("video"), name))
+
 
 @dataclass(frozen=True, slots=True)
 class Token:
@@ -40,6 +47,10 @@ class Recording:
     origin: str = ""
     """Where messages should point, such as `words.csv row 7`. Default: the id."""
 
+    @property
+    def where(self) -> str:
+        return self.origin or self.id
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -48,9 +59,6 @@ class Problem:
     where: str
     message: str
     fatal: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.where}: {self.message}"
 
 
 class Corpus(Plugin):

@@ -43,6 +43,9 @@ class Evidence:
 
     streams: Sequence[StreamEvidence]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "streams", tuple(self.streams))  # all rules share it
+
     @classmethod
     def from_scores(cls, scores: Mapping[str, ArrayLike] | Iterable[ArrayLike], decoder: Decoder | None = None) -> Self:
         """Evidence from one array of log-likelihoods or logits for each stream.

@@ -5,7 +5,8 @@ import re
 import sys
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from types import FunctionType
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, field_validator
 from pydantic.fields import FieldInfo
@@ -45,6 +46,14 @@ class Plugin(BaseModel):
         if not cls.__module__.startswith(f"{__package__}."):
             own = source_digest(cls.__module__)
             cls.source = own and digest(own, [getattr(base, "source", None) for base in cls.__bases__])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(
+                f"a plugin can't be changed. Declare a parameter as `{name}: float = 1`, without an __init__; "
+                f"and to keep what `fit` learns, return {type(self).__name__}({name}=...)"
+            )
+        super().__setattr__(name, value)
 
     @field_validator("*")
     @classmethod
@@ -98,21 +107,26 @@ class Plugin(BaseModel):
 
     @cached_property
     def cache_key(self) -> str:
-        """The fingerprint, and for a class made by a script or a function, the variables that it uses."""
+        """Also covers private attributes and, for a class from a script or a function, the variables it uses."""
         cls = type(self)
         importable = cls.__module__ != "__main__" and (
             getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
         )
-        return self.fingerprint if importable else digest(self.fingerprint, self._pickled_class())
+        private = _portable(self.__pydantic_private__)
+        return digest(self.fingerprint, private, None if importable else self._pickled_class())
 
     def _pickled_class(self) -> str:
         import cloudpickle
 
         return bytes_digest(cloudpickle.dumps(type(self)))
 
-    def model_copy(self, *, update: Any = None, deep: bool = False) -> Any:
-        # pydantic's own copy would carry over the cached fingerprint of the old parameters.
-        return type(self)(**{**{key: getattr(self, key) for key in type(self).model_fields}, **(update or {})})
+    def model_copy(self, *, update: Any = None, deep: bool = False) -> Self:
+        """Also forgets cached properties, such as the fingerprint, which the copy must work out anew."""
+        copy = super().model_copy(update=update, deep=deep)
+        for key in set(vars(copy)) - set(type(self).model_fields):
+            if isinstance(getattr(type(self), key, None), cached_property):
+                del vars(copy)[key]
+        return copy
 
 
 def _portable(value: Any) -> Any:
@@ -130,7 +144,9 @@ def _portable(value: Any) -> Any:
         return value
     import cloudpickle
 
-    return f"{type(value).__name__}@{bytes_digest(cloudpickle.dumps(value))[:8]}"
+    # An importable function is pickled as its name alone.
+    source = source_digest(value.__module__) if isinstance(value, FunctionType) else None
+    return f"{type(value).__name__}@{digest(bytes_digest(cloudpickle.dumps(value)), source)[:8]}"
 
 
 def _typed(value: Any) -> str:

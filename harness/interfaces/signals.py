@@ -1,6 +1,6 @@
 """The signals that a recording holds. Time 0 is the start of the recording in all of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -22,6 +22,9 @@ class Signal:
     values: Array
     rate: float
     """Samples or frames per second."""
+    guess: str = field(default="", kw_only=True)
+    """What a corpus had to assume to make it. If most recordings needed that guess, it stands, with a warning;
+    otherwise those that needed it are left out."""
 
     dtype: ClassVar[type] = np.float32
     axes: ClassVar[tuple[str, ...]]

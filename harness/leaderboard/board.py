@@ -40,16 +40,17 @@ class Board:
     """Each file with its summary, newest first."""
 
     @property
-    def newest(self) -> Row:
-        return self.runs[0][1].slice(0, 1).to_pylist()[0]
+    def founding_row(self) -> Row:
+        """A row of the oldest run, which named the board."""
+        return self.runs[-1][1].slice(0, 1).to_pylist()[0]
 
     @property
     def name(self) -> str:
-        return board_name(self.newest)
+        return board_name(self.founding_row)
 
     @property
     def description(self) -> str:
-        return describe_protocol(self.newest)
+        return describe_protocol(self.founding_row)
 
     def systems(self) -> list[SystemResults]:
         """Reads the predictions of current rows only. A file that then proves damaged is left out."""
@@ -175,14 +176,14 @@ def choose_systems(board: Board, system: str | None) -> list[SystemResults]:
 def list_boards(found: Sequence[Board]) -> pa.Table:
     rows = []
     for board in found:
-        summary, newest = pa.concat_tables([table for _, table in board.runs]), board.newest
+        summary, first = pa.concat_tables([table for _, table in board.runs]), board.founding_row
         rows.append(
             {
                 "board": board.name,
-                **{name: newest[name] for name in ("corpus", "synthetic", "words", "tokens", "split", "seed")},
+                **{name: first[name] for name in ("corpus", "synthetic", "words", "tokens", "split", "seed")},
                 "runs": len(board.runs),
                 "rules": len(set(summary["fusion"].to_pylist())),
-                "last_run": newest["created"],
+                "last_run": board.runs[0][1]["created"][0].as_py(),
             }
         )
     return pa.Table.from_pylist(rows)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from harness.errors import UserError, suggest
 from harness.files import existing_path
+from harness.interfaces.corruption import CLEAN
 from harness.leaderboard.board import Board, SystemResults, choose_systems, find_boards, only_board, read_boards
 from harness.leaderboard.schema import with_notes
 from harness.leaderboard.scorecard import Row
@@ -67,11 +68,11 @@ def compare(
     else:
         first, pairs = _rules_on_a_board(str(a), str(b), find_boards(board, leaderboard), system)
         second, notes = first, [first.description]
-    paired = first.newest["board"] == second.newest["board"]
+    paired = first.founding_row["board"] == second.founding_row["board"]
     if paired:
         notes.append(pairs[0][0].system.card.test_set.clusters.description)
     notes += dict.fromkeys(note for pair in pairs for note in _caveats(*pair))
-    synthetic = first.newest["synthetic"] or second.newest["synthetic"]
+    synthetic = first.founding_row["synthetic"] or second.founding_row["synthetic"]
     rows = [{**row, "paired": paired, "synthetic": synthetic} for row in _rows(pairs, paired)]
     return with_notes(pa.Table.from_pylist(rows, COMPARISON), notes)
 
@@ -85,7 +86,7 @@ def _results_at(side: str | Path) -> Board | None:
 
 
 def _differences(first: Board, second: Board) -> list[str]:
-    a, b = first.newest, second.newest
+    a, b = first.founding_row, second.founding_row
     if a["board"] == b["board"]:
         return [first.description]
     columns = ("corpus", "words", "tokens", "split", "seed")
@@ -143,7 +144,7 @@ def _caveats(a: Side, b: Side) -> Iterator[str]:
         one, other = a.row(condition) or {}, b.row(condition) or {}
         if a.system.name == b.system.name and one["system_id"] != other["system_id"]:
             yield f"A and B used different versions or inputs of the system {a.system.name}."
-        if one["condition_id"] != other["condition_id"]:
+        if condition != CLEAN and one["condition_id"] != other["condition_id"]:
             yield "A and B used different versions of a corruption."
         if a.rule == b.rule and one["fusion_id"] != other["fusion_id"]:
             yield f"A and B used different versions of {a.rule}."

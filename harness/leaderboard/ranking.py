@@ -1,9 +1,12 @@
 """Ranks a system's rules over one set of conditions, and only as finely as the data can separate them."""
 
+import re
 import shlex
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +54,8 @@ class Ranking:
     system: SystemResults
     asked: Sequence[str] | None = None
     """The conditions to rank on. Default: those that the rules share."""
+    shorthand: Sequence[str] = ()
+    """Arguments that spell them more briefly than a list does."""
 
     @cached_property
     def conditions(self) -> list[str]:
@@ -177,16 +182,26 @@ class Ranking:
 
     def command(self, rules: Sequence[str], conditions: Sequence[str]) -> str:
         """The command that runs these rules on the conditions that they lack."""
-        entries = [self.system.entries[rule] for rule in rules]
-        runs = self.system.provenance
-        provenance = runs.get(entries[0]["run"]) or next(iter(runs.values()))
-        arguments = ["bench", *provenance["command"], "--fusion", ",".join(entry["fusion"] for entry in entries)]
-        lacking = dict.fromkeys(condition for rule in rules for condition in self.missing(rule, conditions))
-        if provenance["command"][0] == "run" and (noise := [c for c in lacking if c != CLEAN]):
-            arguments += ["--noise", ",".join(noise)]
-        if entries[0]["fit_noise"]:
-            arguments += ["--fit-noise", entries[0]["fit_noise"]]
-        return shlex.join(arguments)
+        runs, alike = self.system.provenance, defaultdict(list)
+        for rule in rules:
+            entry = self.system.entries[rule]
+            provenance = runs.get(entry["run"]) or next(iter(runs.values()))
+            alike[*provenance["command"], *(("--fit-noise", entry["fit_noise"]) if entry["fit_noise"] else ())].append(
+                rule
+            )
+        commands = []
+        for options, members in alike.items():
+            arguments = [
+                "bench",
+                *options,
+                "--fusion",
+                ",".join(self.system.entries[rule]["fusion"] for rule in members),
+            ]
+            lacking = dict.fromkeys(c for rule in members for c in self.missing(rule, conditions) if c != CLEAN)
+            if options[0] == "run" and lacking:
+                arguments += self.shorthand or ["--noise", _as_sweeps(lacking)]
+            commands.append(shlex.join(arguments))
+        return " && ".join(commands)
 
     @property
     def notes(self) -> list[str]:
@@ -198,6 +213,12 @@ class Ranking:
         return notes
 
 
+def _as_sweeps(conditions: Iterable[str]) -> str:
+    """`a:x=1,a:x=2` as `a:x=1,2`."""
+    runs = groupby(conditions, key=lambda label: re.sub(r"(?<==)-?[\d.]+$", "", label))
+    return ",".join(stem + ",".join(label.removeprefix(stem) for label in labels) for stem, labels in runs)
+
+
 def rank_board(
     board: Board,
     suite: "Choice | None" = None,
@@ -205,13 +226,25 @@ def rank_board(
     system: str | None = None,
     plugins: Sequence[str | Path] = (),
 ) -> list[Ranking]:
-    conditions = None
-    if suite or noise:
-        from harness.registry.conditions import choose_conditions
-        from harness.registry.discovery import Registry
+    systems = choose_systems(board, system)
+    if not (suite or noise):
+        return [Ranking(found) for found in systems]
+    from harness.registry.conditions import choose_conditions
+    from harness.registry.discovery import Registry
 
+    # A label on the board stands for itself: that of a score table, or one with a path, is not in the grammar.
+    labels = {condition for found in systems for condition in found.card.conditions}
+    items = [noise] if isinstance(noise, str) else noise if isinstance(noise, list) else []
+    typed = [
+        part for item in items if isinstance(item, str) for part in ([item] if item in labels else item.split(","))
+    ]
+    if typed and not suite and labels.issuperset(typed):
+        conditions = list(dict.fromkeys([CLEAN] * (CLEAN in labels) + typed))
+    else:
         conditions = [condition.label for condition in choose_conditions(Registry(plugins), noise, suite)]
-    return [Ranking(found, conditions) for found in choose_systems(board, system)]
+    names = [suite] if isinstance(suite, str) else suite if isinstance(suite, list) and not noise else []
+    shorthand = ["--suite", ",".join(names)] if names and not noise and all(isinstance(n, str) for n in names) else []
+    return [Ranking(found, conditions, shorthand) for found in systems]
 
 
 def ranking_table(board: Board, rankings: Sequence[Ranking]) -> pa.Table:

@@ -63,7 +63,7 @@ class Clusters:
             return f"Intervals and tests treat the {self.units:,} speakers as the independent units."
         return (
             f"There are fewer than {MIN_SPEAKERS} speakers, so intervals and tests treat the {self.units:,} "
-            "recordings as the independent units, and hold for these speakers only."
+            "recordings or items as the independent units, and hold for these speakers only."
         )
 
     def count(self, wrong: Array) -> Array:
@@ -129,11 +129,10 @@ class Clusters:
         # Rules that never or hardly ever disagreed here may still do so on other tokens.
         unseen = self.interval(np.zeros(len(self.sizes)))[1]
         rare = np.count_nonzero(differences, axis=1) <= -np.log2(ALPHA / 2)
-        lows, highs = (
-            np.where(rare, np.minimum(lows, -unseen), lows),
-            np.where(rare, np.maximum(highs, unseen), highs),
-        )
-        columns = self.rate(differences), lows, highs, raw, self.adjusted_p_values(differences)
+        estimates = self.rate(differences)
+        lows = np.where(rare, np.minimum(lows, estimates - unseen), lows)
+        highs = np.where(rare, np.maximum(highs, estimates + unseen), highs)
+        columns = estimates, lows, highs, raw, self.adjusted_p_values(differences)
         return [Difference(*map(float, values)) for values in zip(*columns, strict=True)]
 
     def pairwise_p_values(self, errors: Array) -> Array:

@@ -15,7 +15,7 @@ import pluggy
 
 from harness.errors import UserError, suggest
 from harness.interfaces.plugin import Plugin
-from harness.registry.plugin_files import PluginFile
+from harness.registry.plugin_files import PluginFile, check_helpers
 
 GROUP = "streamfuse"
 VALID_NAME = re.compile(r"[^\W\d][\w.-]*")
@@ -55,6 +55,7 @@ class Registry:
         self.entries: list[Entry] = []
         self.broken: list[str] = []
         self.files = [PluginFile.read(path) for path in files]
+        check_helpers(self.files)
         self._manager = pluggy.PluginManager(GROUP)
         self._manager.add_hookspecs(Hooks)
         for package, loaded in _installed():
@@ -104,7 +105,7 @@ class Registry:
             raise UserError(f"There is no {what} '{name}'. {suggest(name, self.names(base))}")
         if len(found) > 1:
             owners = " and ".join(f"{p.kind} {p.__name__} in {self.package_of(p)}" for p in found)
-            raise UserError(f"The name '{name}' is used by {owners}. Rename or uninstall one of them.")
+            raise UserError(f"The name '{name}' is used by {owners}. Rename one, uninstall one, or drop its --plugin.")
         return found[0]
 
     def package_of(self, plugin: type[Plugin]) -> str | None:
@@ -152,6 +153,8 @@ def _validate(plugin: type) -> None:
 
 
 def _describe(error: BaseException) -> str:
+    if getattr(error, "code", None) == "model-field-missing-annotation":
+        return f"{str(error).partition('. All')[0]}. A parameter needs a type, as in `floor: float = 8`."
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
 
 

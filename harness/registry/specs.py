@@ -108,7 +108,7 @@ def _sweep(registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:
     if isinstance(part, Plugin):
         if not isinstance(part, base):
             raise UserError(f"{type(part).__name__} is a {part.kind} plugin, not a {base.kind} plugin.")
-        return [part]
+        return [part.model_copy()]  # what it depends on may have changed since its last run
     plugin = registry.find(base, part.name)
     known = list(plugin.parameter_fields())
     for key, given in part.values.items():

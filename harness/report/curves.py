@@ -34,13 +34,16 @@ class Chart:
 
 
 def charts(card: Scorecard, rules: Sequence[str], conditions: Sequence[str]) -> list[Chart]:
-    """One chart for each sweep. Each starts from `clean` and runs toward more errors."""
+    """One chart for each sweep. Each runs toward more errors."""
     found = []
     for title, key, ticks in _sweeps([condition for condition in conditions if condition != CLEAN]):
         order = list(ticks)
         if sum(card.rows[rule, order[0]]["wer"] - card.rows[rule, order[-1]]["wer"] for rule in rules) > 0:
             order.reverse()
-        order = [CLEAN] * (CLEAN in conditions) + order
+        # The curve starts where the swept corruption is absent, and any other is already there.
+        others = "+".join(step for step in title.split("+") if key and "\N{HORIZONTAL ELLIPSIS}" not in step)
+        baseline = others or CLEAN
+        order = [baseline] * (baseline in conditions) + order
         xs = [round(LEFT + 12 + (RIGHT - LEFT - 24) * i / max(len(order) - 1, 1), 1) for i in range(len(order))]
         curves = []
         for rule in rules:
@@ -55,7 +58,7 @@ def charts(card: Scorecard, rules: Sequence[str], conditions: Sequence[str]) -> 
             ]
             band = [(x, _y(row["wer_high"])) for x, row in rows] + [(x, _y(row["wer_low"])) for x, row in rows[::-1]]
             curves.append(Curve(rule, points, band))
-        xticks = [(x, ticks.get(condition, CLEAN)) for x, condition in zip(xs, order, strict=True)]
+        xticks = [(x, ticks.get(condition, "none")) for x, condition in zip(xs, order, strict=True)]
         found.append(Chart(title, key, xticks, [(_y(mark), mark) for mark in MARKS], curves))
     return found
 

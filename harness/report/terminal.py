@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from harness.errors import by_cause
 from harness.leaderboard.board import describe_protocol
 from harness.leaderboard.comparison import OVERALL, VERDICTS
 from harness.leaderboard.schema import notes_of
@@ -57,8 +58,9 @@ def print_problems(table: pa.Table) -> None:
     console = Console()
     _say(console, notes_of(table))
     _say(console, [f"{len(table)} problem(s):" if len(table) else "No problems."], "bold")
-    for row in table.to_pylist():
-        console.print(_text(f"  {row['where']}: {row['problem']} [{row['effect']}]"), soft_wrap=True)
+    found = ((printable(row["where"]), printable(f"{row['problem']} [{row['effect']}]")) for row in table.to_pylist())
+    for line in by_cause(found).splitlines()[1:]:
+        console.print(Text(line), soft_wrap=True)
 
 
 def print_plugins(table: pa.Table) -> None:
@@ -139,9 +141,12 @@ def print_ranking(table: pa.Table) -> None:
         if complete:
             console.print(shown)
             _say(console, ["Worst conditions: " + ", ".join(f"({mark}) {name}" for name, mark in worst.items())], "dim")
-        for row in rows[len(complete) :]:
+        # Any rule's run brings the single streams with it.
+        incomplete = rows[len(complete) :]
+        for row in [row for row in incomplete if not row["fusion"].endswith("-only")] or incomplete:
             _say(console, [f"{row['fusion']} is incomplete, and not ranked. Complete it with:", f"  {row['command']}"])
-    _say(console, ["", RANKING_LEGEND], "dim")
+    if table["wer"].null_count < len(table):
+        _say(console, ["", RANKING_LEGEND], "dim")
 
 
 def print_comparison(table: pa.Table) -> None:

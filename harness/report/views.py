@@ -31,8 +31,10 @@ def by_condition(rows: Iterable[Mapping[str, Any]], notes: Sequence[str]) -> pa.
 
 
 def for_a_page(table: pa.Table) -> pa.Table:
-    """Without the columns that only repeat what the table's notes say."""
+    """Without the columns that only repeat what the table's notes say, or that a paired test supersedes."""
     repeated = {"corpus", "synthetic", "board", "paired", "conditions"}
+    if "paired" in table.column_names and table["paired"][0].as_py():
+        repeated |= {"a_low", "a_high", "b_low", "b_high", "p_value"}
     if "system" in table.column_names and len(set(table["system"].to_pylist())) == 1:
         repeated.add("system")
     return table.select([name for name in table.column_names if name not in repeated]) if notes_of(table) else table

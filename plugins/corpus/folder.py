@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
 from pydantic import Field
 
-from harness import Corpus, Problem, Recording, Signal, Token, UserError
+from harness import Corpus, Problem, Recording, Signal, Token, UserError, visible_files
 
-from ..media.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES, load_signal, visible_files, witnesses
+from ..media.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES, load_signal
 from ..media.labels import word
 
 UNKNOWN_SPEAKER = "unknown"
@@ -36,19 +35,10 @@ class Folder(Corpus):
             has_clips |= file.parent != path and file.suffix.lower() in AUDIO_SUFFIXES | VIDEO_SUFFIXES
         return has_clips
 
-    @cached_property
-    def _clips(self) -> list[Path]:
-        return [file for file in visible_files(self.path) if file.suffix.lower() not in CLUTTER]
-
-    @cached_property
-    def _witnesses(self) -> list[Path]:
-        return witnesses(self._clips)
-
     def recordings(self) -> Iterator[Recording | Problem]:
         by_name = defaultdict(list)
-        for file in self._clips:
+        for file in (file for file in visible_files(self.path) if file.suffix.lower() not in CLUTTER):
             by_name[file.relative_to(self.path).with_suffix("")].append(file)
-        details = {"witnesses": [file.stat().st_size for file in self._witnesses]}
         for name, files in by_name.items():
             origin = files[0].relative_to(self.path).as_posix()
             sounds = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
@@ -64,7 +54,7 @@ class Folder(Corpus):
             else:
                 speaker = word(name.parts[1]) if len(name.parts) == 3 else UNKNOWN_SPEAKER
                 tokens = [Token(word(name.parts[0]))]
-                yield Recording(word(name.as_posix()), speaker, tokens, sounds + videos, details=details, origin=origin)
+                yield Recording(word(name.as_posix()), speaker, tokens, sounds + videos, origin=origin)
 
     def load(self, recording: Recording) -> dict[str, Signal]:
         from ..media.containers import tracks
@@ -72,9 +62,7 @@ class Folder(Corpus):
         sources = {"audio": recording.files[0], "video": recording.files[-1]}
         box = "whole" if self.cropped else None
         signals = {
-            stream: load_signal(file, stream, None, box, self._witnesses)
-            for stream, file in sources.items()
-            if stream in tracks(file)
+            stream: load_signal(file, stream, None, box) for stream, file in sources.items() if stream in tracks(file)
         }
         if not signals:
             raise UserError("it has neither sound nor video")

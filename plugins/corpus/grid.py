@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import Field
 
-from harness import Corpus, Problem, Recording, Signal, UserError
+from harness import Corpus, Problem, Recording, Signal, UserError, visible_files
 
-from ..media.clips import VIDEO_SUFFIXES, visible_files
+from ..media.clips import VIDEO_SUFFIXES
 from ..media.labels import read_labels
 
 

@@ -9,23 +9,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 import harness
-from harness import Corpus, Frames, Problem, Recording, Signal, Token, UserError
+from harness import SPLITS, Corpus, Frames, Problem, Recording, Signal, Token, UserError
 
 from ..media import parameter_files
-from ..media.clips import AUDIO_SUFFIXES, HEADERLESS, VIDEO_SUFFIXES, load_signal, witnesses
+from ..media.clips import AUDIO_SUFFIXES, HEADERLESS, VIDEO_SUFFIXES, load_signal
 from ..media.labels import read_labels, word
 
 if TYPE_CHECKING:
     from harness import Sheet
 
-RESERVED = ("id", "label", "labels", "speaker", "split", "start", "end", "mouth")
-SPLITS = ("train", "dev", "test")
+RESERVED = ("id", "label", "labels", "speaker", "split", "start", "end", "duration", "mouth")
+SYNONYMS = {"onset": "start", "begin": "start", "offset": "end", "stop": "end", "subset": "split", "set": "split"}
 KNOWN_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES | HEADERLESS | parameter_files.SUFFIXES
 MAX_ROWS = 2_000_000
 
@@ -74,11 +75,11 @@ class Manifest(Corpus):
         if len(sheet) > MAX_ROWS:
             raise UserError(f"'{sheet.name}' has {len(sheet):,} rows; the limit is {MAX_ROWS:,}.")
         keys = [harness.column_key(header) for header in sheet.headers]
-        if twice := [key for key, count in Counter(keys).items() if count > 1]:
+        if twice := [key for key, uses in Counter(keys).items() if uses > 1]:
             raise UserError(f"'{sheet.name}' has two columns called '{twice[0]}'.")
         text = {key: sheet.text(column).to_pylist() for column, key in enumerate(keys)}
         listing = Listing(self._streams(sheet, text))
-        numeric = [key for key in ("start", "end", *(f"{s}_rate" for s in listing.streams)) if key in text]
+        numeric = [key for key in ("start", "end", "duration", *(f"{s}_rate" for s in listing.streams)) if key in text]
         values, empty, unreadable = sheet.numbers([keys.index(key) for key in numeric])
         listing.problems += [Problem(sheet.where(row), message, fatal=True) for row, message in unreadable]
         ids: dict[str, int] = {}
@@ -86,6 +87,8 @@ class Manifest(Corpus):
         for row in sorted(set(range(len(sheet))) - {row for row, _ in unreadable}):
             cells = defaultdict(str, {key: column[row] for key, column in text.items()})
             numbers = {key: float(values[row, i]) for i, key in enumerate(numeric) if not empty[row, i]}
+            if "duration" in numbers:
+                numbers.setdefault("end", numbers.get("start", 0) + numbers["duration"])
             number = int(sheet.row_numbers[row])
             mistakes = list(_mistakes(cells, numbers, has_split))
             if cells["id"] and ids.setdefault(cells["id"], number) != number:
@@ -124,7 +127,9 @@ class Manifest(Corpus):
                 streams.append(key)
                 continue
             unused = [name for name in RESERVED if name not in text and not name.startswith("label")]
-            meant = [name for name in unused if key.startswith(f"{name}_")] or get_close_matches(key, unused, 1, 0.8)
+            meant = [
+                name for name in unused if key.startswith(f"{name}_") or SYNONYMS.get(key) == name
+            ] or get_close_matches(key, unused, 1, 0.8)
             if meant or key in ("audio", "video"):
                 hint = f"Did you mean '{meant[0]}'?" if meant else "It names no file that exists."
                 raise UserError(f"'{sheet.name}' has a column '{key}' that can't be used. {hint}")
@@ -133,7 +138,7 @@ class Manifest(Corpus):
             raise UserError(f"'{sheet.name}' has no column of file paths, such as 'audio' or 'video'.")
         if ignored:
             log.info("These columns of %s name no files, and are ignored: %s.", sheet.name, ", ".join(ignored))
-        return sorted(streams, key=lambda name: (not name.startswith("audio"), not name.startswith("video"), name))
+        return harness.in_stream_order(streams)
 
     def _tokens(self, cells: Mapping[str, str], numbers: Mapping[str, float]) -> list[Token]:
         start, end = numbers.get("start", 0.0), numbers.get("end", math.inf)
@@ -148,21 +153,17 @@ class Manifest(Corpus):
             Token(t.word, t.start, t.end, f"{cells['id']}#{i}" if cells["id"] else None) for i, t in enumerate(found)
         ]
 
-    @cached_property
-    def _witnesses(self) -> list[Path]:
-        return witnesses([file for take in self._listing.tokens for file in take.files])
-
     def recordings(self) -> Iterator[Recording | Problem]:
         listing = self._listing
         yield from listing.problems
         if not listing.tokens:
             return
-        # Ids leave out the folders that all files share, which differ from one machine to the next.
-        root = os.path.commonpath([take.files[0].parent for take in listing.tokens])
+        # Ids keep only as much of each path as tells the files apart. The rest is local, and may be private.
+        firsts = {take.files[0].parts for take in listing.tokens}
+        depth = next(n for n in count(1) if len({parts[-n:] for parts in firsts}) == len(firsts))
         taken: Counter[str] = Counter()
-        sizes = [file.stat().st_size for file in self._witnesses]
         for take, numbered in listing.tokens.items():
-            name = word(take.files[0].relative_to(root).as_posix())
+            name = word("/".join(take.files[0].parts[-depth:]))
             taken[name] += 1
             rows = list(dict.fromkeys(str(row) for row, _ in numbered))
             origin = (
@@ -179,7 +180,7 @@ class Manifest(Corpus):
                 sorted((token for _, token in numbered), key=lambda token: token.start),
                 take.files,
                 take.split,
-                {"streams": listing.streams, "rates": take.rates, "mouth": take.mouth, "witnesses": sizes},
+                {"streams": listing.streams, "rates": take.rates, "mouth": take.mouth},
                 origin,
             )
 
@@ -187,14 +188,17 @@ class Manifest(Corpus):
         details = recording.details
         box = details["mouth"] or ("whole" if self.cropped else None)
         signals = {
-            stream: load_signal(file, stream, rate, box, self._witnesses)
+            stream: load_signal(file, stream, rate, box)
             for stream, file, rate in zip(details["streams"], recording.files, details["rates"], strict=True)
         }
         durations = [signal.duration for signal in signals.values()]
         has_frames = any(isinstance(signal, Frames) for signal in signals.values())
         if has_frames and max(durations) > 1.1 * min(durations) + 0.1:
             lengths = ", ".join(f"{name} {signal.duration:.2f} s" for name, signal in signals.items())
-            raise UserError(f"its streams differ in length ({lengths}); give frame rates in columns named STREAM_rate")
+            raise UserError(
+                f"its streams differ in length ({lengths}); arrays are (frames, dimensions), "
+                "and their frame rates go in columns named STREAM_rate"
+            )
         return signals
 
 
@@ -207,7 +211,7 @@ def _mistakes(cells: Mapping[str, str], numbers: Mapping[str, float], has_split:
     if has_split and cells["split"].casefold() not in SPLITS:
         yield f"its split is '{cells['split']}', not train, dev or test"
     if not 0 <= numbers.get("start", 0) < numbers.get("end", math.inf):
-        yield f"its start '{cells['start']}' and end '{cells['end']}' are not a span of seconds"
+        yield f"its start '{cells['start']}' and end '{cells['end'] or cells['duration']}' are not a span of seconds"
     for key, value in numbers.items():
         if key.endswith("_rate") and not 0 < value <= 1e6:
             yield f"its {key} is '{cells[key]}', not a number of frames or samples per second"

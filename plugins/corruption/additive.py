@@ -11,9 +11,9 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field, field_validator
 
-from harness import Array, Audio, Context, Corruption, UserError
+from harness import Array, Audio, Context, Corruption, UserError, visible_files
 
-from ..media.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES, visible_files
+from ..media.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from .gaussian import gaussian
 
 Snr = Annotated[float, Field(ge=-100, allow_inf_nan=True, description="dB over each scored word; inf adds nothing.")]

@@ -19,13 +19,16 @@ GAP_SECONDS = 0.05
 KEPT_BYTES = 200_000_000
 """A video up to this size is decoded once for all passes over it."""
 
+# PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 unless told otherwise.
+_LENIENT_TAGS = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+
 
 @contextmanager
 def _opened(path: Path, **settings: Any) -> Iterator[Any]:
     try:
         # The whitelist keeps a playlist that poses as a clip from opening network addresses.
         options = {"protocol_whitelist": "file", **settings.pop("options", {})}
-        with av.open(str(path.absolute()), options=options, metadata_errors="ignore", **settings) as container:
+        with av.open(str(path.absolute()), options=options, **_LENIENT_TAGS, **settings) as container:
             _limit_duration(path, (container.duration or 0) / av.time_base)
             yield container
     except av.FFmpegError as error:

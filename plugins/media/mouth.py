@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,8 @@ CASCADE_SIDE = 24
 """Pixels in the smallest face that the detector sees."""
 TRACKED_FACE = 72
 """Pixels. A face is scaled to this width for following and for finding it again."""
+SMALLEST_FACE = 48
+"""Pixels. In a large picture, a face must also be a twentieth of its shorter side."""
 MIN_MATCH = 0.6
 
 
@@ -56,11 +57,12 @@ def _face_near(picture: Array, guess: Array) -> Array | None:
 
 
 def _detect(picture: Array, guess: Array | None) -> Array | None:
-    """Looks near the guess, then everywhere for a large face, then for a small one."""
+    """Looks near the guess, then everywhere for a large face, then for smaller ones."""
     if guess is not None and (face := _face_near(picture, guess)) is not None:
         return face
     side = min(picture.shape)
-    for low, high in ((side / 3, side), (side / 8, side / 2.5)):
+    tiers = [(side / 3, side), (side / 8, side / 2.5), (max(side / 20, SMALLEST_FACE), side / 6)]
+    for low, high in (tier for tier in tiers if tier[0] < tier[1]):
         rough = _largest(picture, 1.5 * CASCADE_SIDE / low, low, high, 1.15)
         if rough is not None and (face := _face_near(picture, rough)) is not None:
             return face
@@ -110,7 +112,7 @@ class _Sighting:
     face: Array
 
 
-def _face_track(pictures: Pictures | Sequence[tuple[float, Array]]) -> Array | None:
+def _face_track(pictures: Pictures) -> Array | None:
     """`(frames, 3)` centre and width of the face, or None if there is none for most of the time."""
     travelled, sightings = [np.zeros(2)], list[_Sighting]()
     follower, next_look, stretch, followed = None, -np.inf, 0, 0
@@ -143,18 +145,10 @@ def _face_track(pictures: Pictures | Sequence[tuple[float, Array]]) -> Array | N
     return motion + np.transpose([np.interp(np.arange(len(motion)), frames, axis) for axis in np.transpose(steadied)])
 
 
-def shows_a_face(path: Path) -> bool:
-    """Judged from the first two seconds."""
-    try:
-        return _face_track(list(takewhile(lambda shown: shown[0] < 2, Pictures(path)))) is not None
-    except UserError:
-        return False
-
-
 class NoFace(UserError):
-    def __init__(self, path: Path, height: int) -> None:
+    def __init__(self, path: Path, side: int) -> None:
         super().__init__(f"no face was found in '{path.name}'")
-        self.height = height
+        self.side = side
 
 
 def read_mouth(path: Path, box: Sequence[float] | str | None = None) -> Video:
@@ -173,7 +167,7 @@ def read_mouth(path: Path, box: Sequence[float] | str | None = None) -> Video:
             x, y, face = track[frame]
             window = _patch(picture, (x, y + (MOUTH_DEPTH - 0.5) * face), size, face * BOX_SHARE / BOX_WIDTH)
         elif box is None:
-            raise NoFace(path, height)
+            raise NoFace(path, min(height, width))
         else:
             left, top, across, down = (0, 0, width, height) if isinstance(box, str) else box
             if left + across > width or top + down > height:

@@ -29,9 +29,14 @@ def _read_numpy(path: Path, rate: float) -> Frames:
         values = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError) as error:
         raise UserError(f"'{path.name}' is not a plain NumPy array: {error}") from error
-    if values.dtype.kind not in "fiub" or values.ndim not in (1, 2):
+    if values.ndim == 1:
+        size = len(values)
+        raise UserError(
+            f"'{path.name}' has one axis; save it as (1, {size}) for one frame, or ({size}, 1) for one dimension"
+        )
+    if values.dtype.kind not in "fiub" or values.ndim != 2:
         raise UserError(f"'{path.name}' holds {values.dtype} of shape {values.shape}, not (frames, dimensions) numbers")
-    return Frames(np.array(values[:, None] if values.ndim == 1 else values, np.float32), rate)
+    return Frames(np.array(values, np.float32), rate)
 
 
 def read_htk(path: Path) -> Frames:
