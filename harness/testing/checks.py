@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import cloudpickle
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from harness.arrays import Array
 from harness.interfaces.plugin import Plugin
 from harness.testing.trials import Case, Trial, trial_for
+
+Test = TypeVar("Test", bound=Callable[..., object])
 
 
 class CheckFailed(AssertionError):
@@ -148,7 +150,7 @@ def run_checks(plugin: Plugin) -> list[CheckResult]:
     return [check.run(plugin) for check in CHECKS]
 
 
-def parametrize_with_checks(plugins: Iterable[Plugin]) -> Any:
+def parametrize_with_checks(plugins: Iterable[Plugin]) -> Callable[[Test], Test]:
     """A pytest decorator that supplies the arguments `plugin` and `check`."""
     import pytest
 
