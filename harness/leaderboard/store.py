@@ -79,7 +79,9 @@ def _check(table: pa.Table) -> None:
     if not table["test_tokens"][0].is_valid:
         raise ValueError("its first row, which lists the test tokens, is missing")
     test_set = TestSet.of(table)
-    predicted = table["predictions"].combine_chunks().values.to_numpy().reshape(len(table), len(test_set.labels))
+    predicted = np.stack([row.values.to_numpy() for row in table["predictions"]])
+    if predicted.shape[1] != len(test_set.labels):
+        raise ValueError("its predictions don't match its test tokens")
     if min(predicted.min(), test_set.labels.min()) < 0 or max(predicted.max(), test_set.labels.max()) >= len(
         test_set.vocabulary
     ):
