@@ -109,10 +109,8 @@ def document_the_gate(grid: Path) -> None:
         found = []
         for words in TASKS:
             for seed, card in zip(SEEDS, system[words], strict=True):
-                streams = [[card.errors(s, c) for s in ("audio-only", "video-only")] for c in card.conditions]
-                gaps = (
-                    card.errors(rule, c) - min(both, key=sum) for c, both in zip(card.conditions, streams, strict=True)
-                )
+                streams = "audio-only", "video-only"
+                gaps = (card.errors(rule, c) - card.fewest_errors(streams, c) for c in card.conditions)
                 worse = [(c, d) for c, d in zip(card.conditions, card.test(gaps), strict=True) if d.sign > 0]
                 found += [f"`{c}` ({words}, seed {seed}, {d.estimate:+.1f} points)" for c, d in worse]
         return "; ".join(found) or "none"

@@ -91,9 +91,7 @@ class Decoding:
         decoded: Mapping[str, Signal] | str
         with blamed_on(f"The corpus plugin {self.corpus.name} failed on {listed.recording.id}"):
             try:
-                decoded = dict(self.corpus.load(listed.recording))
-                if not decoded or not all(isinstance(signal, Signal) for signal in decoded.values()):
-                    raise TypeError("load must return Audio, Video or Frames objects by stream name")
+                decoded = self.corpus.checked_load(listed.recording)
             except UserError as error:
                 decoded = str(error)
         for file, expected in zip(listed.recording.files, listed.file_digests, strict=True):

@@ -158,10 +158,7 @@ class Evaluation:
     def _fitted_rule(self, rule: int, scope: Scope, examples: Examples | None = None) -> FusionRule:
         def learn() -> FusionRule:
             # A copy keeps a rule that stores what it learns on itself from carrying it into another fold.
-            fitted = deepcopy(self.rules[rule]).fit(examples or self._examples(scope))
-            if not isinstance(fitted, FusionRule):
-                raise TypeError(f"fit must return the fitted rule, not {type(fitted).__name__}")
-            return fitted
+            return deepcopy(self.rules[rule]).checked_fit(examples or self._examples(scope))
 
         if (rule, scope) not in self._fitted:
             self._fitted[rule, scope] = self.cache.get(self._fit_key(rule, scope), learn)

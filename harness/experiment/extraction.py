@@ -70,9 +70,7 @@ class Extracted:
 
 def extract(plugin: Features, signal: Signal, spans: Array, recording: str) -> Frames:
     with blamed_on(f"The features {plugin.spec} failed on {recording}"):
-        frames = plugin.extract(signal, read_only(spans))
-        if not isinstance(frames, Frames) or not frames.values.size:
-            raise TypeError("extract must return Frames with at least one frame and one dimension")
+        frames = plugin.checked_extract(signal, read_only(spans))
         if not np.isfinite(frames.values).all():
             raise ValueError("the frames hold NaN or infinite values")
     return frames

@@ -77,6 +77,13 @@ class Corpus(Plugin):
     def load(self, recording: Recording) -> Mapping[str, Signal]:
         """The recording's signals by stream name, in step. Raises `UserError` if it can't be used."""
 
+    def checked_load(self, recording: Recording) -> dict[str, Signal]:
+        """`load`, which raises `TypeError` for an answer that is empty or holds anything but signals."""
+        signals = dict(self.load(recording))
+        if not signals or not all(isinstance(signal, Signal) for signal in signals.values()):
+            raise TypeError("load must return Audio, Video or Frames objects by stream name")
+        return signals
+
     @classmethod
     def recognises(cls, path: Path) -> bool:
         """Whether `--corpus PATH` means this reader, which then gets the parameter `path`."""

@@ -36,6 +36,13 @@ class Features(Plugin):
         """
         raise NotImplementedError
 
+    def checked_extract(self, signal: Signal, spans: Array) -> Frames:
+        """`extract`, which raises `TypeError` for an answer that is empty or of the wrong type."""
+        frames = self.extract(signal, spans)
+        if not isinstance(frames, Frames) or not frames.values.size:
+            raise TypeError("extract must return Frames with at least one frame and one dimension")
+        return frames
+
     @property
     def learns(self) -> bool:
         return type(self).fit is not Features.fit

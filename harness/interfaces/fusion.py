@@ -82,6 +82,13 @@ class FusionRule(Plugin):
             raise UserError(f"The rule {self.spec} {reason}.")
         return self.checked_score(evidence)
 
+    def checked_fit(self, examples: Examples) -> "FusionRule":
+        """`fit`, which raises `TypeError` unless the answer is a rule."""
+        fitted = self.fit(examples)
+        if not isinstance(fitted, FusionRule):
+            raise TypeError(f"fit must return the fitted rule, not {type(fitted).__name__}")
+        return fitted
+
     def checked_score(self, evidence: Evidence) -> Array:
         """`score`, which raises `ValueError` for an answer of the wrong shape or type, or with NaN."""
         scores = np.asarray(self.score(evidence))

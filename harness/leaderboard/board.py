@@ -64,9 +64,10 @@ class Board:
                 for path in dict.fromkeys(path for cells in current.values() for path in cells.values()):
                     if path not in whole:
                         table = read_file(path, whole=True)
-                        if whole and not _same_tokens(TestSet.of(table), next(iter(whole.values())).test_set):
+                        card = Scorecard.of(table)
+                        if whole and not _same_tokens(card.test_set, next(iter(whole.values())).test_set):
                             raise UserError(f"'{path}' has other test tokens than the rest of its board.")
-                        whole[path], provenance[path] = Scorecard.of(table), provenance_of(table.schema)
+                        whole[path], provenance[path] = card, provenance_of(table.schema)
                 break
             except UserError as error:
                 log.warning("%s It is left out.", error)

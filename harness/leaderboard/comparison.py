@@ -42,6 +42,9 @@ class Side:
     def conditions(self) -> list[str]:
         return [condition for condition in self.system.card.conditions if self.row(condition)]
 
+    def shared_with(self, other: "Side") -> list[str]:
+        return [condition for condition in self.conditions if other.row(condition)]
+
 
 def compare(
     a: str | Path,
@@ -133,7 +136,7 @@ def _rules_on_a_board(
 
 
 def _caveats(a: Side, b: Side) -> Iterator[str]:
-    shared = [condition for condition in a.conditions if b.row(condition)]
+    shared = a.shared_with(b)
     if not shared:
         raise UserError(f"{a.label} and {b.label} have no condition in common.")
     if alone := len({*a.conditions, *b.conditions}) - len(shared):
@@ -157,7 +160,7 @@ def _rows(pairs: Sequence[tuple[Side, Side]], paired: bool) -> list[Row]:
     rows: list[Row] = []
     families: dict[bool, list[tuple[Row, object]]] = {True: [], False: []}
     for a, b in pairs:
-        shared = [condition for condition in a.conditions if b.row(condition)]
+        shared = a.shared_with(b)
         for index, conditions in enumerate([*([condition] for condition in shared), shared]):
             overall = index == len(shared)
             row: Row = {"a": a.label, "b": b.label, "condition": OVERALL if overall else conditions[0]}

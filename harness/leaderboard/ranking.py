@@ -120,8 +120,7 @@ class Ranking:
     @cached_property
     def _better_stream(self) -> Array:
         """`(conditions, clusters)` errors of the stream that is better under each condition."""
-        card = self.system.card
-        return np.array([min((card.errors(s, c) for s in self.streams), key=np.sum) for c in self.conditions])
+        return np.array([self.system.card.fewest_errors(self.streams, condition) for condition in self.conditions])
 
     def _criteria(self, rule: str) -> dict[str, Any]:
         if not self.streams or rule in self.streams:
@@ -186,9 +185,8 @@ class Ranking:
         for rule in rules:
             entry = self.system.entries[rule]
             provenance = runs.get(entry["run"]) or next(iter(runs.values()))
-            alike[*provenance["command"], *(("--fit-noise", entry["fit_noise"]) if entry["fit_noise"] else ())].append(
-                rule
-            )
+            fit_noise = ("--fit-noise", entry["fit_noise"]) if entry["fit_noise"] else ()
+            alike[*provenance["command"], *fit_noise].append(rule)
         commands = []
         for options, members in alike.items():
             arguments = [
@@ -242,7 +240,7 @@ def rank_board(
         conditions = list(dict.fromkeys([CLEAN] * (CLEAN in labels) + typed))
     else:
         conditions = [condition.label for condition in choose_conditions(Registry(plugins), noise, suite)]
-    names = [suite] if isinstance(suite, str) else suite if isinstance(suite, list) and not noise else []
+    names = [suite] if isinstance(suite, str) else suite if isinstance(suite, list) else []
     shorthand = ["--suite", ",".join(names)] if names and not noise and all(isinstance(n, str) for n in names) else []
     return [Ranking(found, conditions, shorthand) for found in systems]
 

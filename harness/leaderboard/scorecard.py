@@ -52,6 +52,10 @@ class Scorecard:
             self._errors[key] = self.test_set.clusters.count(self.rows[key]["predictions"] != self.test_set.labels)
         return self._errors[key]
 
+    def fewest_errors(self, rules: Iterable[str], conditions: str | Sequence[str]) -> Array:
+        """The `errors` of whichever of the rules makes the fewest. Of equals, the first counts."""
+        return min((self.errors(rule, conditions) for rule in rules), key=np.sum)
+
     def wer(self, rule: str, conditions: str | Sequence[str]) -> float:
         """The mean word error rate over the conditions, in per cent."""
         return float(self.test_set.clusters.rate(self.errors(rule, conditions)))

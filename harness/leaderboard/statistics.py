@@ -108,18 +108,21 @@ class Clusters:
             flips[0] = 0
         return (1 - 2 * flips).astype(np.float32)
 
+    def _null(self, differences: Array) -> Array:
+        """`(tests, resamples)` statistics. The first column is the observed one."""
+        return np.abs(_standardised(differences) @ self._signs.T)
+
     def adjusted_p_values(self, differences: Array) -> Array:
         """For `(tests, clusters)` paired differences, by swapping the two rules within random clusters.
 
         Each is measured against the largest statistic of all the tests (Westfall and Young's max-T).
         """
-        null = np.abs(_standardised(differences) @ self._signs.T)
-        return _tail_share(null.max(axis=0), null[:, 0])
+        return _adjusted(self._null(differences))
 
     def test(self, differences: Array) -> list[Difference]:
         """Estimates, intervals and p-values for `(tests, clusters)` paired differences in errors."""
         differences = np.atleast_2d(differences)
-        null = np.abs(_standardised(differences) @ self._signs.T)
+        null = self._null(differences)
         raw = (null >= null[:, :1] * _TIES).mean(axis=1)
         # The rates of random subsets of the clusters bound the differences that the test would accept.
         subsets = self._signs[(self._signs < 0).any(axis=1)] < 0
@@ -132,7 +135,7 @@ class Clusters:
         estimates = self.rate(differences)
         lows = np.where(rare, np.minimum(lows, estimates - unseen), lows)
         highs = np.where(rare, np.maximum(highs, estimates + unseen), highs)
-        columns = estimates, lows, highs, raw, self.adjusted_p_values(differences)
+        columns = estimates, lows, highs, raw, _adjusted(null)
         return [Difference(*map(float, values)) for values in zip(*columns, strict=True)]
 
     def pairwise_p_values(self, errors: Array) -> Array:
@@ -153,6 +156,10 @@ class Clusters:
 def _standardised(differences: Array) -> Array:
     norms = np.linalg.norm(differences, axis=1, keepdims=True)
     return (differences / np.where(norms > 0, norms, 1)).astype(np.float32)
+
+
+def _adjusted(null: Array) -> Array:
+    return _tail_share(null.max(axis=0), null[:, 0])
 
 
 def _tail_share(null: Array, observed: Array) -> Array:

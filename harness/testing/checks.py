@@ -38,17 +38,9 @@ class Check:
         trial = trial_for(plugin)
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            if error := _attempt(partial(_answers, case="ordinary"), trial):
-                text = str(error).lower()
-                blamed = (
-                    "input-untouched"
-                    if "read-only" in text or "readonly" in text
-                    else "no-nan"
-                    if " nan" in text
-                    else "output"
-                )
-                if blamed != self.name:
-                    return CheckResult(self.name, "skipped", f"Fix {blamed} first.")
+            error = _attempt(_ordinary, trial)
+            if error and (blamed := _check_that_names(error)) != self.name:
+                return CheckResult(self.name, "skipped", f"Fix {blamed} first.")
             error = error or _attempt(self.test, trial)
         if error is None:
             return CheckResult(self.name, "passed")
@@ -60,6 +52,13 @@ class Check:
         result = self.run(plugin)
         if result.status != "passed":
             raise CheckFailed(f"{plugin.spec} did not pass {self.name}: {result.detail}")
+
+
+def _check_that_names(error: Exception) -> str:
+    text = str(error).lower()
+    if "read-only" in text or "readonly" in text:
+        return "input-untouched"
+    return "no-nan" if " nan" in text else "output"
 
 
 def _attempt(test: Callable[[Trial], object], trial: Trial) -> Exception | None:

@@ -75,10 +75,7 @@ class FusionTrial(Trial):
 
     def prepared(self, case: Case) -> FusionRule:
         shape: Case = "one-frame" if case == "one-frame" else "ordinary"
-        fitted = self.plugin.fit(Examples([self._batch(seed, shape) for seed in range(10, 18)]))
-        if not isinstance(fitted, FusionRule):
-            raise TypeError(f"fit must return the fitted rule, not {type(fitted).__name__}")
-        return fitted
+        return self.plugin.checked_fit(Examples([self._batch(seed, shape) for seed in range(10, 18)]))
 
     def inputs(self, case: Case) -> list[Evidence]:
         scales = [(3, -10_000), (3, -40), (2000, -10_000), (1, 500), (0, 0)] if case == "extreme" else [(3, -40)] * 2
@@ -134,9 +131,7 @@ class CorruptionTrial(SignalTrial):
 
 class FeaturesTrial(SignalTrial):
     def apply(self, plugin: Features, given: Signal) -> Array:
-        frames = plugin.extract(given, self.spans(given))
-        if not isinstance(frames, Frames) or not frames.values.size:
-            raise TypeError("extract must return Frames with at least one frame and one dimension")
+        frames = plugin.checked_extract(given, self.spans(given))
         if not plugin.learns:
             return _finite(frames.values)
         long = _signal(type(given), 7, 4)
@@ -158,9 +153,7 @@ class CorpusTrial(Trial):
         return recordings
 
     def apply(self, plugin: Corpus, given: Recording) -> Array:
-        signals = list(plugin.load(given).values())
-        if not signals or not all(isinstance(signal, Signal) for signal in signals):
-            raise TypeError("load must return Audio, Video or Frames objects by stream name")
+        signals = plugin.checked_load(given).values()
         return _finite(np.concatenate([signal.values.ravel() for signal in signals]))
 
     def arrays(self, given: Recording) -> list[Array]:

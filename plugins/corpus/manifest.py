@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,7 +68,6 @@ class Manifest(Corpus):
     def recognises(cls, path: Path) -> bool:
         return path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet")
 
-    @cached_property
     def _listing(self) -> Listing:
         sheet = harness.read_table(self.path, ["label|labels", "speaker"])
         if len(sheet) > MAX_ROWS:
@@ -154,7 +152,7 @@ class Manifest(Corpus):
         ]
 
     def recordings(self) -> Iterator[Recording | Problem]:
-        listing = self._listing
+        listing = self._listing()
         yield from listing.problems
         if not listing.tokens:
             return

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from harness import Array, Claim
+import harness
+from harness import Array, Claim, UserError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from harness import Difference, Scorecard
 
+STREAMS = {"audio only": "audio-only", "video only": "video-only"}
 MARGIN = 1.0
 """Points of error that count as negligible."""
 
@@ -51,13 +55,17 @@ class Judge:
         ours = f"clearly so at {better} of {len(found)} levels, clearly not at {worse}"
         return Claim(statement, published, ours, verdict(better == len(found), worse > 0))
 
-    def better_stream(self, conditions: Sequence[str]) -> Array:
-        """The mean errors of whichever single stream is better under each condition."""
-        card = self.card
-        streams = [rule for rule in card.rules if card.rows[rule, conditions[0]]["single_stream"]]
-        return sum(min((card.errors(s, c) for s in streams), key=lambda e: e.sum()) for c in conditions) / len(
-            conditions
-        )  # type: ignore[return-value]
+    def better_stream(self, condition: str) -> Array:
+        """The errors of whichever single stream is better under the condition."""
+        streams = [rule for rule in self.card.rules if self.card.rows[rule, condition]["single_stream"]]
+        return self.card.fewest_errors(streams, condition)
+
+
+def audiovisual_card(results: "pa.Table") -> "Scorecard":
+    card = harness.Scorecard.of(results)
+    if not set(STREAMS.values()) <= set(card.rules):
+        raise UserError("The paper's experiments need streams called audio and video.")
+    return card
 
 
 def rows_of(card: "Scorecard", rules: Sequence[str], conditions: Sequence[str]) -> list[dict[str, Any]]:

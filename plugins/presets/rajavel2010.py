@@ -3,10 +3,9 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-import harness
-from harness import Claim, Findings, Reproduction, Runner, UserError
+from harness import Claim, Findings, Reproduction, Runner
 
-from .claims import Judge, rows_of
+from .claims import STREAMS, Judge, audiovisual_card, rows_of
 from .plots import bars, curves
 
 if TYPE_CHECKING:
@@ -17,7 +16,6 @@ WHITE = [f"white:snr={snr}" for snr in SNRS]
 HIGH_NOISE = WHITE[2:]
 GA, GA_DEV = "ga-rr:fit=test", "ga-rr (fitted on rajavel2010)"
 RULES = {"GA-RR, fitted on test": GA, "GA-RR, fitted on dev": GA_DEV, "RR": "rr"}
-STREAMS = {"audio only": "audio-only", "video only": "video-only"}
 
 
 class Rajavel2010Experiments(Reproduction):
@@ -27,14 +25,12 @@ class Rajavel2010Experiments(Reproduction):
 
     def reproduce(self, run: Runner) -> Findings:
         results = run(fusion=f"rr,ga-rr,{GA}", suite="rajavel2010", features="rajavel2010", fit_noise="rajavel2010")
-        card = harness.Scorecard.of(results)
-        if not set(STREAMS.values()) <= set(card.rules):
-            raise UserError("The paper's experiments need streams called audio and video.")
+        card = audiovisual_card(results)
         judge, ticks = Judge(card), [str(snr) for snr in SNRS]
         rules, streams = (
             {name: [100 - card.wer(r, c) for c in WHITE] for name, r in group.items()} for group in (RULES, STREAMS)
         )
-        gains = card.test(judge.better_stream([c]) - card.errors(GA, c) for c in WHITE)
+        gains = card.test(judge.better_stream(c) - card.errors(GA, c) for c in WHITE)
         synergy = {tick: (gain.estimate, gain.low, gain.high) for tick, gain in zip(ticks, gains, strict=True)}
         figures = {
             "fig04-accuracy": curves(
@@ -77,7 +73,7 @@ def _claims(judge: Judge) -> list[Claim]:
     e = judge.card.errors
 
     def excess(rule: str, conditions: list[str]) -> list[Any]:
-        return [e(rule, condition) - judge.better_stream([condition]) for condition in conditions]
+        return [e(rule, condition) - judge.better_stream(condition) for condition in conditions]
 
     at_20, at_10, *rest = excess(GA, WHITE)
     elsewhere = min([at_20, *rest], key=lambda gap: gap.sum())

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import harness
-from harness import CLEAN, Array, Claim, Findings, Reproduction, Runner, UserError
+from harness import CLEAN, Array, Claim, Findings, Reproduction, Runner
 
-from .claims import Judge, rows_of, verdict
+from .claims import STREAMS, Judge, audiovisual_card, rows_of, verdict
 from .plots import add_legend, bars, curves, new_plot
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ FIXED = {f"w = {w:g}": f"fixed:weight={w:g}" for w in (0, 0.2, 0.4, 0.6, 0.8, 1)
 SIZES = {f"{n} weights": "mwsp" if n == 6 else f"mwsp:weights={n}" for n in (3, 4, 6, 11, 21)}
 RULES = {"MWSP": "mwsp", "MSP": "msp", "PUM": "pum", "product": "product"}
 ORACLES = {"oracle, 6 weights": "oracle:weights=6", "oracle, 21 weights": "oracle"}
-STREAMS = {"audio only": "audio-only", "video only": "video-only"}
 NORMALISATIONS = {"none": "none", "mean": "mean", "mean and variance": "variance"}
 
 
@@ -38,11 +37,9 @@ class Stewart2014Experiments(Reproduction):
 
     def reproduce(self, run: Runner) -> Findings:
         rules = ",".join(dict.fromkeys((FIXED | SIZES | RULES | ORACLES).values()))
-        card = harness.Scorecard.of(
+        card = audiovisual_card(
             run(fusion=rules, noise=",".join(WHITE + MPEG4 + JITTER + BOTH), features="stewart2014")
         )
-        if not set(STREAMS.values()) <= set(card.rules):
-            raise UserError("The paper's experiments need streams called audio and video.")
         normalised = {
             name: card
             if mode == "variance"
@@ -180,7 +177,7 @@ def _error_claims(card: "Scorecard", normalised: Mapping[str, "Scorecard"]) -> l
         WHITE[2:6],
         MPEG4[-2:],
     )
-    best_mixture = min((e(rule, JITTER) for rule in list(FIXED.values())[:5]), key=np.sum)
+    best_mixture = card.fewest_errors(list(FIXED.values())[:5], JITTER)
     return [
         fewer("Subtracting the mean helps video alone", mean, none, "15.01% against 26.15%"),
         fewer("Normalising the variance helps it further", variance, mean, "12.11% against 15.01%"),
@@ -205,7 +202,7 @@ def _error_claims(card: "Scorecard", normalised: Mapping[str, "Scorecard"]) -> l
         fewer("At -20 dB, 3 weights beat 6", e("mwsp:weights=3", worst), e("mwsp", worst)),
         fewer("From 15 to 0 dB, 6 weights beat 3", e("mwsp", moderate), e("mwsp:weights=3", moderate)),
         no_more("Under audio noise, 6 weights do as well as 21", e("mwsp", WHITE), e("mwsp:weights=21", WHITE)),
-        fewer("At 30 dB, MWSP beats both streams", e("mwsp", light), judge.better_stream([light])),
+        fewer("At 30 dB, MWSP beats both streams", e("mwsp", light), judge.better_stream(light)),
         no_more("At -20 dB, MWSP does as well as video alone", e("mwsp", worst), e(video, worst)),
         fewer("At -20 dB, video alone beats the product", e(video, worst), e("product", worst)),
         fewer("Under audio noise, MWSP beats the oracle of 6 weights", e("mwsp", WHITE), e("oracle:weights=6", WHITE)),
