@@ -11,12 +11,13 @@ from .experiment.inspection import check_corpus as check_corpus
 from .experiment.inspection import preview_corpus as preview_corpus
 from .experiment.reproducing import reproduce as reproduce
 from .experiment.running import run as run
+from .files import atomic_write as atomic_write
+from .files import read_text as read_text
 from .files import visible_files as visible_files
 from .hmm.decoder import Decoder as Decoder
 from .hmm.posteriors import log_posterior as log_posterior
 from .hmm.posteriors import log_sum as log_sum
 from .hmm.posteriors import max_weighted_posterior as max_weighted_posterior
-from .interfaces.corpus import SPLITS as SPLITS
 from .interfaces.corpus import Corpus as Corpus
 from .interfaces.corpus import Problem as Problem
 from .interfaces.corpus import Recording as Recording
@@ -61,6 +62,8 @@ from .registry.discovery import get_plugin as get_plugin
 from .registry.discovery import hookimpl as hookimpl
 from .report.export import export as export
 from .report.html import write_report as write_report
-from .tables import Sheet as Sheet
-from .tables import column_key as column_key
-from .tables import read_table as read_table
+from .tables.headers import SPLITS as SPLITS
+from .tables.headers import column_key as column_key
+from .tables.headers import split_name as split_name
+from .tables.reading import read_table as read_table
+from .tables.sheet import Sheet as Sheet

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from harness.errors import UserError
+
 Array: TypeAlias = NDArray[Any]
 
 
@@ -13,3 +15,11 @@ def read_only(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     view = np.ascontiguousarray(values, dtype=dtype).view()
     view.setflags(write=False)
     return view
+
+
+def as_numbers(values: Any, what: str) -> Array:
+    """A user's array as float64. `what` starts the message if it is ragged, or holds anything else."""
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UserError(f"{what} are not a rectangular array of numbers: {error}") from error

@@ -1,5 +1,6 @@
 """Careful use of the file system: paths that users type, and writes that are whole or absent."""
 
+import math
 import os
 import tempfile
 import uuid
@@ -11,6 +12,7 @@ from typing import BinaryIO
 from harness.errors import UserError, WriteError, suggest
 
 PARTIAL_SUFFIX = ".partial"
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def existing_path(typed: str | Path, what: str) -> Path:
@@ -53,6 +55,29 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A file of at most `limit` bytes once unpacked, in UTF-8, UTF-16 or Windows' Western code page."""
+    import pyarrow as pa
+    from charset_normalizer import from_bytes
+
+    too_large = UserError(f"'{path.name}' is larger than the limit of {limit / 1e6:,.0f} MB. Split it.")
+    if path.stat().st_size > limit:
+        raise too_large
+    data = bytearray()
+    try:
+        with pa.input_stream(str(path)) as file:
+            while block := file.read(1 << 22):
+                data += block
+                if len(data) > limit:
+                    raise too_large
+    except OSError as error:
+        raise UserError(f"Can't read '{path.name}': {error.strerror or error}.") from error
+    text = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
+    if text is None:
+        raise UserError(f"'{path.name}' is not text in a known encoding. Save it as UTF-8.")
+    return str(text)
 
 
 def visible_files(folder: Path) -> Iterator[Path]:

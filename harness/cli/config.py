@@ -11,7 +11,7 @@ from harness.files import existing_path
 _PLUGIN_CHOICES = ("fusion", "noise", "suite", "corpus", "features", "train_noise", "fit_noise")
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(_PLUGIN_CHOICES, ((str, list, dict), "text, a table or a list")),
-    **dict.fromkeys(("words", "plugin"), ((str, list), "text or a list of text")),
+    **dict.fromkeys(("words", "plugin", "scale", "classes"), ((str, list), "text or a list of text")),
     **dict.fromkeys(("folds", "seed", "jobs"), ((int,), "a whole number")),
     **dict.fromkeys(("probabilities", "synthetic", "traceback"), ((bool,), "true or false")),
 }

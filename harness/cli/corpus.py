@@ -21,6 +21,7 @@ def check(
     corpus: CorpusArgument,
     words: options.WordsOption = None,
     folds: options.FoldsOption = None,
+    split: options.SplitOption = None,
     plugin: options.PluginOption = None,
     cache: options.CacheOption = None,
     jobs: options.JobsOption = None,

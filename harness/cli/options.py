@@ -44,6 +44,10 @@ SeedOption = Annotated[int | None, typer.Option("--seed", help="Seeds the folds 
 FoldsOption = Annotated[
     int | None, typer.Option("--folds", help="Folds, for data without a split of its own.", show_default="5")
 ]
+SplitOption = Annotated[
+    str | None,
+    typer.Option("--split", help="Make folds by speaker or by recording.", show_default="the data's own, or speaker"),
+]
 WordsOption = Annotated[
     str | None, typer.Option("--words", help="digits, letters, all, or a list such as yes,no.", show_default="all")
 ]

@@ -52,6 +52,7 @@ def run(
         list[str] | None, typer.Option(help="The conditions or suite on which rules are fitted.")
     ] = None,
     folds: options.FoldsOption = None,
+    split: options.SplitOption = None,
     seed: options.SeedOption = None,
     plugin: options.PluginOption = None,
     leaderboard: options.LeaderboardOption = None,
@@ -68,12 +69,21 @@ def run(
 
 @app.command()
 def fuse(
-    scores: Annotated[Path, typer.Argument(help="CSV or Parquet: id, label, stream, and a column for each class.")],
+    scores: Annotated[list[Path], typer.Argument(help="Tables of id, label, stream, and a column for each class.")],
     fusion: Fusion = None,
+    scale: Annotated[
+        list[str] | None,
+        typer.Option(help="log, probability, sigmoid, cost and others, for all streams or as STREAM=SCALE."),
+    ] = None,
+    classes: Annotated[str | None, typer.Option(help="The columns that are classes, if that is unclear.")] = None,
+    absent: Annotated[
+        str | None, typer.Option(help="clean or missing: what a stream is under a condition that doesn't list it.")
+    ] = None,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="The values are probabilities.")] = False,
     name: Annotated[str | None, typer.Option(help="What to call these scores.", show_default="the file's name")] = None,
     synthetic: Annotated[bool, typer.Option("--synthetic", help="Label the results as from generated data.")] = False,
     folds: options.FoldsOption = None,
+    split: options.SplitOption = None,
     seed: options.SeedOption = None,
     plugin: options.PluginOption = None,
     leaderboard: options.LeaderboardOption = None,
@@ -131,6 +141,7 @@ def reproduce(
     words: options.WordsOption = None,
     image: Annotated[str, typer.Option(help="png, svg or pdf.")] = "png",
     folds: options.FoldsOption = None,
+    split: options.SplitOption = None,
     seed: options.SeedOption = None,
     plugin: options.PluginOption = None,
     leaderboard: Annotated[

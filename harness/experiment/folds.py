@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TypeAlias
 
 from harness.digests import digest
 from harness.errors import UserError
 
-MIN_SPEAKERS = 5
-"""With fewer, folds are made of recordings."""
+UNITS = ("speaker", "recording")
 INNER_FOLDS = 4
 MAX_FOLDS = 100
 
@@ -29,41 +29,71 @@ class Split:
     groups: Sequence[int]
     """The group of each recording. Folds are made of whole groups."""
     folds: Sequence[Fold]
+    by_speaker: bool
+    """Whether no test speaker is trained or fitted on, so that the results speak of new speakers."""
 
 
-def check_protocol(folds: int, seed: int) -> None:
-    if not 2 <= folds <= MAX_FOLDS:
-        raise UserError(f"--folds must be from 2 to {MAX_FOLDS}, not {folds}.")
+@dataclass(frozen=True)
+class Splitting:
+    """How the user asked for the data to be split."""
+
+    folds: int = 5
+    by: str | None = None
+    """Default: the data's own split, or else by speaker wherever there are two."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.folds, Integral) or not 2 <= self.folds <= MAX_FOLDS:
+            raise UserError(f"--folds must be from 2 to {MAX_FOLDS}, not {self.folds}.")
+        if self.by not in (None, *UNITS):
+            raise UserError(f"--split takes {' or '.join(UNITS)}, not '{self.by}'.")
+
+    @property
+    def arguments(self) -> list[str]:
+        return ["--folds", str(self.folds), *(["--split", self.by] if self.by else [])]
+
+    def split(
+        self, units: Sequence[str], speakers: Sequence[str], given: Sequence[str | None], seed: int, unit: str
+    ) -> Split:
+        """Recordings with one name in `units` always share a group. `unit` is what to call them."""
+        if any(given) and self.by is None:
+            return _own_split(units, speakers, given, seed)
+        if self.by == "speaker" and len(set(speakers)) < 2:
+            raise UserError("--split speaker needs at least two speakers, and the data names one at most.")
+        by_speaker = self.by != "recording" and len(set(speakers)) > 1
+        names = speakers if by_speaker else units
+        count = min(self.folds, len(set(names))) if by_speaker else self.folds
+        if len(set(names)) < count:
+            raise UserError(
+                f"{count} folds need at least {count} {unit}s, and there are {len(set(names))}. "
+                "Add data, lower --folds, or give the data a split of its own."
+            )
+        groups = _deal(names, count, seed)
+        if count == 2:
+            groups = _halved(groups, names, units, seed)
+        used = sorted(set(groups))
+        trained = [tuple(group for group in used if group % count != fold) for fold in range(count)]
+        folds = [Fold(train, tuple(group for group in used if group not in train), _inner(train)) for train in trained]
+        return Split(f"{count} folds by {'speaker' if by_speaker else unit}", groups, folds, by_speaker)
+
+
+def check_seed(seed: int) -> None:
     if not 0 <= seed < 2**63:
         raise UserError(f"--seed must be from 0 to 2^63 - 1, not {seed}.")
 
 
-def make_split(
-    units: Sequence[str], speakers: Sequence[str], given: Sequence[str | None], folds: int, seed: int, unit: str
-) -> Split:
-    """The data's own split if it has one, or else cross-validation.
+def _halved(groups: Sequence[int], speakers: Sequence[str], units: Sequence[str], seed: int) -> list[int]:
+    """Each of two groups in two parts, so that a training part still has inner folds."""
+    halves = {}
+    for group in (0, 1):
+        halves |= _inner_groups([index for index, own in enumerate(groups) if own == group], speakers, units, 2, seed)
+    return [group + 2 * halves[index] for index, group in enumerate(groups)]
 
-    Recordings with one name in `units` always share a group. `unit` is what to call them.
-    """
-    if any(given):
-        return _own_split(units, speakers, given, seed)
-    by, names = ("speaker", speakers) if len(set(speakers)) >= MIN_SPEAKERS else (unit, units)
-    if len(set(names)) < folds:
-        raise UserError(
-            f"{folds} folds need at least {folds} {by}s, and there are {len(set(names))}. "
-            "Add data, lower --folds, or give the data a split of its own."
-        )
-    # Two folds are cut in halves, so that each training part still has inner folds.
-    count = 4 if folds == 2 else folds
-    groups = _deal(names, count, seed)
-    if len(set(names)) < count:
-        groups = _deal(names, folds, seed)
-    used = sorted(set(groups))
-    result = []
-    for fold in range(folds):
-        train = tuple(group for group in used if group % folds != fold)
-        result.append(Fold(train, tuple(group for group in used if group not in train), _inner(train)))
-    return Split(f"{folds} folds by {by}", groups, result)
+
+def _inner_groups(
+    members: Sequence[int], speakers: Sequence[str], units: Sequence[str], count: int, seed: int
+) -> dict[int, int]:
+    names = speakers if len({speakers[index] for index in members}) > 1 else units
+    return dict(zip(members, _deal([names[index] for index in members], count, seed), strict=True))
 
 
 def _own_split(units: Sequence[str], speakers: Sequence[str], given: Sequence[str | None], seed: int) -> Split:
@@ -71,14 +101,18 @@ def _own_split(units: Sequence[str], speakers: Sequence[str], given: Sequence[st
         if needed not in given:
             raise UserError(f"The data has a split of its own, but nothing usable is in its '{needed}' part.")
     training = [index for index, part in enumerate(given) if part == "train"]
-    names = speakers if len({speakers[index] for index in training}) >= MIN_SPEAKERS else units
-    dealt = dict(zip(training, _deal([names[index] for index in training], INNER_FOLDS, seed), strict=True))
+    dealt = _inner_groups(training, speakers, units, INNER_FOLDS, seed)
     dev, test = INNER_FOLDS, INNER_FOLDS + 1
     groups = [dealt.get(index, dev if part == "dev" else test) for index, part in enumerate(given)]
     train = tuple(sorted(set(dealt.values())))
-    if "dev" in given:
-        return Split("its own train/dev/test split", groups, [Fold(train, (test,), [(dev, train)])])
-    return Split("its own train/test split", groups, [Fold(train, (test,), _inner(train))])
+    fold = Fold(train, (test,), [(dev, train)] if "dev" in given else _inner(train))
+    description = f"its own train/{'dev/' * ('dev' in given)}test split"
+    return Split(description, groups, [fold], tests_new_speakers(speakers, given))
+
+
+def tests_new_speakers(speakers: Sequence[str], parts: Sequence[str | None]) -> bool:
+    tested, others = ({s for s, part in zip(speakers, parts, strict=True) if (part == "test") == t} for t in (1, 0))
+    return tested.isdisjoint(others)
 
 
 def _inner(train: Groups) -> list[tuple[int, Groups]]:

@@ -9,28 +9,34 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from harness.data.items import file_title
+from harness.data.scales import Scale, as_log_scores, stream_scales, with_absent_streams
+from harness.data.score_arrays import scores_from_arrays
+from harness.data.score_tables import scores_from_sheets
 from harness.digests import digest
 from harness.errors import UserError
 from harness.experiment.cache import Cache
 from harness.experiment.evaluation import Evaluation
-from harness.experiment.folds import check_protocol
+from harness.experiment.folds import Splitting, check_seed
 from harness.experiment.results import Protocol, evaluate_and_record, writable_leaderboard
 from harness.experiment.rules import choose_rules
 from harness.experiment.score_source import ScoreSource
-from harness.experiment.score_tables import read_scores, scores_from_arrays
 from harness.experiment.workers import Progress, open_workers
 from harness.files import existing_path
 from harness.leaderboard.store import DEFAULT_FOLDER
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice
+from harness.tables.reading import read_table
 
 
 def fuse(
-    scores: str | Path | Mapping[str, Any],
+    scores: str | Path | Sequence[str | Path] | Mapping[str, Any],
     labels: ArrayLike | None = None,
     *,
     fusion: Choice = "all",
+    scale: Scale | None = None,
     probabilities: bool = False,
+    absent: str | None = None,
     classes: ArrayLike | None = None,
     speakers: ArrayLike | None = None,
     split: ArrayLike | None = None,
@@ -52,21 +58,28 @@ def fuse(
     started = time.perf_counter()
     registry = Registry(plugins)
     rule_choice = choose_rules(registry, fusion)
-    check_protocol(folds, seed)
+    splitting = Splitting(folds, split if isinstance(split, str) else None)
+    check_seed(seed)
     folder = writable_leaderboard(leaderboard)
-    if isinstance(scores, str | Path):
-        path = existing_path(scores, "table of scores")
-        table, origin = read_scores(path), path.name
-    elif labels is None:
-        raise UserError("Arrays of scores need their labels: fuse(scores, labels).")
+    if not isinstance(scores, Mapping):
+        paths = [
+            existing_path(path, "table of scores") for path in ([scores] if isinstance(scores, str | Path) else scores)
+        ]
+        named = classes.split(",") if isinstance(classes, str) else classes
+        table = scores_from_sheets([read_table(path, ["id"]) for path in paths], paths, named)
+        origins, title = [path.name for path in paths], "+".join(map(file_title, paths))
     else:
-        table, origin = scores_from_arrays(scores, labels, classes, speakers, split), "arrays"
-    source = ScoreSource.split(table.as_log_scores(probabilities), folds, seed)
+        table = scores_from_arrays(scores, labels, classes, speakers, None if splitting.by else split)
+        origins, title = ["arrays"], "arrays"
+    if not any(table.items.labels):
+        raise UserError("The scores need their labels: a column 'label' or, for arrays, fuse(scores, labels).")
+    scales = dict.fromkeys(table.streams if probabilities else (), "probability") | stream_scales(scale, table.streams)
+    source = ScoreSource.split(with_absent_streams(as_log_scores(table, scales), absent), splitting, seed)
     rules = rule_choice.for_setting(source.setting, all(map(len, source.developed)))
 
     tested = np.concatenate(source.tested).tolist()
-    ids = [table.ids[item] for item in tested]
-    title = name or Path(origin).stem
+    ids = [table.items.ids[item] for item in tested]
+    title = name or title
     flags = ["--probabilities"] * probabilities + ["--synthetic"] * synthetic + ["--name", title] * bool(name)
     protocol = Protocol(
         {
@@ -82,13 +95,13 @@ def fuse(
         table.classes,
         {
             "id": ids,
-            "label": table.labels[tested].tolist(),
-            "speaker": [table.speakers[i] for i in tested],
+            "label": source.labels[tested].tolist(),
+            "speaker": [table.items.speakers[i] for i in tested],
             "recording": ids,
         },
         {condition: digest(condition) for condition in table.conditions},
         None,
-        ["fuse", origin, *flags, "--folds", str(folds), "--seed", str(seed)],
+        ["fuse", *origins, *flags, *splitting.arguments, "--seed", str(seed)],
         {"streams": list(table.streams)},
     )
     with open_workers(Cache(cache), registry, jobs, progress=progress) as workers:

@@ -12,7 +12,7 @@ from harness.errors import UserError
 from harness.experiment.cache import Cache
 from harness.experiment.corpora import open_corpus, title_of
 from harness.experiment.corrupting import Corrupting
-from harness.experiment.folds import check_protocol
+from harness.experiment.folds import Splitting
 from harness.experiment.inventory import Inventory, take_inventory
 from harness.experiment.systems import choose_system
 from harness.experiment.workers import Progress, open_workers
@@ -33,6 +33,7 @@ def check_corpus(
     *,
     words: str | Sequence[str] = "all",
     folds: int = 5,
+    split: str | None = None,
     plugins: Sequence[str | Path] = (),
     cache: str | Path | None = None,
     jobs: int | None = None,
@@ -41,7 +42,7 @@ def check_corpus(
     """One row for each problem. The table's notes describe the speakers, words, durations and split."""
     registry = Registry(plugins)
     opened = open_corpus(registry, corpus)
-    check_protocol(folds, 0)
+    splitting = Splitting(folds, split)
     with open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
         inventory = take_inventory(opened, words, workers)
     title, problems = title_of(opened), list(inventory.problems)
@@ -50,7 +51,7 @@ def check_corpus(
     if inventory.usable:
         notes += _contents(inventory)
         try:
-            notes.append(f"Split: {inventory.split(folds, 0).description}")
+            notes.append(f"Split: {inventory.split(splitting, 0).description}")
         except UserError as error:
             problems.append(Problem(title, str(error), fatal=True))
         problems += _untrained_words(inventory, title)

@@ -5,7 +5,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,11 +17,12 @@ from harness.errors import UserError, blamed_on, by_cause
 from harness.experiment.cache import Cache
 from harness.experiment.corpora import choose_words
 from harness.experiment.decoding import Decoding, Listed, Summary
-from harness.experiment.folds import Split, make_split
+from harness.experiment.folds import Split, Splitting
 from harness.experiment.sharing import Sharing
 from harness.experiment.workers import Workers
-from harness.interfaces.corpus import SPLITS, Corpus, Problem, Recording
+from harness.interfaces.corpus import Corpus, Problem, Recording, one_spelling
 from harness.interfaces.signals import Signal
+from harness.tables.headers import SPLITS
 
 RECORDINGS_PER_TASK = 16
 MAX_WORDS = 2000
@@ -81,7 +82,7 @@ class Inventory:
         """The recording's id, or that of the first recording with which it shares a file."""
         return self.sharing.units.get(name := self.recording(index).id, name)
 
-    def split(self, folds: int, seed: int) -> Split:
+    def split(self, splitting: Splitting, seed: int) -> Split:
         """Its groups are in the order of `usable`."""
         recordings = [self.recording(index) for index in self.usable]
         merged = self.sharing.speakers
@@ -89,7 +90,7 @@ class Inventory:
             log.warning("These speakers share recordings, so folds keep them together: %s.", ", ".join(sorted(merged)))
         speakers = [merged.get(entry.speaker, entry.speaker) for entry in recordings]
         given = [entry.split for entry in recordings]
-        return make_split([self.unit(index) for index in self.usable], speakers, given, folds, seed, "recording")
+        return splitting.split([self.unit(index) for index in self.usable], speakers, given, seed, "recording")
 
 
 def list_recordings(
@@ -103,10 +104,12 @@ def list_recordings(
     if not recordings:
         return [], problems
     chosen = choose_words(words, {token.word for recording in recordings for token in recording.tokens})
-    for what, names in (("words", chosen), ("speakers", {recording.speaker for recording in recordings})):
-        folded = Counter(name.casefold() for name in names)
-        if twins := sorted((name for name in names if folded[name.casefold()] > 1), key=str.casefold):
-            log.warning("These %s differ only in case, and count as different: %s.", what, ", ".join(twins[:20]))
+    speakers = one_spelling([recording.speaker for recording in recordings])
+    recordings = [r if r.speaker == s else replace(r, speaker=s) for r, s in zip(recordings, speakers, strict=True)]
+    folded, listed = Counter(word.casefold() for word in chosen), words.split(",") if isinstance(words, str) else words
+    if twins := sorted((w for w in chosen if folded[w.casefold()] > 1 and w not in listed), key=str.casefold):
+        message = "these words differ only in case. Spell them alike or, if they are different, list all in --words"
+        problems.append(Problem(", ".join(twins[:20]), message, fatal=True))
     if len(chosen) > MAX_WORDS:
         raise UserError(f"The corpus has {len(chosen):,} words; the limit is {MAX_WORDS:,}. Choose with --words.")
     selected = []
@@ -148,7 +151,10 @@ def take_inventory(
         tasks = [(indices[at : at + RECORDINGS_PER_TASK],) for at in indices[::RECORDINGS_PER_TASK]]
         return [summary for part in workers.map("Decoding", decoding.summarise, tasks) for summary in part]
 
-    summaries = workers.cache.get(f"inventory-{key}", summarise)
+    if (summaries := workers.cache.read(f"inventory-{key}")) is None:
+        summaries = summarise()
+        if all(summary.lasting for summary in summaries):
+            workers.cache.write(f"inventory-{key}", summaries)
     layouts = Counter(tuple(summary.streams.items()) for summary in summaries if not summary.problems)
     usual = dict(layouts.most_common(1)[0][0]) if layouts else {}
     decoded = sum(bool(summary.streams) for summary in summaries)
@@ -169,7 +175,7 @@ def take_inventory(
     streams = {name: kind for name, (kind, _) in usual.items()}
     problems += sharing.leaks()
     _refuse_if(strict, problems)
-    return Inventory(decoding, durations, streams, problems, sharing, key)
+    return Inventory(decoding, durations, streams, problems, sharing, digest(key, list(durations)))
 
 
 def _refuse_if(strict: bool, problems: Sequence[Problem]) -> None:

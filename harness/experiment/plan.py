@@ -10,7 +10,7 @@ from harness.digests import digest
 from harness.errors import UserError
 from harness.experiment.corrupting import Corrupting
 from harness.experiment.extraction import Extraction, Layout, Shard, extract
-from harness.experiment.folds import Split
+from harness.experiment.folds import Split, Splitting
 from harness.experiment.inventory import Inventory
 from harness.experiment.systems import FeatureStream
 from harness.experiment.versions import stage_source
@@ -32,8 +32,10 @@ class Plan:
     extraction: Extraction
 
 
-def make_plan(inventory: Inventory, system: System, streams: Sequence[FeatureStream], folds: int, seed: int) -> Plan:
-    split = inventory.split(folds, seed)
+def make_plan(
+    inventory: Inventory, system: System, streams: Sequence[FeatureStream], splitting: Splitting, seed: int
+) -> Plan:
+    split = inventory.split(splitting, seed)
     group_of = dict(zip(inventory.usable, split.groups, strict=True))
     training_groups = {group for fold in split.folds for group in fold.train}
     training = [index for index, group in group_of.items() if group in training_groups]

@@ -14,7 +14,7 @@ from harness.experiment.cache import Cache
 from harness.experiment.corpora import argument_for, open_corpus, title_of
 from harness.experiment.decoding import settings_of
 from harness.experiment.evaluation import Evaluation
-from harness.experiment.folds import check_protocol
+from harness.experiment.folds import Splitting, check_seed
 from harness.experiment.inventory import Inventory, take_inventory
 from harness.experiment.plan import Plan, make_plan
 from harness.experiment.recognisers import Training
@@ -43,6 +43,7 @@ def run(
     train_noise: Choice | None = None,
     fit_noise: Choice | None = None,
     folds: int = 5,
+    split: str | None = None,
     seed: int = 0,
     plugins: Sequence[str | Path] = (),
     leaderboard: str | Path | None = DEFAULT_FOLDER,
@@ -64,7 +65,8 @@ def run(
     usual_fitting = choose_conditions(registry, None, registry.default(Suite)) if rule_choice.fits else []
     fitting = choose_conditions(registry, fit_noise) if fit_noise else usual_fitting
     source_corpus = open_corpus(registry, corpus)
-    check_protocol(folds, seed)
+    splitting = Splitting(folds, split)
+    check_seed(seed)
     rule_choice.check_states(shared=system.settings.streams == "joint")
     folder = writable_leaderboard(leaderboard)
 
@@ -74,20 +76,20 @@ def run(
         streams = system.streams(inventory.streams)
         in_use = {stream.source: inventory.streams[stream.source] for stream in streams}
         testing, training = applicable(testing, in_use, "testing"), applicable(training, in_use, "training")
-        plan = make_plan(inventory, system.settings, streams, folds, seed)
+        plan = make_plan(inventory, system.settings, streams, splitting, seed)
+        own_fitting = _labels(fitting) != _labels(usual_fitting)
+        fitting = applicable(fitting, in_use, "fitting") if rule_choice.fits else []
         conditions = {condition.label: condition for condition in (*fitting, *training, *testing)}
         source = RecordingSource(
             plan, Training(plan.extraction, system.settings, training, plan.modelled, workers.cache), conditions
         )
         rules = rule_choice.for_setting(source.setting, all(fold.development for fold in plan.split.folds))
-        own_fitting = _labels(fitting) != _labels(usual_fitting)
-        fitting = applicable(fitting, in_use, "fitting") if any(r.knows() == "fitted" for r in rules) else []
         _warn_of_untrained_words(source)
 
         words_label = words if isinstance(words, str) else ",".join(words)
         title = title_of(source_corpus)
         command = ["run", "--corpus", argument_for(source_corpus), "--words", words_label, "--features", system.label]
-        command += ["--folds", str(folds), "--seed", str(seed)]
+        command += [*splitting.arguments, "--seed", str(seed)]
         system_label = system.label
         if train_noise is not None:
             command += ["--train-noise", label_choice(registry, train_noise)]

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from harness.arrays import Array
+from harness.data.scores import Scores
 from harness.digests import bytes_digest, digest
 from harness.errors import UserError
-from harness.experiment.folds import make_split
-from harness.experiment.score_tables import Scores
+from harness.experiment.folds import Splitting
 from harness.experiment.source import BATCH_VALUES, Batch
 from harness.experiment.versions import stage_source
 from harness.experiment.workers import Workers
@@ -38,25 +38,28 @@ class ScoreSource:
     plugins = ()
 
     @classmethod
-    def split(cls, scores: Scores, folds: int, seed: int) -> Self:
+    def split(cls, scores: Scores, splitting: Splitting, seed: int) -> Self:
         """The `dev` items if there are any, or else cross-validation on the test items."""
         if len(scores.streams) < 2:
             raise UserError(f"Fusion needs at least two streams, and the scores have only '{scores.streams[0]}'.")
-        parts = np.array([split or "test" for split in scores.splits])
+        parts = np.array([split or "test" for split in scores.items.splits])
         test, dev = np.flatnonzero(parts == "test"), np.flatnonzero(parts == "dev")
         if not len(test):
             raise UserError("No item is in the 'test' split.")
         if ignored := np.count_nonzero(parts == "train"):
             log.info("%d 'train' items are left out: models score their own training data too well.", ignored)
         _check_presence(scores, test, np.concatenate([test, dev]))
-        _warn_of_costs(scores)
+        if splitting.by:
+            test, dev = np.union1d(test, dev), dev[:0]
         if len(dev):
             description, tested, developed = "its own dev/test split", [test], [dev]
-        elif len(test) < folds:
+        elif len(test) < splitting.folds:
             description, tested, developed = "no split", [test], [dev]
         else:
-            ids, speakers = ([values[item] for item in test.tolist()] for values in (scores.ids, scores.speakers))
-            split = make_split(ids, speakers, [None] * len(test), folds, seed, "item")
+            ids, speakers = (
+                [values[item] for item in test.tolist()] for values in (scores.items.ids, scores.items.speakers)
+            )
+            split = splitting.split(ids, speakers, [None] * len(test), seed, "item")
             tested = [test[np.isin(split.groups, fold.test)] for fold in split.folds]
             developed = [test[np.isin(split.groups, fold.train)] for fold in split.folds]
             description = split.description
@@ -68,13 +71,17 @@ class ScoreSource:
         return Setting(tuple(self.scores.streams), hmm=False)
 
     @cached_property
+    def labels(self) -> Array:
+        return np.array(self.scores.labels)
+
+    @cached_property
     def protocol(self) -> str:
         """Identifies the items, their labels and the folds, but not the scores."""
         scores = self.scores
         items = [
             bytes_digest(np.asarray(a, np.int64).tobytes()) for a in (scores.labels, *self.tested, *self.developed)
         ]
-        return digest(scores.ids, scores.speakers, scores.classes, items)
+        return digest(scores.items.ids, scores.items.speakers, scores.classes, items)
 
     @cached_property
     def content(self) -> str:
@@ -111,7 +118,7 @@ class ScoreSource:
             present = ~missing.all(axis=0) | testing
             if present.any():
                 evidence = Evidence.from_scores(dict(zip(scores.streams, values[:, present], strict=True)))
-                yield Batch(condition, evidence, scores.labels[items[present]], np.ones(len(scores.classes), bool))
+                yield Batch(condition, evidence, self.labels[items[present]], np.ones(len(scores.classes), bool))
 
 
 def _check_presence(scores: Scores, test: Array, used: Array) -> None:
@@ -121,7 +128,7 @@ def _check_presence(scores: Scores, test: Array, used: Array) -> None:
     for condition, gaps in zip(scores.conditions, missing, strict=True):
         if len(scores.conditions) > 1 and len(absent := test[gaps[:, test].all(axis=0)]):
             raise UserError(
-                f"{len(absent)} test item(s), such as '{scores.ids[absent[0]]}', have no scores under the condition "
+                f"{len(absent)} test item(s), such as '{scores.items.ids[absent[0]]}', have no scores under the condition "
                 f"'{condition}'. Conditions are compared on the same items, so each needs the same ids."
             )
         counted = used[~gaps[:, used].all(axis=0) | np.isin(used, test)]
@@ -129,15 +136,3 @@ def _check_presence(scores: Scores, test: Array, used: Array) -> None:
             if count:
                 message = "The stream '%s' is missing for %d of %d items under '%s'. It counts as uninformative there."
                 log.warning(message, stream, count, len(counted), condition)
-
-
-def _warn_of_costs(scores: Scores) -> None:
-    for stream, values in zip(scores.streams, scores.values.swapaxes(0, 1), strict=True):
-        present = ~np.isnan(values[..., 0])
-        highest, lowest = (
-            ((pick(values, axis=-1) == scores.labels) & present).sum() for pick in (np.argmax, np.argmin)
-        )
-        if lowest - highest > 4 * np.sqrt(lowest + highest):
-            log.warning(
-                "The lowest score of '%s' is right more often than its highest. Negate it if it is a cost.", stream
-            )

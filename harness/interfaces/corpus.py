@@ -1,6 +1,7 @@
 """The contract for corpora."""
 
 import math
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,12 +12,20 @@ from harness.errors import UserError
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.signals import Signal
 
-SPLITS = ("train", "dev", "test")
-
 
 def in_stream_order(names: Iterable[str]) -> list[str]:
     """Audio, video, then the rest by name. Rules weight "the first stream", so a table's order must not decide it."""
-    return sorted(names, key=lambda name: (not name.startswith("audio"), not name.startswith("video"), name))
+    folded = {name: name.casefold() for name in names}
+    return sorted(
+        folded, key=lambda n: (not folded[n].startswith("audio"), not folded[n].startswith("video"), folded[n], n)
+    )
+
+
+def one_spelling(speakers: Sequence[str]) -> list[str]:
+    """`P0`, `p0` and `p 0` are one speaker, who must not be on both sides of a split."""
+    keys = {name: re.sub(r"(?<!\d)[\s_-]|(?<=\d)\.0+$", "", name.casefold()) for name in set(speakers)}
+    first = {keys[name]: name for name in sorted(keys, reverse=True)}
+    return [first[keys[name]] for name in speakers]
 
 
 @dataclass(frozen=True, slots=True)

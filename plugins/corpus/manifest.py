@@ -7,7 +7,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,8 +24,8 @@ if TYPE_CHECKING:
     from harness import Sheet
 
 RESERVED = ("id", "label", "labels", "speaker", "split", "start", "end", "duration", "mouth")
-SYNONYMS = {"onset": "start", "begin": "start", "offset": "end", "stop": "end", "subset": "split", "set": "split"}
 KNOWN_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES | HEADERLESS | parameter_files.SUFFIXES
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 MAX_ROWS = 2_000_000
 
 log = logging.getLogger("harness")
@@ -66,7 +65,7 @@ class Manifest(Corpus):
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        return path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet")
+        return path.is_file() and path.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
 
     def _listing(self) -> Listing:
         sheet = harness.read_table(self.path, ["label|labels", "speaker"])
@@ -75,13 +74,21 @@ class Manifest(Corpus):
         keys = [harness.column_key(header) for header in sheet.headers]
         if twice := [key for key, uses in Counter(keys).items() if uses > 1]:
             raise UserError(f"'{sheet.name}' has two columns called '{twice[0]}'.")
+        streams = self._streams(sheet, keys)
+        rates = {column for column, key in enumerate(keys) if key.removesuffix("_rate") in streams}
+        roles = sheet.roles(RESERVED, rates)
+        if ignored := [key for column, key in enumerate(keys) if column not in {*rates, *roles.values()}]:
+            log.info("These columns of %s name no files, and are ignored: %s.", sheet.name, ", ".join(ignored))
+        for role, column in roles.items():
+            keys[column] = role
         text = {key: sheet.text(column).to_pylist() for column, key in enumerate(keys)}
-        listing = Listing(self._streams(sheet, text))
+        text["split"] = list(map(harness.split_name, text.get("split", [""] * len(sheet))))
+        listing = Listing(streams)
         numeric = [key for key in ("start", "end", "duration", *(f"{s}_rate" for s in listing.streams)) if key in text]
         values, empty, unreadable = sheet.numbers([keys.index(key) for key in numeric])
         listing.problems += [Problem(sheet.where(row), message, fatal=True) for row, message in unreadable]
         ids: dict[str, int] = {}
-        has_split = any(text.get("split", ()))
+        has_split = any(text["split"])
         for row in sorted(set(range(len(sheet))) - {row for row, _ in unreadable}):
             cells = defaultdict(str, {key: column[row] for key, column in text.items()})
             numbers = {key: float(values[row, i]) for i, key in enumerate(numeric) if not empty[row, i]}
@@ -96,7 +103,7 @@ class Manifest(Corpus):
             named = dict.fromkeys(cells[stream] for stream in listing.streams if cells[stream])
             gaps += [f"the file '{cell}' does not exist" for cell in named if not os.path.isfile(self._file(cell))]
             try:
-                tokens = self._tokens(cells, numbers)
+                tokens = self._tokens(cells, numbers, self._file(cells[streams[0]]))
             except UserError as error:
                 gaps.append(str(error))
             listing.problems += [Problem(sheet.where(row), gap) for gap in gaps]
@@ -104,7 +111,7 @@ class Manifest(Corpus):
                 take = Take(
                     tuple(self._file(cells[stream]) for stream in listing.streams),
                     word(cells["speaker"]),
-                    cells["split"].casefold() or None,
+                    cells["split"] or None,
                     tuple(numbers.get(f"{stream}_rate") for stream in listing.streams),
                     _mouth(cells["mouth"]),
                 )
@@ -114,37 +121,29 @@ class Manifest(Corpus):
     def _file(self, cell: str) -> Path:
         return Path(os.path.normpath(self.path.parent / os.path.expanduser(cell.strip('"').replace("\\", "/"))))
 
-    def _streams(self, sheet: "Sheet", text: Mapping[str, Sequence[str]]) -> list[str]:
+    def _streams(self, sheet: "Sheet", keys: Sequence[str]) -> list[str]:
         """The columns that hold paths: audio, video, then the others by name."""
-        streams, ignored = [], []
-        for key, cells in text.items():
-            if key in RESERVED or key.removesuffix("_rate") in set(text) - {key}:
-                continue
-            sample = [self._file(cell) for cell in cells[:100] if cell]
+        streams = []
+        for column, key in enumerate(keys):
+            sample = [self._file(cell) for cell in sheet.text(column)[:100].to_pylist() if cell and key not in RESERVED]
             if any(file.suffix.lower() in KNOWN_SUFFIXES or os.path.isfile(file) for file in sample):
                 streams.append(key)
-                continue
-            unused = [name for name in RESERVED if name not in text and not name.startswith("label")]
-            meant = [
-                name for name in unused if key.startswith(f"{name}_") or SYNONYMS.get(key) == name
-            ] or get_close_matches(key, unused, 1, 0.8)
-            if meant or key in ("audio", "video"):
-                hint = f"Did you mean '{meant[0]}'?" if meant else "It names no file that exists."
-                raise UserError(f"'{sheet.name}' has a column '{key}' that can't be used. {hint}")
-            ignored.append(key)
+            elif key in ("audio", "video"):
+                raise UserError(
+                    f"'{sheet.name}' has a column '{key}' that can't be used. It names no file that exists."
+                )
         if not streams:
             raise UserError(f"'{sheet.name}' has no column of file paths, such as 'audio' or 'video'.")
-        if ignored:
-            log.info("These columns of %s name no files, and are ignored: %s.", sheet.name, ", ".join(ignored))
         return harness.in_stream_order(streams)
 
-    def _tokens(self, cells: Mapping[str, str], numbers: Mapping[str, float]) -> list[Token]:
+    def _tokens(self, cells: Mapping[str, str], numbers: Mapping[str, float], recording: Path) -> list[Token]:
         start, end = numbers.get("start", 0.0), numbers.get("end", math.inf)
         if cells["label"]:
             return [Token(word(cells["label"]), start, end, cells["id"] or None)]
         if not cells["labels"]:
             raise UserError("its label is empty")
-        found = [t for t in read_labels(self._file(cells["labels"]), self.tier) if start <= t.start and t.end <= end]
+        labels = read_labels(self._file(cells["labels"]), self.tier, recording)
+        found = [t for t in labels if start <= t.start and t.end <= end]
         if not found:
             raise UserError(f"'{cells['labels']}' holds no word")
         return [
@@ -206,7 +205,7 @@ def _mistakes(cells: Mapping[str, str], numbers: Mapping[str, float], has_split:
         yield "its speaker is empty"
     if cells["label"] and cells["labels"]:
         yield "it has both a label and a file of labels"
-    if has_split and cells["split"].casefold() not in SPLITS:
+    if has_split and cells["split"] not in SPLITS:
         yield f"its split is '{cells['split']}', not train, dev or test"
     if not 0 <= numbers.get("start", 0) < numbers.get("end", math.inf):
         yield f"its start '{cells['start']}' and end '{cells['end'] or cells['duration']}' are not a span of seconds"

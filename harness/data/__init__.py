@@ -1,0 +1,1 @@
+"""What experiments run on: corpora, tables of scores, and their folds."""

@@ -1,0 +1,125 @@
+"""What tables of scores and of transcripts share: rows that name an item, a stream and a condition."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from harness.arrays import Array
+from harness.errors import UserError, by_cause
+from harness.interfaces.corpus import in_stream_order, one_spelling
+from harness.interfaces.corruption import CLEAN
+from harness.tables.headers import SPLITS, split_name
+from harness.tables.sheet import Sheet
+
+ROLES = ("id", "label", "stream", "condition", "split", "speaker")
+MAX_COMPLAINTS = 1000
+
+
+@dataclass(frozen=True)
+class Items:
+    """In the order of their ids. What the table doesn't give is empty text."""
+
+    ids: Sequence[str]
+    labels: Sequence[str]
+    speakers: Sequence[str]
+    splits: Sequence[str]
+
+
+@dataclass
+class Rows:
+    """The rows of one or more sheets, end to end. Each role's cells are codes into its names."""
+
+    sheets: Sequence[Sheet]
+    names: dict[str, list[str]] = field(default_factory=dict)
+    codes: dict[str, Array] = field(default_factory=dict)
+    problems: list[tuple[int, str]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, sheets: Sequence[Sheet], roles: Sequence[Mapping[str, int]], streams: Sequence[str]) -> Self:
+        """`streams` name the sheets that have no column for that."""
+        rows = cls(sheets)
+        for role in ROLES:
+            columns = [
+                pa.repeat(stream, len(sheet)) if role == "stream" and role not in own else sheet.text(own.get(role))
+                for sheet, own, stream in zip(sheets, roles, streams, strict=True)
+            ]
+            encoded = pa.concat_arrays(columns).dictionary_encode()
+            spelled = [spelling(role, name) for name in encoded.dictionary.to_pylist()]
+            spelled = one_spelling(spelled) if role == "speaker" else spelled
+            distinct = list(dict.fromkeys(spelled))
+            names = sorted(distinct) if role == "id" else in_stream_order(distinct) if role == "stream" else distinct
+            code_of = {name: code for code, name in enumerate(names)}
+            rows.names[role] = names
+            rows.codes[role] = np.array([code_of[name] for name in spelled])[encoded.indices.to_numpy()]
+            given = np.repeat([role in own for own in roles], list(map(len, sheets)))
+            rows.complain(given & (rows.codes[role] == code_of.get("", -1)), f"its {role} is empty")
+        for code, name in enumerate(rows.names["split"]):
+            if name and name not in SPLITS:
+                rows.complain(rows.codes["split"] == code, f"its split is '{name}', not train, dev or test")
+        return rows
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(conditions, streams, items)"""
+        return len(self.names["condition"]), len(self.names["stream"]), len(self.names["id"])
+
+    @property
+    def cells(self) -> Array:
+        """Each row's flat index into `shape`."""
+        return np.ravel_multi_index([self.codes[role] for role in ("condition", "stream", "id")], self.shape)
+
+    def items(self) -> Items:
+        """An item's label, speaker and split may come from any of its rows, but they must agree."""
+        columns, item = [], self.codes["id"]
+        for role in ("label", "speaker", "split"):
+            names, codes = [*self.names[role], ""], self.codes[role]
+            filled = np.array([bool(name) for name in names])[codes]
+            given = np.flatnonzero(filled)[::-1]
+            of_item = np.full(self.shape[2], -1)
+            of_item[item[given]] = codes[given]
+            self.complain(filled & (codes != of_item[item]), f"an earlier row gives its id another {role}")
+            if len(given):
+                self.complain(of_item[item] < 0, f"no file gives its id a {role}")
+            columns.append([names[code] for code in of_item.tolist()])
+        return Items(self.names["id"], *columns)
+
+    def complain(self, rows: Array, message: str) -> None:
+        """Note a problem of the rows in a mask."""
+        self.problems += [(row, message) for row in np.flatnonzero(rows)[:MAX_COMPLAINTS].tolist()]
+
+    def refuse_problems(self, what: str) -> None:
+        starts = np.cumsum([0, *map(len, self.sheets)])
+
+        def where(row: int) -> str:
+            sheet = int(np.searchsorted(starts, row, side="right")) - 1
+            return self.sheets[sheet].where(row - starts[sheet])
+
+        if self.problems:
+            found = [(where(row), message) for row, message in sorted(self.problems)]
+            raise UserError(f"The {what} can't be used:{by_cause(found, limit=10)}")
+
+
+def spelling(role: str, name: str) -> str:
+    if role == "condition" and name.casefold() in ("", CLEAN):
+        return CLEAN
+    if role == "split":
+        return split_name(name)
+    return unicodedata.normalize("NFC", name.casefold() if role == "stream" else name)
+
+
+def stream_names(paths: Sequence[Path]) -> list[str]:
+    """A file that is one model's is called by its own name, or by its folder's if the files share a name."""
+    for names in ([file_title(path) for path in paths], [path.parent.name for path in paths]):
+        if len({name.casefold() for name in names}) == len(paths):
+            return names
+    return [f"{path.parent.name}-{file_title(path)}" for path in paths]
+
+
+def file_title(path: Path) -> str:
+    return Path(re.sub(r"(?i)\.(gz|bz2|zst)$", "", path.name)).stem

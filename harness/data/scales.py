@@ -1,0 +1,145 @@
+"""Puts each stream's scores on the natural-log scale. A scale is never guessed: other evidence is refused."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.data.scores import Scores
+from harness.errors import UserError, suggest
+from harness.interfaces.corruption import CLEAN
+
+Scale: TypeAlias = str | Mapping[str, str] | Sequence[str]
+"""One scale for all streams, `stream=scale,...`, or a mapping."""
+
+ROUNDING = 1e-3
+"""Probabilities may exceed 1 by this much."""
+ENOUGH_VALUES = 50
+"""Fewer may all be positive, or under 1, by chance."""
+
+TO_LOG: dict[str, Callable[[Array], Array]] = {
+    "log": lambda values: values,
+    "log10": lambda values: values * np.log(10),
+    "log2": lambda values: values * np.log(2),
+    "cost": np.negative,
+    "probability": np.log,
+    "percent": lambda values: np.log(values / 100),
+    "likelihood": np.log,
+    "sigmoid": lambda values: np.log(values) - np.log(np.maximum(1 - values, 1e-16)),
+}
+CEILINGS = {"probability": 1, "sigmoid": 1, "percent": 100, "likelihood": np.inf}
+"""These scales also start at 0."""
+ABSENT = ("clean", "missing")
+
+
+def stream_scales(scale: Scale | None, streams: Sequence[str]) -> dict[str, str]:
+    """The scale of each stream that has been given one."""
+    if isinstance(scale, Mapping):
+        pairs = [(str(stream), str(name)) for stream, name in scale.items()]
+    else:
+        typed = [item for text in ([scale] if isinstance(scale, str) else scale or ()) for item in text.split(",")]
+        pairs = [(stream.strip(), name.strip()) for stream, _, name in (item.rpartition("=") for item in typed)]
+    by_key, found = {stream.casefold(): stream for stream in streams}, {}
+    for stream, name in sorted(pairs, key=lambda pair: bool(pair[0])):
+        if name not in TO_LOG:
+            raise UserError(f"There is no scale '{name}'. {suggest(name, TO_LOG)}")
+        if stream and stream.casefold() not in by_key:
+            raise UserError(f"--scale: there is no stream '{stream}'. {suggest(stream, streams)}")
+        found.update(dict.fromkeys([by_key[stream.casefold()]] if stream else streams, name))
+    return found
+
+
+def as_log_scores(scores: Scores, scales: Mapping[str, str]) -> Scores:
+    """In float32, which could not have held the smallest probabilities themselves."""
+    present = ~np.isnan(scores.values[..., 0])
+    if not present.any():
+        raise UserError("Every row of scores is empty or masked.")
+    out = np.empty((*present.shape, len(scores.classes)), np.float32)
+    labels = np.array(scores.labels)
+    for index, stream in enumerate(scores.streams):
+        values, scale = scores.values[:, index], scales.get(stream)
+        if scale is None:
+            _refuse_doubt(stream, values, present[:, index], labels)
+        elif scale in CEILINGS and len(given := values[present[:, index]]):
+            if given.min() < 0 or given.max() > CEILINGS[scale] * (1 + ROUNDING):
+                raise UserError(
+                    f"On the scale '{scale}', scores lie between 0 and {CEILINGS[scale]:g}, "
+                    f"but those of '{stream}' range from {given.min():g} to {given.max():g}."
+                )
+        with np.errstate(divide="ignore", over="ignore"):
+            converted = TO_LOG[scale or "log"](values) if values.shape[-1] > 1 else _both_classes(values, scale)
+            out[:, index] = converted
+        if scale == "cost" and np.isposinf(out[:, index]).any():
+            raise UserError(f"A cost of '{stream}' is minus infinity.")
+    return replace(scores, values=out)
+
+
+def _both_classes(values: Array, scale: str | None) -> Array:
+    """A single score gives the second class's log-odds."""
+    if scale in ("probability", "percent"):
+        values, scale = values / CEILINGS[scale], "sigmoid"
+    odds = np.clip(TO_LOG[scale or "log"](values), -1e30, 1e30)
+    return -np.logaddexp(0, np.concatenate([odds, -odds], axis=-1))
+
+
+def _refuse_doubt(stream: str, values: Array, present: Array, labels: Array) -> None:
+    """`values` is `(conditions, items, classes)`. Each condition's may have come from another script."""
+    for own, given in zip(values, present, strict=True):
+        if doubt := given.any() and _doubt(own[given], labels[given], alone=given.sum() == present.sum()):
+            reason, scale = doubt
+            raise UserError(
+                f"The scores of '{stream}' {reason}, so they may not be natural-log scores or logits. Give their scale, "
+                f"as in --scale {stream}={scale}, or --probabilities for all streams. The scales: {', '.join(TO_LOG)}."
+            )
+
+
+def _doubt(rows: Array, labels: Array, alone: bool) -> tuple[str, str] | None:
+    """What speaks against log scores, and the likeliest scale."""
+
+    def sum_to_one(chances: Array) -> bool:
+        return rows.shape[1] > 1 and bool(np.median(np.abs(chances.sum(axis=1) - 1)) < 0.02)
+
+    if not alone and not np.ptp(rows):  # a stream that is blanked under one condition
+        return None
+    if _lowest_wins(rows if rows.shape[1] > 1 else np.hstack([-rows, rows]), labels) and rows.min() < 0:
+        return "are right more often where they are lowest", "cost"
+    with np.errstate(over="ignore"):
+        if rows.min() < 0:
+            base = not sum_to_one(np.exp(rows)) and len(rows) > 5
+            other = (name for name, factor in (("log10", 10.0), ("log2", 2.0)) if base and sum_to_one(factor**rows))
+            return next(((f"are probabilities on the scale {name}", name) for name in other), None)
+        if sum_to_one(rows):
+            return "sum to 1", "probability"
+        if sum_to_one(rows / 100):
+            return "sum to 100", "percent"
+        if sum_to_one(np.exp(-rows)) or _lowest_wins(rows, labels):
+            return "look like costs", "cost"
+    if rows.max() <= 1 + ROUNDING and rows.size >= ENOUGH_VALUES / 5:
+        return "all lie between 0 and 1", "sigmoid"
+    return ("are never negative", "likelihood") if rows.size >= ENOUGH_VALUES else None
+
+
+def _lowest_wins(rows: Array, labels: Array) -> bool:
+    varied = np.ptp(rows, axis=1) > 0
+    highest, lowest = (((pick(rows, axis=1) == labels) & varied).sum() for pick in (np.argmax, np.argmin))
+    return bool(lowest - highest > 3.5 * np.sqrt(lowest + highest))
+
+
+def with_absent_streams(scores: Scores, absent: str | None) -> Scores:
+    """Fills in, or leaves as missing, each stream that a condition doesn't list."""
+    if absent not in (None, *ABSENT):
+        raise UserError(f"--absent takes {' or '.join(ABSENT)}, not '{absent}'.")
+    for condition, stream in np.argwhere(~scores.listed):
+        name, clean = scores.streams[stream], scores.conditions.index(CLEAN) if CLEAN in scores.conditions else None
+        if absent is None:
+            raise UserError(
+                f"The stream '{name}' has no scores under '{scores.conditions[condition]}'. Say whether it is "
+                "unchanged there, with --absent clean, or lost, with --absent missing."
+            )
+        if absent == CLEAN:
+            if clean is None or not scores.listed[clean, stream]:
+                raise UserError(f"--absent clean needs scores of '{name}' under the condition 'clean'.")
+            scores.values[condition, stream] = scores.values[clean, stream]
+    return scores

@@ -1,0 +1,102 @@
+"""Reads scores from tables: one for all streams, or one for each."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.data.class_columns import class_key, name_columns, named_by_labels, real_classes, two_classes
+from harness.data.items import ROLES, Rows, spelling, stream_names
+from harness.data.scores import Scores
+from harness.errors import UserError, suggest
+from harness.tables.headers import column_key, match_roles
+from harness.tables.reading import MAX_CELLS
+from harness.tables.sheet import Sheet
+
+log = logging.getLogger("harness")
+
+
+def scores_from_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], classes: Sequence[str] | None) -> Scores:
+    """`classes`, if given, are the only columns of scores."""
+    known = set(classes) if classes else {label for sheet in sheets for label in _labels(sheet)}
+    roles = [sheet.roles(ROLES, named_by_labels(sheet, ROLES, known)) for sheet in sheets]
+    rows = Rows.of(sheets, roles, stream_names(paths))
+    items = rows.items()
+    columns = [_candidates(sheet, list(own.values()), known) for sheet, own in zip(sheets, roles, strict=True)]
+    single = all(len(own) == 1 or not known & own.keys() for own in columns) and len(known) == 2
+    if classes and not single:
+        columns = [{name: column for name, column in own.items() if name in known} for own in columns]
+    names = sorted({name for own in columns for name in own})
+    if np.prod(rows.shape, dtype=float) * len(names) > MAX_CELLS:
+        raise UserError(f"Conditions x streams x items x classes exceeds the limit of {MAX_CELLS:,} scores.")
+    values, empty, unreadable = _numbers(sheets, columns, names)
+
+    labelled = np.isin(names, list(known))
+    kept = real_classes(names, values, labelled, rows.codes["id"], rows.codes["stream"])
+    names, values, empty = np.compress(kept, names).tolist(), values[:, kept], empty[:, kept]
+    for sheet, own in zip(sheets, columns, strict=True):
+        if lacking := [name for name in (classes if classes and not single else names) if name not in own]:
+            raise UserError(f"'{sheet.name}' has no column for the class '{lacking[0]}'. {suggest(lacking[0], own)}")
+    if not names:
+        raise UserError(f"'{sheets[0].name}' needs one column of scores for each class.")
+    if len(names) == 1:
+        names = two_classes(names[0], list(classes or sorted(known)))
+
+    rows.problems += unreadable
+    faulty = ~(values < np.finfo(np.float32).max).all(axis=1) & ~empty.all(axis=1)
+    faulty[[row for row, _ in unreadable]] = False
+    rows.complain(faulty, "a score is empty, NaN or +infinity")
+    repeated = np.ones(len(values), bool)
+    repeated[np.unique(rows.cells, return_index=True)[1]] = False
+    rows.complain(repeated, "it is a duplicate: an earlier row has the same id, stream and condition")
+    class_of = _classes_of_labels(rows, names)
+    rows.refuse_problems("scores")
+
+    dense, listed = np.full((*rows.shape, values.shape[1]), np.nan), np.zeros(rows.shape[:2], bool)
+    dense.reshape(-1, values.shape[1])[rows.cells] = values
+    listed[rows.codes["condition"], rows.codes["stream"]] = True
+    items = replace(items, labels=[class_of[label] for label in items.labels])
+    return Scores(items, names, rows.names["stream"], rows.names["condition"], dense, listed)
+
+
+def _labels(sheet: Sheet) -> list[str]:
+    column = match_roles(sheet.name, dict(enumerate(map(column_key, sheet.headers))), ["label"]).get("label")
+    return [spelling("label", label) for label in sheet.text(column).unique().to_pylist() if label]
+
+
+def _candidates(sheet: Sheet, taken: Sequence[int], known: set[str]) -> dict[str, int]:
+    """By class, the columns that a label names or that hold numbers."""
+    named = name_columns(sheet, [column for column in range(len(sheet.headers)) if column not in taken], known)
+    found: dict[str, int] = {}
+    for column, name in named.items():
+        if (name in known or sheet.holds_numbers(column)) and found.setdefault(name, column) != column:
+            raise UserError(f"'{sheet.name}' has two columns for the class '{name}'.")
+    if notes := [sheet.headers[column] for column in named.keys() - found.values()]:
+        log.info("These columns hold no scores, and are ignored: %s.", ", ".join(notes))
+    return found
+
+
+def _numbers(
+    sheets: Sequence[Sheet], columns: Sequence[dict[str, int]], names: Sequence[str]
+) -> tuple[Array, Array, list[tuple[int, str]]]:
+    """`Sheet.numbers` for all rows, with a column for each name."""
+    values = np.full((sum(map(len, sheets)), len(names)), np.nan)
+    empty, unreadable, start = np.ones(values.shape, bool), [], 0
+    for sheet, own in zip(sheets, columns, strict=True):
+        rows, slots = slice(start, start + len(sheet)), np.searchsorted(names, list(own))
+        values[rows, slots], empty[rows, slots], problems = sheet.numbers(list(own.values()))
+        unreadable += [(start + row, message) for row, message in problems]
+        start += len(sheet)
+    return values, empty, unreadable
+
+
+def _classes_of_labels(rows: Rows, classes: Sequence[str]) -> dict[str, str]:
+    by_name = {class_key(name): name for name in classes} | {name: name for name in ("", *classes)}
+    found = {label: by_name.get(label, by_name.get(class_key(label))) for label in rows.names["label"]}
+    for code, (label, name) in enumerate(found.items()):
+        if name is None:
+            rows.complain(rows.codes["label"] == code, f"its label '{label}' has no column. {suggest(label, classes)}")
+    return {label: name or "" for label, name in found.items()} | {"": ""}
