@@ -56,6 +56,14 @@ def suggest(typed: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(list(by_folded.values())[:MAX_CHOICES_LISTED])}{more}"
 
 
+def describe(error: BaseException) -> str:
+    """One line. A group is described by what it holds."""
+    if isinstance(error, BaseExceptionGroup):
+        return f"{error.message}: " + "; ".join(map(describe, error.exceptions))
+    text = " ".join(str(error).split())
+    return text if isinstance(error, UserError) else f"{type(error).__name__}: {text}".removesuffix(": ")
+
+
 @contextmanager
 def blamed_on(culprit: str) -> Iterator[None]:
     """Turn a crash in a plugin's code into a message that names it."""
@@ -66,4 +74,4 @@ def blamed_on(culprit: str) -> Iterator[None]:
     except UserError as error:
         raise UserError(f"{culprit}: {error}") from error
     except Exception as error:
-        raise UserError(f"{culprit}: {type(error).__name__}: {error}") from error
+        raise UserError(f"{culprit}: {describe(error)}") from error

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.digests import content_digest, digest
-from harness.errors import UserError, blamed_on
+from harness.errors import UserError, describe
 from harness.experiment.cache import Cache
 from harness.experiment.versions import stage_source
 from harness.interfaces.corpus import Corpus, Recording, Token
@@ -42,6 +42,8 @@ class Summary:
     duration: float
     problems: Sequence[str]
     guesses: Sequence[str] = ()
+    lasting: bool = True
+    """False after a crash, whose cause may pass, as a lack of memory does."""
 
 
 @dataclass
@@ -89,22 +91,26 @@ class Decoding:
     def _decode(self, listed: Listed) -> Mapping[str, Signal] | str:
         """The signals, or the reason why there are none."""
         decoded: Mapping[str, Signal] | str
-        with blamed_on(f"The corpus plugin {self.corpus.name} failed on {listed.recording.id}"):
-            try:
-                decoded = self.corpus.checked_load(listed.recording)
-            except UserError as error:
-                decoded = str(error)
+        try:
+            decoded = self.corpus.checked_load(listed.recording)
+        except UserError as error:
+            decoded = str(error)
         for file, expected in zip(listed.recording.files, listed.file_digests, strict=True):
             if content_digest(Path(file)) != expected:
                 raise UserError(f"'{file}' changed during the run. Run the command again.")
         return decoded
 
     def _summary(self, index: int) -> Summary:
-        signals = self._decoded(index)
+        try:
+            signals = self._decoded(index)
+        except UserError:
+            raise
+        except Exception as error:
+            return Summary({}, 0, [f"the {self.corpus.name} reader failed on it: {describe(error)}"], lasting=False)
         if isinstance(signals, str):
             return Summary({}, 0, [signals])
         listed = self.listed[index]
-        duration = min(signal.duration for signal in signals.values())
+        duration = min(getattr(signal, "start", 0) + signal.duration for signal in signals.values())
         tokens = [listed.recording.tokens[position] for position in listed.scored]
         streams = {
             name: (type(signal), signal.values.shape[1] if signal.values.ndim == 2 else None)

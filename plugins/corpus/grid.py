@@ -54,10 +54,13 @@ class Grid(Corpus):
                 yield Problem(origin, str(error))
 
     def load(self, recording: Recording) -> dict[str, Signal]:
-        from ..media.containers import read_audio
         from ..media.mouth import read_mouth
+        from ..media.pictures import Pictures
+        from ..media.sound import sound_of
 
-        return {"audio": read_audio(recording.files[0]), "video": read_mouth(recording.files[0])}
+        pictures = Pictures(recording.files[0], with_sound=True)
+        video = read_mouth(pictures)
+        return {"audio": sound_of(pictures.sound, pictures.path.name), "video": video}
 
     @classmethod
     def download(cls, folder: Path, talkers: Sequence[str], progress: Callable[[str, int, int], None]) -> Path:

@@ -22,8 +22,9 @@ def load_signal(path: Path, stream: str, rate: float | None, box: Sequence[float
     """A stream named audio... or video... is that track. Any other is the file's video if it has one."""
     suffix = path.suffix.lower()
     if suffix in parameter_files.SUFFIXES:
-        return parameter_files.read_frames(path, rate)
-    from .containers import read_audio, tracks
+        return parameter_files.read_parameters(path, rate)
+    from .containers import tracks
+    from .sound import read_audio
 
     if suffix in HEADERLESS:
         if rate is None:

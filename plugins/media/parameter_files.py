@@ -1,14 +1,15 @@
-"""Precomputed features from NumPy and HTK parameter files."""
+"""Precomputed features, and cropped video, from NumPy and HTK parameter files."""
 
 import struct
 from pathlib import Path
 
 import numpy as np
 
-from harness import Frames, UserError
+from harness import Array, Frames, UserError, Video
 
 SUFFIXES = frozenset({".npy", ".htk", ".mfc", ".mfcc", ".plp", ".fbk", ".fbank", ".fea", ".feat"})
-DEFAULT_RATE = 100.0
+DEFAULT_RATE, DEFAULT_VIDEO_RATE = 100.0, 25.0
+MIN_SIDE = 8
 MAX_DIMENSIONS = 8192
 
 _HTK_HEADER = struct.Struct(">iihH")  # frames, period in 100 ns, bytes per frame, kind
@@ -16,15 +17,22 @@ _COMPRESSED, _CHECKSUM, _BASE_KIND = 0o2000, 0o10000, 0o77
 _NOT_FLOATS = {0: "a waveform", 5: "integer reflection coefficients", 10: "vector-quantised data"}
 
 
-def read_frames(path: Path, rate: float | None = None) -> Frames:
-    """`rate` is in frames per second. An HTK file knows its own."""
-    frames = _read_numpy(path, rate or DEFAULT_RATE) if path.suffix.lower() == ".npy" else read_htk(path)
+def read_parameters(path: Path, rate: float | None = None) -> Frames | Video:
+    """`rate` is in frames per second. An HTK file knows its own. An array of pictures is a cropped video."""
+    if path.suffix.lower() != ".npy":
+        frames = read_htk(path)
+    elif (values := _read_numpy(path)).ndim == 2:
+        frames = Frames(np.array(values, np.float32), DEFAULT_RATE)
+    else:
+        from .mouth import cropped_video
+
+        return cropped_video(_grey_levels(values, path.name), rate or DEFAULT_VIDEO_RATE)
     if not 0 < frames.values.shape[1] <= MAX_DIMENSIONS:
         raise UserError(f"'{path.name}' has {frames.values.shape[1]} dimensions; 1 to {MAX_DIMENSIONS} are allowed")
     return Frames(frames.values, rate or frames.rate)
 
 
-def _read_numpy(path: Path, rate: float) -> Frames:
+def _read_numpy(path: Path) -> Array:
     try:
         values = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError) as error:
@@ -34,9 +42,22 @@ def _read_numpy(path: Path, rate: float) -> Frames:
         raise UserError(
             f"'{path.name}' has one axis; save it as (1, {size}) for one frame, or ({size}, 1) for one dimension"
         )
-    if values.dtype.kind not in "fiub" or values.ndim != 2:
-        raise UserError(f"'{path.name}' holds {values.dtype} of shape {values.shape}, not (frames, dimensions) numbers")
-    return Frames(np.array(values, np.float32), rate)
+    pictures = values.size and min(values.shape[1:3], default=0) >= MIN_SIDE and values.shape[3:] in ((), (1,), (3,))
+    if values.dtype.kind not in "fiub" or not (values.ndim == 2 or pictures):
+        raise UserError(
+            f"'{path.name}' holds {values.dtype} of shape {values.shape}, "
+            "not (frames, dimensions) numbers or (frames, height, width) pictures"
+        )
+    return values
+
+
+def _grey_levels(pictures: Array, name: str) -> Array:
+    """Colours count equally, as it is unknown whether red or blue comes first."""
+    low, high = pictures.min(), pictures.max()
+    if not 0 <= low <= high <= 255:
+        raise UserError(f"the pictures in '{name}' range from {low:g} to {high:g}, not from 0 to 1 or to 255")
+    grey = pictures.mean(axis=3, dtype=np.float32) if pictures.ndim == 4 else pictures.astype(np.float32)
+    return np.rint(grey * (255 if high <= 1 and pictures.dtype.kind in "fb" else 1)).astype(np.uint8)
 
 
 def read_htk(path: Path) -> Frames:
