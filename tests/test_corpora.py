@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from harness_plugins.media.containers import read_audio
 from harness_plugins.media.labels import read_labels
 from harness_plugins.media.mouth import read_mouth
-from harness_plugins.media.parameter_files import read_frames
+from harness_plugins.media.parameter_files import read_parameters
+from harness_plugins.media.sound import read_audio
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import printed_rows, rows_of, wers, write_clip
@@ -178,7 +178,7 @@ def test_three_streams_of_precomputed_features_with_label_files():
 def test_compressed_htk_files_decode():
     values = np.random.default_rng(0).normal(3, 5, (30, 4))
     write_htk("c.htk", values, compressed=True)
-    np.testing.assert_allclose(read_frames(Path("c.htk")).values, values, atol=1e-3)
+    np.testing.assert_allclose(read_parameters(Path("c.htk")).values, values, atol=1e-3)
 
 
 def flash_time(video):
@@ -281,7 +281,7 @@ def test_any_parameter_file_gives_frames_or_a_clear_error(suffix, header, words)
     path = Path(f"features{suffix}")
     path.write_bytes(header + b"\x3f\x80\0\0" * words)
     try:
-        assert read_frames(path).values.size <= 2 * words
+        assert read_parameters(path).values.size <= 2 * words
     except UserError as error:
         assert path.name in str(error)
 
@@ -363,4 +363,4 @@ def test_views_that_share_a_sound_track_never_straddle_training_and_test(speaker
 def test_an_array_with_one_axis_is_ambiguous():
     np.save("vector.npy", np.zeros(64))
     with pytest.raises(UserError, match=r"\(1, 64\).*\(64, 1\)"):
-        read_frames(Path("vector.npy"))
+        read_parameters(Path("vector.npy"))

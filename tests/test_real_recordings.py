@@ -5,9 +5,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from harness_plugins.media.containers import Pictures, read_audio
 from harness_plugins.media.labels import read_labels
 from harness_plugins.media.mouth import read_mouth
+from harness_plugins.media.pictures import Pictures
+from harness_plugins.media.sound import read_audio
 from support import wers, write_clip
 
 import harness

@@ -21,13 +21,15 @@ class Context:
     """What a corruption may know about the recording in hand."""
 
     spans: Array
-    """`(tokens, 2)` start and end, in seconds, of the words that will be scored, in time order."""
+    """`(tokens, 2)` start and end, in seconds, of all spoken words, scored or not, in time order."""
     rng: np.random.Generator
     """The only source of randomness. It is seeded by the run's seed, the recording and the corruption."""
     others: Callable[[int], Sequence[tuple[Any, Array]]] = lambda count: ()
     """`others(n)` draws n other recordings, as (this stream's signal, the spans of all spoken words)."""
     measured: dict[str, float] = field(default_factory=dict)
     """Put figures here, such as a bit rate achieved. Results carry their means over recordings."""
+    spread: Callable[[], Array | float] = lambda: 1.0
+    """`spread()` is each dimension's standard deviation over the corpus. Unlike its own, it tells nothing of a token."""
 
 
 class Corruption(Plugin):
@@ -39,6 +41,8 @@ class Corruption(Plugin):
     """`Audio`, `Video`, `Frames`, or `Signal` for any of them."""
     levels: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """The values to sweep for each parameter that the user leaves out, mildest first."""
+    each_stream: ClassVar[bool] = False
+    """Whether leaving `stream` out sweeps over the streams, instead of corrupting them all at once."""
 
     stream: str | None = Field(default=None, description="The stream to corrupt. Default: all of its type.")
     burst: float = Field(default=1, ge=0, le=1, description="The share of each word during which it is on.")
@@ -57,7 +61,7 @@ class Corruption(Plugin):
         if isinstance(signal, Video) and isinstance(corrupted, Video) and clean.shape != noisy.shape:
             clean, noisy = signal.box, corrupted.box
         values = clean.copy()
-        for start, stop in signal.indices(context.spans):
+        for start, stop in signal.during(context.spans):
             # Rounding at random keeps the mean share right for words of only a few frames.
             length = int((stop - start) * self.burst + context.rng.random())
             first = context.rng.integers(start, stop - length + 1)

@@ -58,6 +58,10 @@ class Signal:
         np.minimum(np.maximum(stops, starts + 1), len(self), out=stops)
         return bounds
 
+    def during(self, spans: ArrayLike) -> Array:
+        """`indices` for times in the recording, which the signal may start after."""
+        return self.indices(np.subtract(spans, getattr(self, "start", 0)))
+
 
 class Audio(Signal):
     """`(samples,)` float32 mono sound, with full scale at 1."""

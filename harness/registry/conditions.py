@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from harness.digests import digest
@@ -35,6 +36,16 @@ class Condition:
     def chain(self, stream: str, kind: type[Signal]) -> tuple[Corruption, ...]:
         """The steps that act on this stream, in order."""
         return tuple(step for step in self.steps if step.stream in (None, stream) and issubclass(kind, step.acts_on))
+
+    def swept(self, streams: Mapping[str, type[Signal]]) -> list["Condition"]:
+        """With each step that takes the streams in turn given one of them."""
+
+        def options(step: Corruption) -> list[Corruption]:
+            turns = step.each_stream and step.stream is None
+            names = [name for name, kind in streams.items() if turns and issubclass(kind, step.acts_on)]
+            return [step.model_copy(update={"stream": name}) for name in names] or [step]
+
+        return [Condition(steps, self.from_suite) for steps in product(*map(options, self.steps))]
 
     def objection(self, streams: Mapping[str, type[Signal]]) -> str | None:
         """Why some step would corrupt nothing."""
@@ -94,7 +105,7 @@ def _ordered(steps: tuple[Corruption, ...]) -> tuple[Corruption, ...]:
 def applicable(conditions: Sequence[Condition], streams: Mapping[str, type[Signal]], purpose: str) -> list[Condition]:
     """The conditions that can act on these streams."""
     kept, reasons = [], []
-    for condition in conditions:
+    for condition in (one for found in conditions for one in found.swept(streams)):
         if (reason := condition.objection(streams)) is None:
             kept.append(condition)
         elif condition.from_suite:
@@ -103,7 +114,7 @@ def applicable(conditions: Sequence[Condition], streams: Mapping[str, type[Signa
             raise UserError(reason)
     if reasons:
         log.warning("%d of %d conditions for %s are skipped: %s", len(reasons), len(conditions), purpose, reasons[0])
-    return kept
+    return list({condition.label: condition for condition in kept}.values())
 
 
 def suite_conditions(suite: str, plugins: Sequence[str | Path] = ()) -> list[str]:

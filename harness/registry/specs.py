@@ -15,8 +15,8 @@ from harness.registry.discovery import Registry
 
 MAX_SWEEP = 1000
 
-_NEXT_PLUGIN = re.compile(r",(?!\s*[-+]?\.?\d)")
-_NEXT_PART = re.compile(r"\+(?!\.?\d)")
+_NEXT_PLUGIN = re.compile(r"(?i),(?!\s*(?:[-+]?(?:\.?\d|inf(?:inity)?\s*(?:$|[,:+]))|(?:true|false)\s*(?:$|[,:+])))")
+_NEXT_PART = re.compile(r"\+(?!\.?\d|inf\b)")
 _NEXT_PARAMETER = re.compile(r":(?![\\/])")  # but not the colon of a drive letter
 
 P = TypeVar("P", bound=Plugin)

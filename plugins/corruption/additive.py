@@ -16,20 +16,24 @@ from harness import Array, Audio, Context, Corruption, UserError, visible_files
 from ..media.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from .gaussian import gaussian
 
-Snr = Annotated[float, Field(ge=-100, allow_inf_nan=True, description="dB over each scored word; inf adds nothing.")]
+Snr = Annotated[float, Field(ge=-100, allow_inf_nan=True, description="dB; inf adds nothing.")]
 
 ATTEMPTS = 20
-"""Draws of a recorded noise in search of one that is not silent during a word."""
+"""Draws of a recorded noise in search of one that is not silent during the speech."""
+QUIET_DECIBELS, QUIET_SECONDS = 35, 0.2
+"""A stretch of a noise file that is this much under its loudest, for this long, is left out."""
+DITHER = 1e-4
+"""A file that never gets louder than this share of full scale holds no noise."""
 
 
 class Additive(Corruption):
-    """Noise covers the whole recording. Every scored word gets the requested ratio over its own span, and
-    the rest takes the gain of the nearest scored word."""
+    """Noise covers the whole recording at one gain, which gives the ratio asked for over all of its words."""
 
     acts_on = Audio
     levels: ClassVar[Mapping[str, Sequence[float]]] = {"snr": (20, 10, 5, 0, -5, -10)}
 
     snr: Snr
+    per_word: bool = Field(default=False, description="A gain for each word, whose loudness the noise then reveals.")
 
     @abstractmethod
     def noise(self, signal: Audio, context: Context) -> Array:
@@ -39,16 +43,21 @@ class Additive(Corruption):
         if self.snr == math.inf:
             return signal
         words = signal.indices(context.spans).tolist()
+
+        def energies(samples: Array) -> list[float]:
+            each = [float(samples[start:stop] @ samples[start:stop]) for start, stop in words]
+            return each if self.per_word else [sum(each)]
+
         for _ in range(ATTEMPTS):
             noise = self.noise(signal, context)
-            if all(powers := [float(noise[a:b] @ noise[a:b]) for a, b in words]):
+            if all(powers := energies(noise)):
                 break
         else:
-            raise UserError("the noise is silent during a word, so no gain gives it the ratio asked for")
-        middles = [(stop + start) // 2 for (_, stop), (start, _) in pairwise(words)]
-        for (a, b), power, start, stop in zip(words, powers, [0, *middles], [*middles, len(noise)], strict=True):
-            word = signal.values[a:b]
-            noise[start:stop] *= math.sqrt(float(word @ word) / power) * 10 ** (-self.snr / 20)
+            raise UserError("the noise is silent during the speech, so no gain gives it the ratio asked for")
+        middles = [(stop + start) // 2 for (_, stop), (start, _) in pairwise(words) if self.per_word]
+        stretches = pairwise([0, *middles, len(noise)])
+        for speech, power, (start, stop) in zip(energies(signal.values), powers, stretches, strict=True):
+            noise[start:stop] *= math.sqrt(speech / power) * 10 ** (-self.snr / 20)
         noise += signal.values
         return signal.with_values(noise)
 
@@ -109,7 +118,10 @@ class Babble(Additive):
 
 
 class NoiseFile(Additive):
-    """Your own noise recordings. Each recording gets a random stretch of a random file, looped if short."""
+    """Your own noise recordings. Each recording gets a random stretch of a random file, looped if short.
+
+    Stretches that are nearly silent are left out.
+    """
 
     name = "noise-file"
 
@@ -139,8 +151,20 @@ def _sound_files(folder: Path) -> list[Path]:
 def _decoded(file: Path, _version: str, rate: float) -> Array:
     import soxr
 
-    from ..media.containers import read_audio
+    from ..media.sound import read_audio
 
     sound = read_audio(file)
-    samples = np.trim_zeros(sound.values)  # collections pad their clips with digital silence
+    samples = _without_silences(sound)
     return soxr.resample(samples, sound.rate, rate) if len(samples) > sound.rate / 100 else np.zeros(1, np.float32)
+
+
+def _without_silences(sound: Audio) -> Array:
+    """Collections pad their clips with silence or dither, which the gain would turn into loud hiss."""
+    from scipy.ndimage import binary_opening
+
+    starts = np.arange(0, len(sound), max(round(sound.rate / 100), 1))
+    sizes = np.diff(starts, append=len(sound))
+    mean, square = (np.add.reduceat(sound.values**power, starts, dtype=np.float64) / sizes for power in (1, 2))
+    levels = np.sqrt(np.maximum(square - mean**2, 0))
+    quiet = levels < max(levels.max() * 10 ** (-QUIET_DECIBELS / 20), DITHER)
+    return sound.values[~np.repeat(binary_opening(quiet, np.ones(round(100 * QUIET_SECONDS)), border_value=1), sizes)]

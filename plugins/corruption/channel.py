@@ -38,7 +38,7 @@ class Clipping(Corruption):
     acts_on = Audio
     levels = {"share": (0.1, 0.3, 0.5, 0.7, 0.9)}
 
-    share: float = Field(ge=0, lt=1, description="Of the scored words' samples.")
+    share: float = Field(ge=0, lt=1, description="Of the spoken words' samples.")
 
     def apply(self, signal: Audio, context: Context) -> Audio:
         if not self.share:

@@ -8,10 +8,7 @@ from .additive import Snr
 
 
 class FeatureNoise(Corruption):
-    """Gaussian noise on precomputed features, `snr` dB below each dimension's variance over the scored words.
-
-    Where a dimension does not vary there, as in a token of one frame, its mean square takes that place.
-    """
+    """Gaussian noise on precomputed features, `snr` dB below each dimension's variance over the corpus."""
 
     name = "feature-noise"
     acts_on = Frames
@@ -20,9 +17,5 @@ class FeatureNoise(Corruption):
     snr: Snr
 
     def apply(self, signal: Frames, context: Context) -> Frames:
-        words = np.concatenate(
-            [signal.values[start:stop] for start, stop in signal.indices(context.spans - signal.start)]
-        )
-        spread = np.where(np.ptp(words, axis=0) > 0, words.std(axis=0), np.abs(words[0]))
         noise = context.rng.standard_normal(signal.values.shape, dtype=np.float32)
-        return signal.with_values(signal.values + noise * spread * 10 ** (-self.snr / 20))
+        return signal.with_values(signal.values + noise * context.spread() * 10 ** (-self.snr / 20))

@@ -7,7 +7,10 @@ from harness import Context, Corruption, Frames, Signal, Video
 
 
 class Stall(Corruption):
-    """Blocks of frames are lost independently, and the last frame that arrived stands in for them."""
+    """Blocks of frames are lost independently, and the last frame that arrived stands in for them.
+
+    The first to arrive also stands in for those before it. If none does, the stream is blank.
+    """
 
     levels = {"share": (0.1, 0.3, 0.5, 0.7, 0.9)}
 
@@ -17,7 +20,8 @@ class Stall(Corruption):
     def apply(self, signal: Signal, context: Context) -> Signal:
         size, frames = max(round(self.ms * signal.rate / 1000), 1), np.arange(len(signal))
         arrived = context.rng.random(len(signal) // size + 1)[frames // size] >= self.share
-        return signal.with_values(signal.values[np.maximum.accumulate(frames * arrived)])
+        shown = np.maximum(np.maximum.accumulate(frames * arrived), arrived.argmax())
+        return signal.with_values(signal.values[shown] if arrived.any() else np.zeros_like(signal.values))
 
 
 class Freeze(Stall):
@@ -40,7 +44,7 @@ class Lost(Corruption):
     """One stream is lost: its sound is silent, its picture black, or its features zero."""
 
     name = "lost"
-    levels = {"stream": ("audio", "video")}
+    each_stream = True
 
     chance: float = Field(default=1, ge=0, le=1, description="That a recording loses the stream.")
 

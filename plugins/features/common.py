@@ -18,7 +18,7 @@ def normalised(frames: Frames, spans: Array, mode: Normalisation) -> Frames:
     if mode == "none":
         return frames
     spoken = np.zeros(len(frames), np.float32)
-    for start, stop in frames.indices(spans - frames.start).tolist():
+    for start, stop in frames.during(spans).tolist():
         spoken[start:stop] = 1
     spoken /= spoken.sum()
     # Measured from one of its own frames, a constant dimension is exactly 0, not rounding error to amplify.

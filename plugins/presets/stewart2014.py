@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from harness import Scorecard
 
 SNRS, RATES, LEVELS = ((30, 20, 15, 10, 5, 0, -10, -20), (512, 256, 128, 64, 32, 16, 8, 4), (2, 4, 6, 8, 10, 12))
-WHITE = [f"white:snr={snr}" for snr in SNRS]
+WHITE = [f"white:snr={snr}:per_word=true" for snr in SNRS]
 MPEG4 = [f"mpeg4:kbps={rate}" for rate in RATES]
 JITTER = [f"jitter:level={level}" for level in LEVELS]
-BOTH = [f"white:snr=15+{jitter}" for jitter in JITTER]
+BOTH = [f"white:snr=15:per_word=true+{jitter}" for jitter in JITTER]
 
 FIXED = {f"w = {w:g}": f"fixed:weight={w:g}" for w in (0, 0.2, 0.4, 0.6, 0.8, 1)} | {"product": "product"}
 SIZES = {f"{n} weights": "mwsp" if n == 6 else f"mwsp:weights={n}" for n in (3, 4, 6, 11, 21)}
