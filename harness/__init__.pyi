@@ -4,7 +4,7 @@ from .authoring.scaffold import new_plugin as new_plugin
 from .errors import RulesFailed as RulesFailed
 from .errors import UserError as UserError
 from .errors import suggest as suggest
-from .experiment.cache import Cache as Cache
+from .execution.cache import Cache as Cache
 from .experiment.corpora import get_corpus as get_corpus
 from .experiment.fusing import fuse as fuse
 from .experiment.inspection import check_corpus as check_corpus
@@ -58,8 +58,8 @@ from .leaderboard.statistics import Difference as Difference
 from .leaderboard.store import predictions as predictions
 from .leaderboard.store import read_results as read_results
 from .registry.conditions import suite_conditions as suite_conditions
-from .registry.discovery import get_plugin as get_plugin
 from .registry.discovery import hookimpl as hookimpl
+from .registry.specs import get_plugin as get_plugin
 from .report.export import export as export
 from .report.html import write_report as write_report
 from .tables.headers import SPLITS as SPLITS

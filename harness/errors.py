@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
+from harness.status import report_culprit
+
 MAX_CHOICES_LISTED = 12
 
 
@@ -19,18 +21,14 @@ class WriteError(UserError):
 class RulesFailed(Exception):
     """Some rules failed during a run. The other rules' rows were saved, and are in `results`.
 
-    `tracebacks` maps each failed rule to its traceback, whose last line is the error.
+    `causes` maps each failed rule to its error, and `tracebacks` to its traceback.
     """
 
-    def __init__(self, tracebacks: Mapping[str, str], results: Any) -> None:
-        super().__init__("\n".join(f"Rule {rule} failed: {_error_line(text)}" for rule, text in tracebacks.items()))
-        self.tracebacks = dict(tracebacks)
+    def __init__(self, failures: Mapping[str, tuple[str, str]], results: Any) -> None:
+        self.causes = {rule: cause for rule, (cause, _) in failures.items()}
+        self.tracebacks = {rule: traceback for rule, (_, traceback) in failures.items()}
         self.results = results
-
-
-def _error_line(traceback: str) -> str:
-    """The exception's first line, which follows the last frame's indented ones."""
-    return next(line for line in traceback.rpartition('  File "')[2].splitlines()[1:] if not line.startswith(" "))
+        super().__init__("\n".join(f"Rule {rule} failed: {cause}" for rule, cause in self.causes.items()))
 
 
 def by_cause(problems: Iterable[tuple[str, str]], limit: int | None = None) -> str:
@@ -67,11 +65,13 @@ def describe(error: BaseException) -> str:
 @contextmanager
 def blamed_on(culprit: str) -> Iterator[None]:
     """Turn a crash in a plugin's code into a message that names it."""
+    report_culprit(culprit)
     try:
         yield
     except WriteError:
         raise
     except UserError as error:
         raise UserError(f"{culprit}: {error}") from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise UserError(f"{culprit}: {describe(error)}") from error
+    report_culprit("")

@@ -249,7 +249,7 @@ def test_a_local_worker_that_dies_is_reported(tmp_path):
 
 
 def test_an_unreachable_scheduler_fails_clearly(bench, monkeypatch):
-    monkeypatch.setattr("harness.experiment.workers.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("harness.execution.workers.CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and not listening
         finished = bench("run", "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}")

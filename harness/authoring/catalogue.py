@@ -8,22 +8,13 @@ from typing import TYPE_CHECKING
 
 from harness.errors import UserError, suggest
 from harness.interfaces.fusion import FusionRule
+from harness.interfaces.kinds import KINDS
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.presets import Suite, System
 from harness.registry.discovery import Entry, Registry
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-KINDS = {
-    "fusion": "Fusion rules",
-    "corruption": "Corruptions",
-    "features": "Features",
-    "corpus": "Corpora",
-    "system": "Systems",
-    "suite": "Suites",
-    "reproduction": "Reproductions",
-}
 
 
 def _entries(name: str | None, plugins: Sequence[str | Path]) -> list[Entry]:
@@ -70,7 +61,7 @@ def catalogue(name: str | None = None, plugins: Sequence[str | Path] = ()) -> st
     """Markdown with each plugin's formula, publication and parameters."""
     blocks = []
     for kind, entries in groupby(_entries(name, plugins), key=lambda entry: entry.plugin.kind):
-        blocks.append(f"## {KINDS[kind]}")
+        blocks.append(f"## {KINDS[kind].title}")
         for plugin in (entry.plugin for entry in entries):
             blocks += [f"### `{plugin.name}`", *_description(plugin)]
     return "\n\n".join(blocks) + "\n"

@@ -6,14 +6,10 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness.errors import UserError, suggest
+from harness.interfaces.kinds import KINDS
 from harness.registry.discovery import Registry
 
-USAGE = {
-    "fusion": "--fusion {name}",
-    "corruption": "--noise {name} --fusion mwsp",
-    "features": "--features {name},dct --fusion mwsp",
-    "corpus": "--corpus {name} --fusion mwsp",
-}
+USAGE = {name: kind.usage for name, kind in KINDS.items() if kind.usage}
 
 
 def new_plugin(name: str, kind: str = "fusion", parent: str | Path = ".") -> Path:

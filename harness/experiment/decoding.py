@@ -10,8 +10,8 @@ import numpy as np
 
 from harness.digests import content_digest, digest
 from harness.errors import UserError, describe
-from harness.experiment.cache import Cache
-from harness.experiment.versions import stage_source
+from harness.execution.cache import Cache
+from harness.execution.versions import code_of
 from harness.interfaces.corpus import Corpus, Recording, Token
 from harness.interfaces.signals import Audio, Signal, Video
 
@@ -61,7 +61,7 @@ class Decoding:
     @cached_property
     def reader(self) -> str:
         """Identifies the reader and its settings. Paths don't count: the recordings' files stand for them."""
-        return digest(self.corpus.name, self.corpus.source or self.corpus.fingerprint, settings_of(self.corpus))
+        return digest(self.corpus.name, self.corpus.code_key, settings_of(self.corpus))
 
     def content(self, index: int) -> str:
         """Identifies a recording's data, wherever it is kept."""
@@ -73,7 +73,7 @@ class Decoding:
 
     def key(self, index: int) -> str:
         made_here = None if self.listed[index].file_digests else self.corpus.cache_key
-        return "recording-" + digest(stage_source(__name__), self.reader, made_here, self.content(index))
+        return "recording-" + digest(code_of("interfaces/signals.py"), self.reader, made_here, self.content(index))
 
     def signals(self, index: int) -> Mapping[str, Signal]:
         """Memory-mapped, so that only the frames in use are held."""

@@ -15,13 +15,12 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.digests import digest
-from harness.errors import WriteError
-from harness.experiment.cache import Cache
+from harness.errors import WriteError, describe
+from harness.execution.cache import Cache
+from harness.execution.versions import code_of
+from harness.execution.workers import Workers
 from harness.experiment.examples import Replay
 from harness.experiment.source import Batch, Source
-from harness.experiment.versions import stage_source
-from harness.experiment.workers import Workers
-from harness.hmm import posteriors
 from harness.interfaces.evidence import Examples, StreamEvidence
 from harness.interfaces.fusion import FrameRule, FusionRule
 from harness.interfaces.plugin import Plugin
@@ -198,7 +197,7 @@ class Evaluation:
 
 def _code() -> list[str]:
     """This stage's own, and the helpers that rules reach through the public API."""
-    return [stage_source(__name__), stage_source(posteriors.__name__)]
+    return [code_of()]
 
 
 def _decode_streams(batch: Batch, timed: MutableMapping[StreamEvidence, float]) -> float:
@@ -240,5 +239,5 @@ def _noting_failure(failures: Failures, rule: int) -> Iterator[None]:
         yield
     except WriteError:  # a full disk is not the rule's fault
         raise
-    except (Exception, SystemExit):
-        failures[rule] = traceback.format_exc()
+    except (Exception, SystemExit) as error:
+        failures[rule] = describe(error), traceback.format_exc()

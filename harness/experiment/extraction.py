@@ -11,9 +11,9 @@ import numpy as np
 from harness.arrays import Array, read_only
 from harness.digests import digest
 from harness.errors import blamed_on
+from harness.execution.versions import code_of
 from harness.experiment.corrupting import Corrupting
 from harness.experiment.systems import FeatureStream
-from harness.experiment.versions import stage_source
 from harness.interfaces.corruption import Corruption
 from harness.interfaces.features import Features
 from harness.interfaces.signals import Frames, Signal
@@ -90,7 +90,7 @@ class Extraction:
     @cached_property
     def _common_key(self) -> str:
         signals, shards = self.signals, [shard.recordings for shard in self.shards]
-        return digest(stage_source(__name__), signals.inventory.key, signals.sample_rate, signals.seed, shards)
+        return digest(code_of(), signals.inventory.key, signals.sample_rate, signals.seed, shards)
 
     def variant(self, stream: int, chain: Chain) -> str:
         """Identifies one stream's features under one chain of corruptions."""

@@ -15,13 +15,13 @@ from harness.data.score_arrays import scores_from_arrays
 from harness.data.score_tables import scores_from_sheets
 from harness.digests import digest
 from harness.errors import UserError
-from harness.experiment.cache import Cache
+from harness.execution.cache import Cache
+from harness.execution.workers import Progress, open_workers
 from harness.experiment.evaluation import Evaluation
 from harness.experiment.folds import Splitting, check_seed
 from harness.experiment.results import Protocol, evaluate_and_record, writable_leaderboard
 from harness.experiment.rules import choose_rules
 from harness.experiment.score_source import ScoreSource
-from harness.experiment.workers import Progress, open_workers
 from harness.files import existing_path
 from harness.leaderboard.store import DEFAULT_FOLDER
 from harness.registry.discovery import Registry

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from harness.errors import UserError
-from harness.experiment.cache import Cache
+from harness.execution.cache import Cache
+from harness.execution.workers import Progress, open_workers
 from harness.experiment.corpora import open_corpus, title_of
 from harness.experiment.corrupting import Corrupting
 from harness.experiment.folds import Splitting
 from harness.experiment.inventory import Inventory, take_inventory
 from harness.experiment.systems import choose_system
-from harness.experiment.workers import Progress, open_workers
 from harness.files import atomic_write, require_writable
 from harness.interfaces.corpus import Problem
 from harness.leaderboard.schema import with_notes

@@ -14,12 +14,12 @@ import numpy as np
 from harness.arrays import Array
 from harness.digests import content_digest, digest
 from harness.errors import UserError, blamed_on, by_cause
-from harness.experiment.cache import Cache
+from harness.execution.cache import Cache
+from harness.execution.workers import Workers
 from harness.experiment.corpora import choose_words
 from harness.experiment.decoding import Decoding, Listed, Summary
 from harness.experiment.folds import Split, Splitting
 from harness.experiment.sharing import Sharing
-from harness.experiment.workers import Workers
 from harness.interfaces.corpus import Corpus, Problem, Recording, one_spelling
 from harness.interfaces.signals import Signal
 from harness.tables.headers import SPLITS

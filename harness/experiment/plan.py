@@ -8,12 +8,12 @@ import numpy as np
 
 from harness.digests import digest
 from harness.errors import UserError
+from harness.execution.versions import code_of
 from harness.experiment.corrupting import Corrupting
 from harness.experiment.extraction import Extraction, Layout, Shard, extract
 from harness.experiment.folds import Split, Splitting
 from harness.experiment.inventory import Inventory
 from harness.experiment.systems import FeatureStream
-from harness.experiment.versions import stage_source
 from harness.interfaces.presets import System
 
 SHARD_RECORDINGS, SHARD_TOKENS = 80, 640
@@ -83,7 +83,7 @@ def _layouts(
         return max(frames.rate for frames in found), tuple(frames.values.shape[1] for frames in found)
 
     plugins = [(stream.source, [part.cache_key for part in stream.parts]) for stream in streams]
-    key = digest(stage_source(__name__), inventory.decoding.key(sample), signals.sample_rate, plugins)
+    key = digest(code_of(), inventory.decoding.key(sample), signals.sample_rate, plugins)
     probes = inventory.decoding.cache.get(f"layout-{key}", lambda: [probe(stream) for stream in streams])
     layouts = []
     for stream, (own_rate, widths) in zip(streams, probes, strict=True):

@@ -9,10 +9,10 @@ import numpy as np
 from harness.arrays import Array, read_only
 from harness.digests import digest
 from harness.errors import blamed_on
-from harness.experiment.cache import Cache
+from harness.execution.cache import Cache
+from harness.execution.versions import code_of
 from harness.experiment.extraction import Extraction, Shard
 from harness.experiment.folds import Groups
-from harness.experiment.versions import stage_source
 from harness.hmm.model import WordModels
 from harness.interfaces.features import Transform
 from harness.interfaces.presets import System
@@ -49,7 +49,7 @@ class Training:
     def key(self, stage: str, groups: Groups, streams: Sequence[int], *more: object) -> str:
         variants = [self._variants[stream] for stream in streams]
         shards = self.shards(groups)
-        return f"{stage}-" + digest(stage_source(__name__), variants, shards, self.words, self.system.parameters, *more)
+        return f"{stage}-" + digest(code_of(), variants, shards, self.words, self.system.parameters, *more)
 
     @cached_property
     def _variants(self) -> list[list[str]]:

@@ -11,12 +11,12 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.digests import digest
+from harness.execution.versions import code_of
+from harness.execution.workers import Workers
 from harness.experiment.folds import Groups
 from harness.experiment.plan import Plan
 from harness.experiment.recognisers import Training
 from harness.experiment.source import BATCH_VALUES, Batch
-from harness.experiment.versions import stage_source
-from harness.experiment.workers import Workers
 from harness.hmm.model import WordModels
 from harness.interfaces.evidence import Evidence, StreamEvidence
 from harness.interfaces.features import Transform
@@ -67,7 +67,7 @@ class RecordingSource:
         streams = range(len(extraction.streams))
         variants = [extraction.variant(s, extraction.chain(s, self.conditions[condition])) for s in streams]
         models = [(self.training.key("models", fold.train, streams), fold.test, fold.development) for fold in folds]
-        return digest(stage_source(__name__), self.setting.streams, variants, models)
+        return digest(code_of(), self.setting.streams, variants, models)
 
     def test_parts(self) -> list[list[Part]]:
         folds = self.plan.split.folds

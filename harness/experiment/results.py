@@ -18,10 +18,10 @@ import pyarrow as pa
 
 from harness.digests import digest
 from harness.errors import RulesFailed
+from harness.execution.versions import library_versions
+from harness.execution.workers import Workers
 from harness.experiment.evaluation import Evaluation
 from harness.experiment.rules import SingleStream
-from harness.experiment.versions import library_versions
-from harness.experiment.workers import Workers
 from harness.files import require_writable
 from harness.interfaces.plugin import Plugin
 from harness.leaderboard.schema import TOKEN, TestSet, result_table
@@ -108,7 +108,7 @@ def evaluate_and_record(
         "command": [*protocol.command, *files],
         **protocol.details,
         "fit_conditions": list(evaluation.fit_conditions),
-        "plugins": list({(p.kind, p.name, p.source): _describe(p, registry) for p in evaluation.plugins}.values()),
+        "plugins": list({(p.kind, p.name, p.version): _describe(p, registry) for p in evaluation.plugins}.values()),
         "versions": {"streamfuse": version("streamfuse"), "python": platform.python_version(), **library_versions()},
         "seconds": round(time.perf_counter() - started, 3),
     }
@@ -129,5 +129,5 @@ def _describe(plugin: Plugin, registry: Registry) -> dict[str, Any]:
         "kind": plugin.kind,
         "name": plugin.name,
         "package": registry.package_of(type(plugin)),
-        "source": plugin.source,
+        "source": plugin.source_key,
     }

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from harness.digests import digest, source_digest
-from harness.experiment import recording_source
-from harness.experiment.cache import Cache
+from harness.digests import digest
+from harness.execution.cache import Cache
+from harness.execution.workers import Progress, open_workers
 from harness.experiment.corpora import argument_for, open_corpus, title_of
 from harness.experiment.decoding import settings_of
 from harness.experiment.evaluation import Evaluation
@@ -22,7 +22,6 @@ from harness.experiment.recording_source import RecordingSource
 from harness.experiment.results import Protocol, evaluate_and_record, writable_leaderboard
 from harness.experiment.rules import choose_rules
 from harness.experiment.systems import choose_system
-from harness.experiment.workers import Progress, open_workers
 from harness.interfaces.presets import Suite
 from harness.leaderboard.store import DEFAULT_FOLDER
 from harness.registry.conditions import Condition, applicable, choose_conditions, label_choice
@@ -145,7 +144,6 @@ def _board_fingerprint(inventory: Inventory, plan: Plan, seed: int) -> str:
 def _system_fingerprint(source: RecordingSource) -> str:
     extraction, training = source.plan.extraction, source.training
     return digest(
-        source_digest(recording_source.__name__),
         extraction.signals.inventory.decoding.reader,
         training.system.parameters,
         [(stream.name, stream.source, [part.fingerprint for part in stream.parts]) for stream in extraction.streams],

@@ -12,10 +12,10 @@ from harness.arrays import Array
 from harness.data.scores import Scores
 from harness.digests import bytes_digest, digest
 from harness.errors import UserError
+from harness.execution.versions import code_of
+from harness.execution.workers import Workers
 from harness.experiment.folds import Splitting
 from harness.experiment.source import BATCH_VALUES, Batch
-from harness.experiment.versions import stage_source
-from harness.experiment.workers import Workers
 from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import Setting
 
@@ -89,7 +89,7 @@ class ScoreSource:
         return digest(self.scores.streams, {name: bytes_digest(values.tobytes()) for name, values in by_condition})
 
     def key(self, condition: str) -> str:
-        return digest(stage_source(__name__), self.protocol, self.content, condition)
+        return digest(code_of(), self.protocol, self.content, condition)
 
     @property
     def _part_size(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from harness.arrays import Array
-from harness.experiment.workers import Workers
+from harness.execution.workers import Workers
 from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import Setting
 from harness.interfaces.plugin import Plugin

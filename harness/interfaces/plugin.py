@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+import uuid
 from functools import cached_property
 from pathlib import Path
 from types import FunctionType
@@ -11,8 +12,9 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, field_validator
 from pydantic.fields import FieldInfo
 
-from harness.digests import bytes_digest, content_digest, digest, source_digest
+from harness.digests import bytes_digest, content_digest, digest
 from harness.files import existing_path
+from harness.sources import Source, note_loaded_modules, source_of, source_used_by
 
 
 class Plugin(BaseModel):
@@ -35,17 +37,15 @@ class Plugin(BaseModel):
     name: ClassVar[str]
     named: ClassVar[bool] = False
     """Whether the class set its own name. Base classes and fitted rules don't, and are not registered."""
-    source: ClassVar[str | None] = None
-    """Digest of the source code as it was when imported, so that later edits can't mislabel results."""
+    revision: ClassVar[int | None] = None
+    """Declare it, and raise it whenever the results change. Without one, any change of code is a new revision."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         cls.named = "name" in cls.__dict__
         if not cls.named:
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower()
-        if not cls.__module__.startswith(f"{__package__}."):
-            own = source_digest(cls.__module__)
-            cls.source = own and digest(own, [getattr(base, "source", None) for base in cls.__bases__])
+        note_loaded_modules()
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_"):
@@ -101,19 +101,58 @@ class Plugin(BaseModel):
         )
 
     @cached_property
+    def version(self) -> str:
+        """The revision that the class declares, or else a digest of its code and of its bases' versions."""
+        parts = []
+        for cls in self._lineage():
+            if vars(cls).get("revision") is not None:
+                return digest(parts, cls.revision)[:8] if parts else str(cls.revision)
+            parts.append(source.code if (source := source_of(cls.__module__)) else self._pickled_class())
+        return digest(parts, None if self.importable else self._pickled_variables())[:8]
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Identifies the source code and the parameters."""
-        return digest(self.name, self.source or self._pickled_class(), self.parameters)
+        """Identifies results: equal fingerprints are comparable. A parameter left at its default doesn't count."""
+        return digest(self.spec, self.version, _portable(self.__pydantic_private__))
+
+    @cached_property
+    def _sources(self) -> list[Source]:
+        return [
+            source_of(cls.__module__) or source_used_by(cls)
+            for cls in {c.__module__: c for c in self._lineage()}.values()
+        ]
+
+    @cached_property
+    def source_key(self) -> str:
+        """Identifies the source of the class and of all that it imports, and the versions of its libraries."""
+        return digest([source.key for source in self._sources])
+
+    @cached_property
+    def code_key(self) -> str:
+        """Also covers the variables that a class from a script or a function uses. It is new in each run if the
+        class loads code that can't be traced."""
+        untraced = None if all(source.traceable for source in self._sources) else uuid.uuid4().hex
+        return digest(self.name, self.source_key, untraced, None if self.importable else self._pickled_class())
 
     @cached_property
     def cache_key(self) -> str:
-        """Also covers private attributes and, for a class from a script or a function, the variables it uses."""
+        return digest(self.code_key, self.parameters, _portable(self.__pydantic_private__))
+
+    @property
+    def importable(self) -> bool:
         cls = type(self)
-        importable = cls.__module__ != "__main__" and (
-            getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
-        )
-        private = _portable(self.__pydantic_private__)
-        return digest(self.fingerprint, private, None if importable else self._pickled_class())
+        return cls.__module__ != "__main__" and getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
+
+    def _lineage(self) -> list[type["Plugin"]]:
+        """The class, and its bases outside the core."""
+        classes = (cls for cls in type(self).__mro__ if issubclass(cls, Plugin))
+        return [cls for cls in classes if not cls.__module__.startswith(f"{__package__}.")]
+
+    def _pickled_variables(self) -> list[Any]:
+        """What its methods read from an enclosing function."""
+        methods = (value for value in vars(type(self)).values() if isinstance(value, FunctionType))
+        values = (cell.cell_contents for method in methods for cell in method.__closure__ or ())
+        return [_portable(value) for value in values if not isinstance(value, type | FunctionType)]
 
     def _pickled_class(self) -> str:
         import cloudpickle
@@ -145,8 +184,8 @@ def _portable(value: Any) -> Any:
     import cloudpickle
 
     # An importable function is pickled as its name alone.
-    source = source_digest(value.__module__) if isinstance(value, FunctionType) else None
-    return f"{type(value).__name__}@{digest(bytes_digest(cloudpickle.dumps(value)), source)[:8]}"
+    source = source_of(value.__module__) if isinstance(value, FunctionType) else None
+    return f"{type(value).__name__}@{digest(bytes_digest(cloudpickle.dumps(value)), source and source.key)[:8]}"
 
 
 def _typed(value: Any) -> str:

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 
 import pluggy
 
-from harness.errors import UserError, suggest
+from harness.errors import UserError, describe, suggest
+from harness.interfaces.kinds import KINDS, base_of
 from harness.interfaces.plugin import Plugin
 from harness.registry.plugin_files import PluginFile, check_helpers
 
@@ -55,7 +56,6 @@ class Registry:
         self.entries: list[Entry] = []
         self.broken: list[str] = []
         self.files = [PluginFile.read(path) for path in files]
-        check_helpers(self.files)
         self._manager = pluggy.PluginManager(GROUP)
         self._manager.add_hookspecs(Hooks)
         for package, loaded in _installed():
@@ -73,6 +73,7 @@ class Registry:
                 frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file.path)]
                 line = f" at line {frames[-1].lineno}" if frames else ""
                 raise UserError(f"The plugin file {file.path.name} failed{line}: {_describe(error)}") from error
+        check_helpers(self.files)
 
     def _register(self, module: Any, package: str) -> None:
         if self._manager.is_registered(module):
@@ -111,6 +112,11 @@ class Registry:
     def package_of(self, plugin: type[Plugin]) -> str | None:
         return next((entry.package for entry in self.entries if entry.plugin is plugin), None)
 
+    def is_foreign(self, plugin: Plugin) -> bool:
+        """Whether it comes from outside streamfuse."""
+        package = self.package_of(type(plugin)) or ""
+        return not (package.startswith(f"{GROUP} ") or type(plugin).__module__.startswith("harness."))
+
     def default(self, base: type[Plugin]) -> str:
         """The name to use where the user gives none."""
         defaults = self._manager.hook.streamfuse_defaults() or {}
@@ -144,8 +150,9 @@ def _defined_in(module: ModuleType) -> list[type[Plugin]]:
 
 
 def _validate(plugin: type) -> None:
-    if not (issubclass(plugin, Plugin) and hasattr(plugin, "kind")):
-        raise UserError(f"{plugin.__name__} does not derive from one of harness's plugin classes")
+    if not (isinstance(plugin, type) and issubclass(plugin, Plugin)) or base_of(plugin) is None:
+        bases = ", ".join(kind.base.__name__ for kind in KINDS.values())
+        raise UserError(f"{getattr(plugin, '__name__', plugin)} is of no known kind. Derive it from one of: {bases}")
     if "name" in plugin.model_fields or not VALID_NAME.fullmatch(str(plugin.name)) or plugin.name == "all":
         raise UserError(f'{plugin.__name__} needs a name such as name = "my-rule": letters, digits, - and _')
     if missing := plugin.missing_methods():
@@ -155,11 +162,4 @@ def _validate(plugin: type) -> None:
 def _describe(error: BaseException) -> str:
     if getattr(error, "code", None) == "model-field-missing-annotation":
         return f"{str(error).partition('. All')[0]}. A parameter needs a type, as in `floor: float = 8`."
-    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-
-
-def get_plugin(spec: str, kind: type[P] = Plugin, plugins: Sequence[str | Path] = ()) -> P:  # type: ignore[assignment]
-    """The plugin that `spec` spells, such as `mwsp:weights=11`. `kind` is a base class such as `FusionRule`."""
-    from harness.registry.specs import build_one
-
-    return build_one(Registry(plugins), kind, spec)
+    return describe(error)

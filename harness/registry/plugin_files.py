@@ -1,77 +1,118 @@
 """Plugins in a single file, which travel to workers as source text."""
 
+import importlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Self
 
-from harness.digests import bytes_digest, digest, source_files
+from harness.digests import bytes_digest, digest
 from harness.errors import UserError
 from harness.files import existing_path
+from harness.sources import Source, source_of
 
-_FOLDERS: list[str] = []
-"""What plugin files have added to `sys.path`."""
+
+@dataclass(frozen=True)
+class _Loaded:
+    module: ModuleType
+    key: str
+    folders: list[str]
+    """What it needs on `sys.path`."""
+    helpers: dict[str, ModuleType]
+
+
+_LOADED: dict[Path, _Loaded] = {}
 _LOADING: list[Path] = []
 
 
 @dataclass(frozen=True)
 class PluginFile:
     path: Path
-    source: bytes
-    helpers: Mapping[Path, str]
-    """The digests of the modules beside it that it imports."""
+    text: bytes
 
     @classmethod
     def read(cls, typed: str | Path) -> Self:
         path = existing_path(typed, "plugin file")
         if not path.is_file():
             raise UserError(f"'{typed}' is a folder. --plugin takes a .py file; install a package with pip.")
-        return cls(path, path.read_bytes(), {k: v for k, v in source_files(path, {}).items() if k != path})
-
-    def load(self) -> ModuleType:
-        """The file as a module. Each version of the text is a module of its own, so edits take effect."""
-        name = f"streamfuse_file_{digest(str(self.path), bytes_digest(self.source), sorted(self.helpers.values()))}"
-        self._put_helpers_first(fresh=name not in sys.modules)
-        if name not in sys.modules:
-            module = sys.modules[name] = ModuleType(name)
-            module.__file__ = str(self.path)
-            try:
-                _LOADING.append(self.path)
-                exec(compile(self.source, self.path, "exec"), vars(module))
-            except BaseException:
-                del sys.modules[name]
-                raise
-            finally:
-                _LOADING.pop()
-        return sys.modules[name]
+        return cls(path, path.read_bytes())
 
     @property
-    def helper_names(self) -> dict[str, Path]:
-        relative = {
-            path.relative_to(self.path.parent): path for path in self.helpers if self.path.parent in path.parents
-        }
-        return {".".join(p.with_suffix("").parts).removesuffix(".__init__"): path for p, path in relative.items()}
+    def module_name(self) -> str:
+        return f"streamfuse_file_{digest(str(self.path), bytes_digest(self.text))}"
 
-    def _put_helpers_first(self, fresh: bool) -> None:
-        """Python keeps one module of each name, which may be an older text, or another plugin file's helper."""
-        for name, path in self.helper_names.items():
-            loaded = Path(getattr(sys.modules.get(name), "__file__", None) or "")
-            if fresh if loaded == path else any(str(parent) in _FOLDERS for parent in loaded.parents):
+    @property
+    def source(self) -> Source:
+        return source_of(self.module_name, self.path) or Source()
+
+    def load(self) -> ModuleType:
+        """The file as a module. It is run again after an edit to it or to a module that it imports."""
+        known = _LOADED.get(self.path)
+        self._hide_other_helpers(known.folders if known else [str(self.path.parent)])
+        if known:
+            sys.modules.update(known.helpers)
+            if known.module.__name__ == self.module_name and known.key == self.source.key and self.source.traceable:
+                return known.module
+            for name in self._helpers(known.folders) | known.helpers:
                 del sys.modules[name]
+        return self._run(known.folders if known else [str(self.path.parent)])
+
+    def _run(self, folders: list[str]) -> ModuleType:
+        module = sys.modules[self.module_name] = ModuleType(self.module_name)
+        module.__file__, path, writes = str(self.path), list(sys.path), sys.dont_write_bytecode
+        importlib.invalidate_caches()
+        try:
+            _LOADING.append(self.path)
+            sys.dont_write_bytecode = True  # bytecode goes by whole seconds, and would hide a quick edit
+            exec(compile(self.text, self.path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[self.module_name]
+            raise
+        finally:
+            sys.dont_write_bytecode = writes
+            _LOADING.pop()
+        folders = list(dict.fromkeys([*folders, *(entry for entry in sys.path if entry not in path)]))
+        _LOADED[self.path] = _Loaded(module, self.source.key, folders, self._helpers(folders))
+        return module
+
+    def _helpers(self, folders: Sequence[str]) -> dict[str, ModuleType]:
+        """The loaded modules that it uses from these folders."""
+        places = [Path(folder).resolve() for folder in folders]
+        return {
+            name: sys.modules[name]
+            for path, name in self.source.files.items()
+            if name in sys.modules
+            and any(
+                path.resolve().is_relative_to(p / name.partition(".")[0]) or path.resolve().parent == p for p in places
+            )
+            if path != self.path
+        }
+
+    def _hide_other_helpers(self, folders: list[str]) -> None:
+        """Python keeps one module of each name, which may be another plugin file's helper."""
+        others = {folder for loaded in _LOADED.values() for folder in loaded.folders} - set(folders)
+        for loaded in _LOADED.values():
+            for name, helper in loaded.helpers.items():
+                top = name.partition(".")[0]
+                rivals = (path for folder in folders for path in Path(folder).glob(f"{top}*") if path.stem == top)
+                if sys.modules.get(name) is helper and others.intersection(loaded.folders) and any(rivals):
+                    del sys.modules[name]
         # Plugin folders come last on the path, so that they hide no installed package.
-        folder = str(self.path.parent)
-        if folder in _FOLDERS or folder not in sys.path:
-            _FOLDERS[:] = dict.fromkeys([folder, *_FOLDERS])
-            sys.path[:] = [*(entry for entry in sys.path if entry not in _FOLDERS), *_FOLDERS]
+        ours = [*(folder for folder in folders if folder not in sys.path or folder in _ADDED), *_ADDED]
+        _ADDED[:] = dict.fromkeys(ours)
+        sys.path[:] = [*(entry for entry in sys.path if entry not in _ADDED), *_ADDED]
+
+
+_ADDED: list[str] = []
 
 
 def check_helpers(files: Sequence[PluginFile]) -> None:
-    owners: dict[str, Path] = {}
+    owners: dict[str, object] = {}
     for file in files:
-        for name, path in file.helper_names.items():
-            if owners.setdefault(name, path) != path:
+        for name, helper in _LOADED[file.path].helpers.items():
+            if owners.setdefault(name, helper.__file__) != helper.__file__:
                 raise UserError(f"Two plugin files import different modules called '{name}'. Rename one of those.")
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
@@ -156,3 +157,8 @@ def instantiate(plugin: type[P], values: Mapping[str, Any]) -> P:
         raise
     except Exception as error:
         raise UserError(f"The plugin {plugin.name} can't be built: {type(error).__name__}: {error}.") from error
+
+
+def get_plugin(spec: Choice, kind: type[P] = Plugin, plugins: Sequence[str | Path] = ()) -> P:  # type: ignore[assignment]
+    """The plugin that `spec` spells, such as `mwsp:weights=11`. `kind` is a base class such as `FusionRule`."""
+    return build_one(Registry(plugins), kind, spec)

@@ -22,6 +22,7 @@ class Folder(Corpus):
     """
 
     name = "folder"
+    revision = 1
 
     path: Path = Field(description="The folder that holds the words' folders.")
     cropped: bool = Field(default=False, description="The videos show only the mouth: don't look for a face.")

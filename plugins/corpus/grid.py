@@ -23,6 +23,7 @@ class Grid(Corpus):
     """
 
     name = "grid"
+    revision = 1
 
     path: Path = Field(description="The folder.")
 

@@ -58,6 +58,7 @@ class Manifest(Corpus):
     """
 
     name = "manifest"
+    revision = 1
 
     path: Path = Field(description="The table.")
     tier: str | None = Field(default=None, description="The TextGrid tier that holds the words.")

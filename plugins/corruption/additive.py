@@ -69,6 +69,7 @@ class White(Additive):
     """
 
     name = "white"
+    revision = 1
     levels = {"snr": (30, 20, 15, 10, 5, 0, -10, -20)}
 
     def noise(self, signal: Audio, context: Context) -> Array:
@@ -79,6 +80,7 @@ class Coloured(Additive):
     """Gaussian noise whose power falls as 1 / f^slope above 50 Hz: pink by default, brown at slope 2."""
 
     name = "coloured"
+    revision = 1
 
     slope: float = Field(default=1, ge=-2, le=4, description="The exponent of the spectrum.")
 
@@ -104,6 +106,7 @@ class Babble(Additive):
     """
 
     name = "babble"
+    revision = 1
 
     talkers: int = Field(default=6, ge=1, le=64, description="Recordings in the mix.")
 
@@ -124,6 +127,7 @@ class NoiseFile(Additive):
     """
 
     name = "noise-file"
+    revision = 1
 
     path: Path = Field(description="A sound file, or a folder of them.")
 

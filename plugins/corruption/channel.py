@@ -13,6 +13,7 @@ class Reverb(Corruption):
     """
 
     name = "reverb"
+    revision = 1
     acts_on = Audio
     levels = {"rt60": (0.2, 0.4, 0.6, 1, 1.5)}
 
@@ -35,6 +36,7 @@ class Clipping(Corruption):
     """An overdriven input: the waveform is cut off at the level that `share` of the words' samples exceed."""
 
     name = "clipping"
+    revision = 1
     acts_on = Audio
     levels = {"share": (0.1, 0.3, 0.5, 0.7, 0.9)}
 
@@ -53,6 +55,7 @@ class PacketLoss(Corruption):
     """Packets of sound are lost independently, and replaced by silence."""
 
     name = "packet-loss"
+    revision = 1
     acts_on = Audio
     levels = {"share": (0.1, 0.2, 0.3, 0.5, 0.7)}
 

@@ -11,6 +11,7 @@ class FeatureNoise(Corruption):
     """Gaussian noise on precomputed features, `snr` dB below each dimension's variance over the corpus."""
 
     name = "feature-noise"
+    revision = 1
     acts_on = Frames
     levels = {"snr": (20, 10, 5, 0, -5, -10)}
 

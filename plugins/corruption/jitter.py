@@ -14,6 +14,7 @@ class Jitter(Corruption):
     """
 
     name = "jitter"
+    revision = 1
     acts_on = Video
     levels = {"level": (2, 4, 6, 8, 10, 12)}
 

@@ -16,6 +16,7 @@ class Mpeg4(Corruption):
     """
 
     name = "mpeg4"
+    revision = 1
     acts_on = Video
     levels = {"kbps": (512, 256, 128, 64, 32, 16, 8, 4)}
 

@@ -10,6 +10,7 @@ class Occlusion(Corruption):
     """A flat patch of a random grey hides part of the mouth box, in one random place for the whole recording."""
 
     name = "occlusion"
+    revision = 1
     acts_on = Video
     levels = {"share": (0.1, 0.2, 0.3, 0.5, 0.8)}
 
@@ -30,6 +31,7 @@ class Blur(Corruption):
     """A lens out of focus: a Gaussian blur of each frame."""
 
     name = "blur"
+    revision = 1
     acts_on = Video
     levels = {"sigma": (2, 4, 6, 8, 12)}
 
@@ -52,6 +54,7 @@ class PixelNoise(Corruption):
     """Independent Gaussian noise on every pixel, as from a sensor in dim light."""
 
     name = "pixel-noise"
+    revision = 1
     acts_on = Video
     levels = {"sigma": (10, 20, 40, 60, 100)}
 
@@ -74,6 +77,7 @@ class Lighting(Corruption):
     """
 
     name = "lighting"
+    revision = 1
     acts_on = Video
     levels = {"depth": (0.05, 0.1, 0.2, 0.4, 0.8)}
 

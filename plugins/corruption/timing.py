@@ -28,6 +28,7 @@ class Freeze(Stall):
     """The video freezes on its last frame, for blocks of 120 ms that are lost independently."""
 
     name = "freeze"
+    revision = 1
     acts_on = Video
 
     ms: float = Field(default=120, ge=0, le=10_000, description="Milliseconds in a block; at least one frame.")
@@ -37,6 +38,7 @@ class FrameDrop(Stall):
     """Frames of precomputed features are lost independently, and the last one that arrived is repeated."""
 
     name = "frame-drop"
+    revision = 1
     acts_on = Frames
 
 
@@ -44,6 +46,7 @@ class Lost(Corruption):
     """One stream is lost: its sound is silent, its picture black, or its features zero."""
 
     name = "lost"
+    revision = 1
     each_stream = True
 
     chance: float = Field(default=1, ge=0, le=1, description="That a recording loses the stream.")
@@ -56,6 +59,7 @@ class Offset(Corruption):
     """One stream arrives late, against the others and the word boundaries, by the nearest whole frame."""
 
     name = "offset"
+    revision = 1
     levels = {"stream": ("video",), "ms": (40, 80, 120, 200)}
 
     ms: float = Field(ge=-10_000, le=10_000, description="The delay. A negative one makes the stream early.")

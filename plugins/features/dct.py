@@ -67,6 +67,7 @@ class Dct(Features):
     """
 
     name = "dct"
+    revision = 1
     acts_on = Video
 
     triangle: int = Field(default=5, ge=1, le=SIDE, description="The side of the triangle of coefficients.")
@@ -94,6 +95,7 @@ class RajavelDct(Features):
     """
 
     name = "rajavel-dct"
+    revision = 1
     acts_on = Video
 
     triangle: int = Field(default=6, ge=2, le=SIDE, description="The side of the triangle of coefficients.")
@@ -117,6 +119,7 @@ class MotionHistory(RajavelDct):
     """
 
     name = "mhi"
+    revision = 1
 
     threshold: float = Field(default=4, gt=0, description="Grey levels of change that count as motion.")
     history: int = Field(default=5, ge=1, le=100, description="Frames in the window.")

@@ -61,6 +61,7 @@ class MfccLda(StackedLda):
     """16 cepstra and the energy with their deltas, stacked over five frames, and reduced by LDA."""
 
     name = "mfcc-lda"
+    revision = 1
     acts_on = Audio
 
     def base(self) -> Features:
@@ -71,6 +72,7 @@ class DctLda(StackedLda):
     """An 8x8 triangle of DCT coefficients with their deltas, stacked over five frames, and reduced by LDA."""
 
     name = "dct-lda"
+    revision = 1
     acts_on = Video
 
     triangle: int = Field(default=8, ge=1, le=16, description="The side of the triangle of coefficients.")

@@ -23,6 +23,7 @@ class Mfcc(Features):
     """
 
     name = "mfcc"
+    revision = 1
     acts_on = Audio
 
     window: float = Field(default=25, ge=5, le=200, description="Milliseconds in a frame.")
@@ -113,6 +114,7 @@ class RajavelMfcc(Mfcc):
     """
 
     name = "rajavel-mfcc"
+    revision = 1
 
     window: float = Field(default=32, ge=5, le=200, description="Milliseconds in a frame.")
     hop: float = Field(default=12.5, ge=1, le=100, description="Milliseconds between frames.")

@@ -9,6 +9,7 @@ class Precomputed(Features):
     """Passes on a stream of frames from `.npy` or HTK files."""
 
     name = "precomputed"
+    revision = 1
     acts_on = Frames
 
     normalise: Normalisation = "none"

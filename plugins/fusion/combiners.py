@@ -40,6 +40,7 @@ class Sum(PosteriorRule):
     """
 
     name = "sum"
+    revision = 1
 
     def combine(self, posteriors: Array) -> Array:
         return log_sum(posteriors)
@@ -54,6 +55,7 @@ class Max(PosteriorRule):
     """
 
     name = "max"
+    revision = 1
 
     def combine(self, posteriors: Array) -> Array:
         return posteriors.max(axis=0)
@@ -69,6 +71,7 @@ class Min(PosteriorRule):
     """
 
     name = "min"
+    revision = 1
 
     def combine(self, posteriors: Array) -> Array:
         flat = (posteriors == posteriors[..., :1]).all(axis=-1)
@@ -87,6 +90,7 @@ class InverseEntropy(PosteriorRule):
     """
 
     name = "inverse-entropy"
+    revision = 1
 
     def combine(self, posteriors: Array) -> Array:
         trust = 1 / (entropy(posteriors) + np.float32(1e-6))
@@ -104,6 +108,7 @@ class DempsterShafer(PosteriorRule):
     """
 
     name = "dempster-shafer"
+    revision = 1
 
     gamma: float = Field(default=0.5, gt=0, description="Shapes how entropy becomes doubt.")
 
@@ -125,6 +130,7 @@ class Borda(WordRule):
     """
 
     name = "borda"
+    revision = 1
 
     def fuse(self, scores: Array) -> Array:
         order = scores.argsort(axis=-1)

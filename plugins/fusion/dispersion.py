@@ -32,6 +32,7 @@ class Dispersion(FrameRule):
     """
 
     name = "dispersion"
+    revision = 1
 
     best: int = Field(default=5, ge=2, description="N.")
 

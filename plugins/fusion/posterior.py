@@ -23,6 +23,7 @@ class Mwsp(LikelihoodRule):
     """
 
     name = "mwsp"
+    revision = 1
 
     weights: int = Field(default=6, ge=2, description="How many evenly spaced values w takes in [0, 1].")
 
@@ -51,6 +52,7 @@ class Msp(LikelihoodRule):
     """
 
     name = "msp"
+    revision = 1
 
     def objection(self, setting: Setting) -> str | None:
         too_many = 2 ** len(setting.streams) > MAX_WEIGHTINGS
@@ -70,6 +72,7 @@ class Pum(LikelihoodRule):
     """
 
     name = "pum"
+    revision = 1
 
     def fuse(self, scores: Array) -> Array:
         orders = np.empty(scores.shape, np.float32)

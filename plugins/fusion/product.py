@@ -17,6 +17,7 @@ class Product(LikelihoodRule):
     """
 
     name = "product"
+    revision = 1
 
     def fuse(self, scores: Array) -> Array:
         return weighted_sum(np.ones(len(scores)), scores)
@@ -31,6 +32,7 @@ class Fixed(LikelihoodRule):
     """
 
     name = "fixed"
+    revision = 1
 
     weight: float | None = Field(default=None, ge=0, le=1, description="w, for the first stream. Default: equal.")
     exponents: tuple[float, ...] | None = Field(default=None, description="Or one for each stream: 0.5/0.3/0.2.")
@@ -53,6 +55,7 @@ class FixedFit(LikelihoodRule):
     """
 
     name = "fixed-fit"
+    revision = 1
 
     weights: int = Field(default=21, ge=2, description="How many evenly spaced values of w to try.")
 
@@ -76,4 +79,5 @@ class Oracle(FixedFit):
     """
 
     name = "oracle"
+    revision = 1
     knowledge = "oracle"

@@ -17,6 +17,7 @@ class ProductHmm(FrameRule):
     """
 
     name = "product-hmm"
+    revision = 1
     stream_count = 2
 
     drift: int = Field(default=1, ge=0, le=4, description="States by which the streams may differ.")

@@ -24,6 +24,7 @@ class ReliabilityMap(FusionRule):
     """
 
     name = "reliability-map"
+    revision = 1
 
     bins: int = Field(
         default=8, ge=1, le=100, description="Equally full bins of entropy, between which it interpolates."

@@ -49,6 +49,7 @@ class ReliabilityRatio(_Ratio):
     """
 
     name = "rr"
+    revision = 1
 
     multiplier: float = Field(default=1, ge=0, description="x, which scales the first stream's weight.")
 
@@ -66,6 +67,7 @@ class GaReliabilityRatio(_Ratio):
     """
 
     name = "ga-rr"
+    revision = 1
 
     data: Literal["dev", "test"] = Field(default="dev", alias="fit", description="What the GA sees.")
     generations: int = Field(default=100, ge=1, le=10_000, description="Each has 20 members, of which 2 are elites.")

@@ -23,6 +23,7 @@ class Stacking(FusionRule):
     """
 
     name = "stacking"
+    revision = 1
 
     penalty: float = Field(default=1e-3, gt=0, description="On the squares of W and b, against the mean loss.")
 

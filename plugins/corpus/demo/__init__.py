@@ -21,6 +21,7 @@ class Demo(Corpus):
     """
 
     name = "demo"
+    revision = 1
     synthetic = True
 
     speakers: int = Field(default=40, ge=2, le=5000, description="How many speakers.")

@@ -34,6 +34,7 @@ class Gate(FusionRule):
     """
 
     name = "gate"
+    revision = 1
 
     recalibrate: bool = Field(default=True, description="Add the recalibrated scores.")
     bias: bool = Field(default=True, description="Add the bias for each word.")

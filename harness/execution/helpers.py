@@ -1,0 +1,48 @@
+"""Local worker processes. Each has an executor of its own, so a death is that of one known task."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from typing import Any
+
+from harness.threads import SINGLE_THREADED
+
+IDLE_SECONDS = 30
+"""They stay this long, ready for a script's next run."""
+
+_HELPERS: list[Any] = []
+_SETTING: list[object] = []
+
+
+def helpers(count: int, setting: object) -> list[Any]:
+    """They restart when `setting` changes, so that none runs a plugin's old code."""
+    import loky
+
+    if [setting] != _SETTING:
+        stop_helpers()
+        _SETTING[:] = [setting]
+    # loky would take the evidence that a fit holds for a leak, and restart the worker.
+    environment = {**SINGLE_THREADED, "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+    while len(_HELPERS) < count:
+        options = {"timeout": IDLE_SECONDS, "initializer": _start, "initargs": (os.getpid(),), "env": environment}
+        _HELPERS.append(loky.ProcessPoolExecutor(1, **options))
+    return _HELPERS[:count]
+
+
+def stop_helpers() -> None:
+    while _HELPERS:
+        _HELPERS.pop().shutdown(wait=True, kill_workers=True)
+
+
+def _start(parent: int) -> None:
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    os.dup2(2, 1)  # what a plugin or its child processes print is not a result
+    sys.stdout = sys.stderr
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent stops its workers
+    threading.Thread(target=exit_with_parent, daemon=True).start()

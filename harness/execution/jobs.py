@@ -1,0 +1,73 @@
+"""How a job, the object whose methods are a run's tasks, reaches other processes: through the cache."""
+
+import sys
+import uuid
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from harness.errors import UserError, blamed_on
+from harness.execution.cache import Cache
+from harness.execution.versions import code_of
+from harness.interfaces.plugin import Plugin
+from harness.registry.plugin_files import PluginFile
+from harness.status import reporting_to
+
+
+def ship(job: Any, cache: Cache, files: Sequence[PluginFile]) -> str:
+    """The key under which workers find the job."""
+    key = f"job-{uuid.uuid4().hex}"
+    with blamed_on("A plugin can't be sent to the workers"):
+        cache.write(key, (code_of(), files, _sources(job), cloudpickle.dumps(job)))
+    return key
+
+
+def _sources(job: Any) -> dict[str, str]:
+    """Of the plugins that a worker imports for itself. The others travel as their code."""
+    plugins: Sequence[Plugin] = getattr(job, "plugins", ())
+    return {plugin.name: plugin.source_key for plugin in plugins if plugin.importable}
+
+
+@lru_cache(maxsize=1)
+def received(folder: str, key: str) -> Any:
+    if (shipped := Cache(folder).read(key)) is None:
+        raise UserError(
+            f"A worker can't read this run's plan in '{folder}'. The cache was cleared during the run, "
+            "or it is not on a file system that all workers share."
+        )
+    core, files, sources, pickled = shipped
+    for file in files:
+        file.load()
+    job = cloudpickle.loads(pickled)
+    changed = [
+        plugin.name
+        for plugin in getattr(job, "plugins", ())
+        if plugin.importable and plugin.model_copy().source_key != sources[plugin.name]
+    ]
+    if changed or core != code_of():
+        raise UserError(
+            f"A worker has another version of {', '.join(dict.fromkeys(changed)) or 'streamfuse'} than this process. "
+            "Restart Python after editing a package, and install the same versions on all workers."
+        )
+    threadpool_limits(1)
+    return job
+
+
+def get_ready(folder: str, key: str) -> None:
+    """Do a new worker's slow first steps before it takes a task that the run would have to wait for."""
+    from harness.hmm.posteriors import log_sum
+
+    received(folder, key)
+    log_sum([[0.0]])
+
+
+def perform(folder: str, key: str, method: str, task: tuple[Any, ...], status: Path) -> Any:
+    try:
+        with reporting_to(status):
+            return getattr(received(folder, key), method)(*task)
+    finally:
+        sys.stdout.flush()

@@ -1,0 +1,231 @@
+"""Runs a job's tasks in this process and local helpers, or on a Dask cluster."""
+
+import logging
+import os
+import shutil
+import sys
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from harness.errors import UserError
+from harness.execution import jobs as shipping
+from harness.execution.cache import Cache
+from harness.execution.helpers import helpers, stop_helpers
+from harness.files import require_writable
+from harness.registry.discovery import Registry
+from harness.registry.plugin_files import refuse_while_loading
+from harness.status import read_status, reporting_to
+
+Progress: TypeAlias = Callable[[str, float, int], None]
+"""Called as `progress(stage, tasks done, tasks in all)`. A long task counts in part."""
+
+MAX_JOBS = 1024
+CONNECT_SECONDS = 5
+POLL_SECONDS = 0.5
+
+T = TypeVar("T")
+
+log = logging.getLogger("harness")
+
+
+class WorkerDied(UserError):
+    """`culprit` says what the task was doing, if it had said so."""
+
+    def __init__(self, culprit: str) -> None:
+        cause = f"{culprit}: it ended its process, or ran out of memory" if culprit else "A worker process died"
+        super().__init__(f"{cause}. Finished work is cached. If memory is short, try again with fewer --jobs.")
+        self.culprit = culprit
+
+
+@dataclass
+class _Stage:
+    """One method's tasks, which all who work on them take from one queue."""
+
+    method: Any
+    tasks: Sequence[tuple[Any, ...]]
+    folder: Path
+    futures: list[Future[Any]] = field(init=False)
+    waiting: deque[int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.futures, self.waiting = [Future() for _ in self.tasks], deque(range(len(self.tasks)))
+
+    def status(self, index: int) -> Path:
+        return self.folder / str(index)
+
+    def work(self, perform: Callable[[int], Any]) -> None:
+        with suppress(IndexError):
+            while True:
+                future = self.futures[index := self.waiting.popleft()]
+                future.set_running_or_notify_cancel()
+                try:
+                    future.set_result(perform(index))
+                except Exception as error:
+                    self.waiting.clear()
+                    future.set_exception(error)
+
+    @property
+    def done(self) -> float:
+        running = (read_status(self.status(index))[0] for index, future in enumerate(self.futures) if future.running())
+        return sum(future.done() for future in self.futures) + sum(running)
+
+
+class Workers:
+    """Tasks are calls of one method of a shared object, the job."""
+
+    def __init__(self, cache: Cache, registry: Registry, jobs: int, client: Any, progress: Progress | None) -> None:
+        self.cache, self.jobs, self.registry = cache, jobs, registry
+        self._client, self._report = client, progress or (lambda *_: None)
+        self._shipped: dict[int, tuple[object, str]] = {}
+        self._scratch = cache.folder / f".status-{uuid.uuid4().hex}"
+        self.worked = False
+
+    def map(
+        self, name: str, method: Callable[..., T], tasks: Sequence[tuple[Any, ...]], apart: bool = False
+    ) -> list[T]:
+        """`method(*task)` for each task, in order. With `apart`, none runs in this process, which they might end."""
+        if not tasks:
+            return []
+        self.worked = True
+        stage = _Stage(method, tasks, self._scratch / uuid.uuid4().hex)
+        stage.folder.mkdir(parents=True)
+        try:
+            with self._showing(name, stage):
+                self._start_on_cluster(stage) if self._client else self._start_locally(stage, apart)
+                finished = wait(stage.futures, return_when="FIRST_EXCEPTION").done
+            if failed := next((future for future in finished if future.exception()), None):
+                failed.result()
+        except BaseException as error:
+            stage.waiting.clear()
+            stop_helpers()
+            if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
+                raise WorkerDied(read_status(stage.status(stage.futures.index(failed)))[1]) from error  # type: ignore[arg-type]
+            raise
+        finally:
+            for future in stage.futures if self._client else ():
+                future.cancel()
+        return [future.result() for future in stage.futures]
+
+    def _start_locally(self, stage: _Stage, apart: bool) -> None:
+        """This process starts at once, and helpers join in when they are ready. So they never slow a short run."""
+        count = min(self.jobs, len(stage.tasks)) - (not apart)
+        if count:
+            job, folder = stage.method.__self__, str(self.cache.folder)
+            key = self._ship(job)
+
+            def feed(helper: Any) -> None:
+                def perform(index: int) -> Any:
+                    arguments = folder, key, stage.method.__name__, stage.tasks[index], stage.status(index)
+                    return helper.submit(shipping.perform, *arguments).result()
+
+                with suppress(Exception):  # the first task will meet the same fault, and report it
+                    helper.submit(shipping.get_ready, folder, key).result()
+                stage.work(perform)
+
+            for helper in helpers(count, self._setting(job)):
+                threading.Thread(target=feed, args=(helper,), daemon=True).start()
+
+        def perform_here(index: int) -> Any:
+            with reporting_to(stage.status(index)):
+                return stage.method(*stage.tasks[index])
+
+        if not apart:
+            stage.work(perform_here)
+
+    def _setting(self, job: Any) -> object:
+        """What a helper inherits, and the code that it can't load again."""
+        for plugin in getattr(job, "plugins", ()):
+            if _IMPORTED.setdefault(type(plugin).__module__, plugin.source_key) != plugin.source_key:
+                _IMPORTED[type(plugin).__module__] = plugin.source_key
+                stop_helpers()
+        return list(sys.path), Path.cwd(), dict(os.environ)
+
+    def _start_on_cluster(self, stage: _Stage) -> None:
+        executor, key = self._client.get_executor(pure=False), self._ship(stage.method.__self__)
+        stage.futures = [
+            executor.submit(shipping.perform, str(self.cache.folder), key, stage.method.__name__, task, stage.status(n))
+            for n, task in enumerate(stage.tasks)
+        ]
+
+    @contextmanager
+    def _showing(self, name: str, stage: _Stage) -> Iterator[None]:
+        over = threading.Event()
+
+        def watch() -> None:
+            idle = False
+            while not over.wait(POLL_SECONDS):
+                self._report(name, stage.done, len(stage.tasks))
+                was_idle, idle = idle, bool(self._client and not self._client.nthreads())
+                if idle and not was_idle:
+                    log.warning("The cluster has no workers. Waiting for one to join.")
+
+        self._report(name, 0, len(stage.tasks))
+        (watcher := threading.Thread(target=watch, daemon=True)).start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
+        self._report(name, stage.done, len(stage.tasks))
+
+    def _ship(self, job: object) -> str:
+        if id(job) not in self._shipped:
+            self._shipped[id(job)] = job, shipping.ship(job, self.cache, self.registry.files)
+        return self._shipped[id(job)][1]
+
+    def close(self) -> None:
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        for _, key in self._shipped.values():
+            self.cache.path(key).unlink(missing_ok=True)
+
+
+_IMPORTED: dict[str, str] = {}
+"""By module, the source of the plugins that helpers have been sent."""
+
+
+@contextmanager
+def open_workers(
+    cache: Cache, registry: Registry, jobs: int | None, scheduler: str | None = None, progress: Progress | None = None
+) -> Iterator[Workers]:
+    refuse_while_loading()
+    require_writable(cache.folder, "cache", "--cache")
+    with ExitStack() as stack:
+        count = _job_count(jobs)
+        client = stack.enter_context(_connect(scheduler)) if scheduler else None
+        stack.enter_context(threadpool_limits(1))
+        workers = Workers(cache, registry, count, client, progress)
+        stack.callback(workers.close)
+        yield workers
+        if workers.worked:
+            cache.trim()
+
+
+def _job_count(jobs: int | None) -> int:
+    chosen = os.environ.get("STREAMFUSE_JOBS") if jobs is None else str(jobs)
+    if not chosen:
+        import loky
+
+        return int(loky.cpu_count())
+    if not (chosen.isdecimal() and 1 <= int(chosen) <= MAX_JOBS):
+        raise UserError(f"--jobs must be a whole number from 1 to {MAX_JOBS}, not {chosen}.")
+    return int(chosen)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UserError("--scheduler needs Dask. Install streamfuse with its 'dask' extra.") from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(f"No Dask scheduler answers at '{address}'. Is it running? ({error})") from error

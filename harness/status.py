@@ -1,0 +1,46 @@
+"""What a task is doing, kept in a small file where the run can read it, even after the task's process dies."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+_SHARE_BYTES, _CULPRIT_BYTES = 8, 300
+_FILE: ContextVar[int | None] = ContextVar("status", default=None)
+
+
+@contextmanager
+def reporting_to(path: Path) -> Iterator[None]:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+    token = _FILE.set(descriptor)
+    try:
+        yield
+    finally:
+        _FILE.reset(token)
+        os.close(descriptor)
+
+
+def report_progress(share: float) -> None:
+    """Move the progress bar from within a long step, such as training. `share` goes from 0 to 1."""
+    _write(0, f"{min(max(share, 0), 1):.6f}".encode())
+
+
+def report_culprit(culprit: str) -> None:
+    """Who is to blame if the process ends now."""
+    _write(_SHARE_BYTES, culprit.encode()[:_CULPRIT_BYTES].ljust(_CULPRIT_BYTES, b"\0"))
+
+
+def _write(position: int, data: bytes) -> None:
+    if (descriptor := _FILE.get()) is not None:
+        with suppress(OSError):
+            os.lseek(descriptor, position, os.SEEK_SET)
+            os.write(descriptor, data)
+
+
+def read_status(path: Path) -> tuple[float, str]:
+    """The share done, and the culprit."""
+    with suppress(OSError, ValueError):
+        data = path.read_bytes()
+        return float(data[:_SHARE_BYTES].strip(b"\0") or 0), data[_SHARE_BYTES:].strip(b"\0").decode(errors="ignore")
+    return 0, ""
