@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from harness.search.model import Mixtures, WordModels
+from harness.search.training import WordTrainer
 
 from benchmarks import peers
 from benchmarks.timing import heading, race, row
 from harness import Array, Audio, Context, Corruption, Evidence, Features, FusionRule, StreamEvidence, Video, get_plugin
-from harness.hmm.model import Mixtures, WordModels
-from harness.hmm.training import WordTrainer
 
 
 def random_models(rng: np.random.Generator, words: int, gaussians: int, dimensions: tuple[int, ...]) -> WordModels:

@@ -9,12 +9,12 @@ import kaldifst
 import librosa
 import numpy as np
 import torch
+from harness.search.model import Mixtures
 from pomegranate.distributions import Normal
 from pomegranate.gmm import GeneralMixtureModel
 from pomegranate.hmm import DenseHMM
 
 from harness import Array
-from harness.hmm.model import Mixtures
 
 torch.set_num_threads(1)
 cv2.setNumThreads(1)

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
+from harness.search.model import Mixtures
 from scipy.interpolate import CubicSpline
 
 from benchmarks import peers
 from harness import Array, Recording, Signal
-from harness.hmm.model import Mixtures
 
 STATES, FOLDS = 10, 5
 SNRS, LEVELS = (None, 20, 10, 5, 0, -5, -10, -20), (0, 2, 4, 8, 12)

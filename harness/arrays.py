@@ -1,5 +1,6 @@
 """The array type of every interface, and views that can't be written."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,3 +24,8 @@ def as_numbers(values: Any, what: str) -> Array:
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, RuntimeError) as error:
         raise UserError(f"{what} are not a rectangular array of numbers: {error}") from error
+
+
+def objects(values: Iterable[Any]) -> Array:
+    """`(values,)`, even if they are sequences themselves."""
+    return np.fromiter(values, object)

@@ -23,7 +23,7 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def bytes_digest(data: bytes) -> str:
+def bytes_digest(data: bytes | memoryview) -> str:
     return xxhash.xxh3_128_hexdigest(data)
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
-from harness.status import report_culprit
+from harness.status import blaming
 
 MAX_CHOICES_LISTED = 12
 
@@ -14,7 +14,11 @@ class UserError(Exception):
     """A mistake in a command or in its input. The message names the cause and the fix."""
 
 
-class WriteError(UserError):
+class RunStopped(UserError):
+    """A fault that every rule would meet, so that the one which met it first is not to blame."""
+
+
+class WriteError(RunStopped):
     """A file could not be written, as on a full disk."""
 
 
@@ -65,13 +69,10 @@ def describe(error: BaseException) -> str:
 @contextmanager
 def blamed_on(culprit: str) -> Iterator[None]:
     """Turn a crash in a plugin's code into a message that names it."""
-    report_culprit(culprit)
     try:
-        yield
-    except WriteError:
+        with blaming(culprit):
+            yield
+    except RunStopped:
         raise
-    except UserError as error:
-        raise UserError(f"{culprit}: {error}") from error
     except (Exception, SystemExit) as error:
-        raise UserError(f"{culprit}: {describe(error)}") from error
-    report_culprit("")
+        raise RunStopped(f"{culprit}: {describe(error)}") from error

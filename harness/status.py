@@ -6,12 +6,16 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-_SHARE_BYTES, _CULPRIT_BYTES = 8, 300
+_SHARE_BYTES, CULPRIT_BYTES = 8, 1000
+_CULPRIT = ContextVar("culprit", default="")
+_MORTAL = ContextVar("mortal", default=False)
 _FILE: ContextVar[int | None] = ContextVar("status", default=None)
 
 
 @contextmanager
-def reporting_to(path: Path) -> Iterator[None]:
+def reporting_to(path: Path, mortal: bool = False) -> Iterator[None]:
+    """`mortal` if the run will outlive this process, and so can ask who ended it."""
+    _MORTAL.set(mortal)
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
     token = _FILE.set(descriptor)
     try:
@@ -26,9 +30,23 @@ def report_progress(share: float) -> None:
     _write(0, f"{min(max(share, 0), 1):.6f}".encode())
 
 
-def report_culprit(culprit: str) -> None:
-    """Who is to blame if the process ends now."""
-    _write(_SHARE_BYTES, culprit.encode()[:_CULPRIT_BYTES].ljust(_CULPRIT_BYTES, b"\0"))
+class blaming:  # a class, as it is entered for every recording
+    """Says who is to blame if the process ends within the block."""
+
+    def __init__(self, culprit: str) -> None:
+        self.culprit = culprit
+
+    def __enter__(self) -> None:
+        self._token = _CULPRIT.set(self.culprit)
+        self._record()
+
+    def __exit__(self, *_: object) -> None:
+        _CULPRIT.reset(self._token)
+        self._record()
+
+    def _record(self) -> None:
+        if _MORTAL.get():
+            _write(_SHARE_BYTES, _CULPRIT.get().encode()[:CULPRIT_BYTES].ljust(CULPRIT_BYTES, b"\0"))
 
 
 def _write(position: int, data: bytes) -> None:

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
+from harness.search.model import Mixtures, WordModels
+from harness.search.training import WordTrainer
 from hmmlearn.hmm import GMMHMM
 from scipy.special import logsumexp
 from scipy.stats import norm
 from support import all_paths, normalised, random_decoder, transition_score
 
 from harness import Decoder, log_posterior, log_sum
-from harness.hmm.model import Mixtures, WordModels
-from harness.hmm.training import WordTrainer
 
 
 def random_model(rng, states=5, gaussians=3, dimensions=7, offset=0.0):

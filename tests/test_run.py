@@ -103,7 +103,7 @@ def test_under_cross_validation_a_rule_fits_on_exactly_the_other_tokens(folds, t
 
 
 def test_folds_keep_speakers_apart_and_development_data_from_its_models():
-    from harness.experiment.folds import make_split
+    from harness.data.folds import make_split
 
     units, speakers = [f"r{i}" for i in range(60)], [f"s{i % 6}" for i in range(60)]
     split = make_split(units, speakers, [None] * 60, 5, 0, "recording")

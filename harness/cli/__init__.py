@@ -9,6 +9,7 @@ import typer
 from harness.cli import boards, cache, corpus, plugin, run
 from harness.cli.console import MessageHandler, say
 from harness.errors import UserError
+from harness.execution.helpers import stop_helpers
 from harness.threads import SINGLE_THREADED
 
 app = typer.Typer(
@@ -33,3 +34,5 @@ def main(arguments: list[str] | None = None) -> None:
     except (UserError, OSError) as error:
         say(f"Error: {error}", style="red")
         sys.exit(2)
+    finally:
+        stop_helpers()

@@ -3,7 +3,7 @@
 import typer
 
 import harness
-from harness.cli import options
+from harness.cli import options as o
 from harness.cli.console import say
 from harness.cli.options import Format
 
@@ -11,7 +11,7 @@ app = typer.Typer(help="Inspect or empty the cache.", no_args_is_help=True)
 
 
 @app.command()
-def info(cache: options.CacheOption = None, format: options.FormatOption = Format.table) -> None:
+def info(cache: o.Cache = None, format: o.FormatOption = Format.table) -> None:
     """Show where the cache is, and what each stage takes up."""
     import pyarrow as pa
 
@@ -28,7 +28,7 @@ def info(cache: options.CacheOption = None, format: options.FormatOption = Forma
 
 
 @app.command()
-def clear(cache: options.CacheOption = None) -> None:
+def clear(cache: o.Cache = None) -> None:
     """Remove what the cache wrote, and nothing else."""
     freed = harness.Cache(cache).clear()
     say(f"Removed {freed.entries:,} entries, {freed.size / 1e6:,.1f} MB.")

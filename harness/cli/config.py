@@ -8,12 +8,13 @@ from typing import Any
 from harness.errors import UserError, suggest
 from harness.files import existing_path
 
-_PLUGIN_CHOICES = ("fusion", "noise", "suite", "corpus", "features", "train_noise", "fit_noise")
+_PLUGIN_CHOICES = ("fusion", "noise", "suite", "corpus", "features", "recogniser", "train_noise", "fit_noise")
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(_PLUGIN_CHOICES, ((str, list, dict), "text, a table or a list")),
     **dict.fromkeys(("words", "plugin", "scale", "classes"), ((str, list), "text or a list of text")),
-    **dict.fromkeys(("folds", "seed", "jobs"), ((int,), "a whole number")),
-    **dict.fromkeys(("probabilities", "synthetic", "traceback"), ((bool,), "true or false")),
+    **dict.fromkeys(("folds", "nbest", "jobs"), ((int,), "a whole number")),
+    "seed": ((int, str, list), "a whole number, or a list of them"),
+    **dict.fromkeys(("probabilities", "synthetic", "tune", "traceback"), ((bool,), "true or false")),
 }
 
 
@@ -40,7 +41,9 @@ def _read(path: Path, known: list[str]) -> dict[str, Any]:
         if key not in known:
             raise UserError(f"'{path.name}' has an unknown key '{typed}'. {suggest(key, known)}")
         types, expected = _TYPES.get(key, ((str,), "text"))
-        of_text = key in _PLUGIN_CHOICES or not isinstance(value, list) or all(isinstance(v, str) for v in value)
+        of_text = (
+            key in (*_PLUGIN_CHOICES, "seed") or not isinstance(value, list) or all(isinstance(v, str) for v in value)
+        )
         if type(value) not in types or not of_text:
             raise UserError(f"In '{path.name}', '{typed}' must be {expected}, not {value!r}.")
         values[key] = value

@@ -1,11 +1,16 @@
 """Messages and progress bars. They go to standard error, which leaves standard output to results."""
 
 import logging
+import os
 import re
+import sys
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from typing import TYPE_CHECKING
+
+from harness.errors import UserError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -27,7 +32,16 @@ def say(message: str, style: str | None = None) -> None:
 
 
 class MessageHandler(logging.Handler):
+    """Says each thing once, though every seed may have cause to."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage() in self._said:
+            return
+        self._said.add(record.getMessage())
         if record.levelno >= logging.WARNING:
             say(f"Warning: {record.getMessage()}", style="yellow")
         else:
@@ -35,15 +49,34 @@ class MessageHandler(logging.Handler):
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """A `progress(task, done, total)` callback that draws one bar for each task, on a terminal only."""
+def working(tracebacks: bool = False) -> Iterator[Callable[[str, float, int], None]]:
+    """Gives a `progress` callback. Meanwhile, what a plugin or its child processes print is not a result."""
+    sys.stdout.flush()
+    results = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with _progress_bars() as progress, redirect_stdout(sys.stderr):
+            yield progress
+    except UserError:
+        if tracebacks:
+            say(traceback.format_exc())
+        raise
+    finally:
+        sys.stdout.flush()
+        os.dup2(results, 1)
+        os.close(results)
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Callable[[str, float, int], None]]:
+    """One bar for each task, on a terminal only."""
     from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=_console(), transient=True, disable=not _console().is_terminal) as bars:
         tasks: dict[str, TaskID] = {}
 
-        def update(task: str, done: int, total: int) -> None:
+        def update(task: str, done: float, total: int) -> None:
             if task not in tasks:
                 tasks[task] = bars.add_task(task)
             bars.update(tasks[task], completed=done, total=total)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -29,36 +29,65 @@ def completer(*kinds: str) -> Callable[[str], list[str]]:
     return complete
 
 
+def _option(help: str, default: str | bool = False, panel: str | None = None, **more: Any) -> Any:
+    """An option that is None unless it is given, so that the API's default holds."""
+    return typer.Option(help=help, show_default=default, rich_help_panel=panel, **more)
+
+
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the results.")]
-LeaderboardOption = Annotated[
-    Path | None, typer.Option("--leaderboard", metavar="DIR", help="Folder of boards.", show_default="./leaderboards")
+Fusion = Annotated[
+    list[str] | None, _option("Rules, such as mwsp:weights=3,6,pum.", "all", autocompletion=completer("fusion"))
 ]
-PluginOption = Annotated[
-    list[Path] | None, typer.Option("--plugin", metavar="FILE.py", help="Load plugins from a file. Repeatable.")
-]
-CacheOption = Annotated[
-    Path | None, typer.Option("--cache", metavar="DIR", help="Cache folder.", show_default="the user's cache folder")
-]
-JobsOption = Annotated[int | None, typer.Option("--jobs", help="Cores to use, BLAS included.", show_default="all")]
-SeedOption = Annotated[int | None, typer.Option("--seed", help="Seeds the folds and the noise.", show_default="0")]
-FoldsOption = Annotated[
-    int | None, typer.Option("--folds", help="Folds, for data without a split of its own.", show_default="5")
-]
-SplitOption = Annotated[
-    str | None,
-    typer.Option("--split", help="Make folds by speaker or by recording.", show_default="the data's own, or speaker"),
-]
-WordsOption = Annotated[
-    str | None, typer.Option("--words", help="digits, letters, all, or a list such as yes,no.", show_default="all")
-]
-NoiseOption = Annotated[
+Noise = Annotated[
     list[str] | None,
-    typer.Option(
-        "--noise",
-        help="Corruptions: name:key=value, with commas for lists and sweeps, and + for together.",
+    _option(
+        "Corruptions: name:key=value, with commas for lists and sweeps, and + for together.",
         autocompletion=completer("corruption"),
     ),
 ]
-SuiteOption = Annotated[
-    list[str] | None, typer.Option("--suite", help="A named set of conditions.", autocompletion=completer("suite"))
+Suite = Annotated[list[str] | None, _option("A named set of conditions.", autocompletion=completer("suite"))]
+Corpus = Annotated[str | None, _option("A folder, a manifest, a file of views, or a plugin.", "built in")]
+Task = Annotated[str | None, _option("words, cut out at their boundaries, or whole sentences.", "words")]
+Words = Annotated[str | None, _option("digits, letters, all, or a list such as yes,no.", "all")]
+Features = Annotated[
+    list[str] | None, _option("A system, or feature plugins.", autocompletion=completer("system", "features"))
 ]
+SampleRate = Annotated[str | None, _option("The system whose sample rate to use.")]
+Recogniser = Annotated[
+    list[str] | None,
+    _option("For all streams, or as NAME:stream=S for one.", "the system's", autocompletion=completer("recogniser")),
+]
+TrainNoise = Annotated[
+    list[str] | None, _option("Also train the models on copies under these conditions or this suite.")
+]
+FitNoise = Annotated[list[str] | None, _option("The conditions or suite on which rules are fitted.")]
+Folds = Annotated[int | None, _option("Folds, for data without a split of its own.", "5")]
+Split = Annotated[str | None, _option("Make folds by speaker or by recording.", "the data's own, or speaker")]
+Seed = Annotated[int | None, _option("Seeds the folds and the noise.", "0")]
+Seeds = Annotated[str | None, _option("Seeds the folds and the noise. A list, such as 0,1,2, repeats the run.", "0")]
+
+Scale = Annotated[
+    list[str] | None, _option("log, probability, sigmoid, cost and others, for all streams or as STREAM=SCALE.")
+]
+Classes = Annotated[str | None, _option("The columns that are classes, if that is unclear.")]
+Absent = Annotated[str | None, _option("clean or missing: what a stream is under a condition that doesn't list it.")]
+Probabilities = Annotated[bool, typer.Option("--probabilities", help="The same as --scale probability.")]
+
+Grammar = Annotated[str | None, _option("bigram, loop, or an ARPA file.", "bigram", "Sentences")]
+Nbest = Annotated[int | None, _option("Candidates from each stream for word rules to rescore.", "8", "Sentences")]
+Count = Annotated[str | None, _option("Count errors in words or in characters.", "words", "Sentences")]
+Normalise = Annotated[str | None, _option("standard (no case or punctuation), or none.", "standard", "Sentences")]
+Reference = Annotated[
+    Path | None, _option("The references, for files that have none.", False, "Sentences", metavar="FILE")
+]
+Alphabet = Annotated[Path | None, _option("The labels of CTC posteriors.", False, "Sentences", metavar="FILE")]
+
+Plugin = Annotated[
+    list[Path] | None, _option("Load plugins from a file. Repeatable.", False, "Setup", metavar="FILE.py")
+]
+Leaderboard = Annotated[Path | None, _option("Folder of boards.", "./leaderboards", "Setup", metavar="DIR")]
+Cache = Annotated[Path | None, _option("Cache folder.", "the user's cache folder", "Setup", metavar="DIR")]
+Jobs = Annotated[int | None, _option("Cores to use, BLAS included.", "all", "Setup")]
+Scheduler = Annotated[str | None, _option("Run on this Dask scheduler.", False, "Setup", metavar="ADDRESS")]
+Config = Annotated[Path | None, _option("Options in a file. Flags override it.", False, "Setup", metavar="FILE.toml")]
+Traceback = Annotated[bool, typer.Option("--traceback", help="Show where a plugin failed.", rich_help_panel="Setup")]

@@ -6,21 +6,21 @@ from typing import Annotated
 import typer
 
 import harness
-from harness.cli import options
+from harness.cli import options as o
 from harness.cli.console import say
 from harness.cli.options import Format, completer
 
 app = typer.Typer(help="List, start or check plugins.", no_args_is_help=True)
 
-any_name = completer("fusion", "corruption", "features", "corpus")
+any_name = completer("fusion", "corruption", "features", "recogniser", "corpus")
 
 
 @app.command("list")
 def list_(
     name: Annotated[str | None, typer.Argument(help="Only this plugin, or this kind.", autocompletion=any_name)] = None,
     full: Annotated[bool, typer.Option("--full", help="Formulas, sources and parameters, as Markdown.")] = False,
-    plugin: options.PluginOption = None,
-    format: options.FormatOption = Format.table,
+    plugin: o.Plugin = None,
+    format: o.FormatOption = Format.table,
 ) -> None:
     """List the plugins, with their parameters."""
     if full:
@@ -37,7 +37,7 @@ def list_(
 @app.command()
 def new(
     name: Annotated[str, typer.Argument(help="The plugin's name, and its folder's.")],
-    kind: Annotated[str, typer.Option(help="fusion, corruption, features or corpus.")] = "fusion",
+    kind: Annotated[str, typer.Option(help="fusion, corruption, features, recogniser or corpus.")] = "fusion",
 ) -> None:
     """Write an installable package with a working example, a test and a README."""
     folder = harness.new_plugin(name, kind)
@@ -49,8 +49,8 @@ def check(
     name: Annotated[
         str, typer.Argument(help="A plugin with any parameters, or a .py file of plugins.", autocompletion=any_name)
     ],
-    plugin: options.PluginOption = None,
-    format: options.FormatOption = Format.table,
+    plugin: o.Plugin = None,
+    format: o.FormatOption = Format.table,
 ) -> None:
     """Run the conformance checks on a plugin. Exits with 1 if any fails."""
     from dataclasses import asdict

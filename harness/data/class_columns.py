@@ -1,7 +1,6 @@
 """Decides which columns of a table of scores are classes, and which class each label names."""
 
 import logging
-import os
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -90,8 +89,8 @@ def real_classes(names: Sequence[str], values: Array, labelled: Array, items: Ar
 
 def _is_next_in_line(name: str, classes: Sequence[str]) -> bool:
     """Whether it is numbered as the classes are, like `7` or `n0143`."""
-    stem = os.path.commonprefix([re.sub(r"\d+$", "", other) for other in (name, *classes)])
-    return len(classes) > 0 and all(other.removeprefix(stem).isdecimal() for other in (name, *classes))
+    stem = name.rstrip("0123456789")
+    return len(classes) > 0 and all(re.fullmatch(rf"{re.escape(stem)}\d+", other) for other in (name, *classes))
 
 
 def _fits_in(values: Array, kept: Array, labelled: Array, column: int) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -37,13 +37,21 @@ class Rows:
 
     sheets: Sequence[Sheet]
     names: dict[str, list[str]] = field(default_factory=dict)
+    optional: Collection[str] = ()
+    """The roles whose cells may be empty."""
     codes: dict[str, Array] = field(default_factory=dict)
     problems: list[tuple[int, str]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, sheets: Sequence[Sheet], roles: Sequence[Mapping[str, int]], streams: Sequence[str]) -> Self:
+    def of(
+        cls,
+        sheets: Sequence[Sheet],
+        roles: Sequence[Mapping[str, int]],
+        streams: Sequence[str],
+        optional: Collection[str] = (),
+    ) -> Self:
         """`streams` name the sheets that have no column for that."""
-        rows = cls(sheets)
+        rows = cls(sheets, optional=optional)
         for role in ROLES:
             columns = [
                 pa.repeat(stream, len(sheet)) if role == "stream" and role not in own else sheet.text(own.get(role))
@@ -57,7 +65,7 @@ class Rows:
             code_of = {name: code for code, name in enumerate(names)}
             rows.names[role] = names
             rows.codes[role] = np.array([code_of[name] for name in spelled])[encoded.indices.to_numpy()]
-            given = np.repeat([role in own for own in roles], list(map(len, sheets)))
+            given = np.repeat([role in own and role not in optional for own in roles], list(map(len, sheets)))
             rows.complain(given & (rows.codes[role] == code_of.get("", -1)), f"its {role} is empty")
         for code, name in enumerate(rows.names["split"]):
             if name and name not in SPLITS:
@@ -84,7 +92,7 @@ class Rows:
             of_item = np.full(self.shape[2], -1)
             of_item[item[given]] = codes[given]
             self.complain(filled & (codes != of_item[item]), f"an earlier row gives its id another {role}")
-            if len(given):
+            if len(given) and role not in self.optional:
                 self.complain(of_item[item] < 0, f"no file gives its id a {role}")
             columns.append([names[code] for code in of_item.tolist()])
         return Items(self.names["id"], *columns)

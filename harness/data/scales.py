@@ -53,7 +53,7 @@ def stream_scales(scale: Scale | None, streams: Sequence[str]) -> dict[str, str]
 
 def as_log_scores(scores: Scores, scales: Mapping[str, str]) -> Scores:
     """In float32, which could not have held the smallest probabilities themselves."""
-    present = ~np.isnan(scores.values[..., 0])
+    present = scores.present
     if not present.any():
         raise UserError("Every row of scores is empty or masked.")
     out = np.empty((*present.shape, len(scores.classes)), np.float32)
@@ -62,18 +62,22 @@ def as_log_scores(scores: Scores, scales: Mapping[str, str]) -> Scores:
         values, scale = scores.values[:, index], scales.get(stream)
         if scale is None:
             _refuse_doubt(stream, values, present[:, index], labels)
-        elif scale in CEILINGS and len(given := values[present[:, index]]):
-            if given.min() < 0 or given.max() > CEILINGS[scale] * (1 + ROUNDING):
-                raise UserError(
-                    f"On the scale '{scale}', scores lie between 0 and {CEILINGS[scale]:g}, "
-                    f"but those of '{stream}' range from {given.min():g} to {given.max():g}."
-                )
+        else:
+            check_range(values[present[:, index]], scale, stream)
         with np.errstate(divide="ignore", over="ignore"):
             converted = TO_LOG[scale or "log"](values) if values.shape[-1] > 1 else _both_classes(values, scale)
             out[:, index] = converted
         if scale == "cost" and np.isposinf(out[:, index]).any():
             raise UserError(f"A cost of '{stream}' is minus infinity.")
     return replace(scores, values=out)
+
+
+def check_range(given: Array, scale: str, stream: str) -> None:
+    if scale in CEILINGS and given.size and not 0 <= given.min() <= given.max() <= CEILINGS[scale] * (1 + ROUNDING):
+        raise UserError(
+            f"On the scale '{scale}', scores lie between 0 and {CEILINGS[scale]:g}, "
+            f"but those of '{stream}' range from {given.min():g} to {given.max():g}."
+        )
 
 
 def _both_classes(values: Array, scale: str | None) -> Array:
@@ -90,7 +94,7 @@ def _refuse_doubt(stream: str, values: Array, present: Array, labels: Array) -> 
         if doubt := given.any() and _doubt(own[given], labels[given], alone=given.sum() == present.sum()):
             reason, scale = doubt
             raise UserError(
-                f"The scores of '{stream}' {reason}, so they may not be natural-log scores or logits. Give their scale, "
+                f"The scores of '{stream}' {reason}, so they may not be log scores or logits. Give their scale, "
                 f"as in --scale {stream}={scale}, or --probabilities for all streams. The scales: {', '.join(TO_LOG)}."
             )
 
@@ -142,4 +146,4 @@ def with_absent_streams(scores: Scores, absent: str | None) -> Scores:
             if clean is None or not scores.listed[clean, stream]:
                 raise UserError(f"--absent clean needs scores of '{name}' under the condition 'clean'.")
             scores.values[condition, stream] = scores.values[clean, stream]
-    return scores
+    return replace(scores)  # without what it had worked out from the old values

@@ -59,7 +59,7 @@ def received(folder: str, key: str) -> Any:
 
 def get_ready(folder: str, key: str) -> None:
     """Do a new worker's slow first steps before it takes a task that the run would have to wait for."""
-    from harness.hmm.posteriors import log_sum
+    from harness.search.posteriors import log_sum
 
     received(folder, key)
     log_sum([[0.0]])
@@ -67,7 +67,7 @@ def get_ready(folder: str, key: str) -> None:
 
 def perform(folder: str, key: str, method: str, task: tuple[Any, ...], status: Path) -> Any:
     try:
-        with reporting_to(status):
+        with reporting_to(status, mortal=True):
             return getattr(received(folder, key), method)(*task)
     finally:
         sys.stdout.flush()

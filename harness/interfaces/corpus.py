@@ -41,7 +41,7 @@ class Token:
 
 @dataclass(frozen=True, slots=True)
 class Recording:
-    """What is known about a recording before it is decoded."""
+    """What is known about a recording before it is loaded."""
 
     id: str
     """Unique in the corpus, and the same on every machine: it seeds the noise and is stored in results."""
@@ -71,12 +71,14 @@ class Problem:
 
 
 class Corpus(Plugin):
-    """A source of labelled recordings. Listing them is cheap; decoding them is cached."""
+    """Labelled recordings. Listing them is cheap; loading them is cached."""
 
     kind = "corpus"
 
     synthetic: ClassVar[bool] = False
     """Whether the data is generated. Every output then says so."""
+    system: ClassVar[str] = ""
+    """The system that suits it, where that is not the usual one."""
 
     @abstractmethod
     def recordings(self) -> Iterable[Recording | Problem]:
@@ -97,6 +99,10 @@ class Corpus(Plugin):
     def recognises(cls, path: Path) -> bool:
         """Whether `--corpus PATH` means this reader, which then gets the parameter `path`."""
         return False
+
+    @classmethod
+    def can_download(cls) -> bool:
+        return any("download" in vars(base) for base in cls.lineage())
 
     @classmethod
     def download(cls, folder: Path, talkers: Sequence[str], progress: Callable[[str, int, int], None]) -> Path:

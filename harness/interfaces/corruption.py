@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -21,7 +21,10 @@ class Context:
     """What a corruption may know about the recording in hand."""
 
     spans: Array
-    """`(tokens, 2)` start and end, in seconds, of all spoken words, scored or not, in time order."""
+    """`(tokens, 2)` start and end, in seconds, of all spoken words, scored or not, in time order.
+
+    For sentences, whose word boundaries are unknown, they are stretches of 0.4 s that tile the recording.
+    """
     rng: np.random.Generator
     """The only source of randomness. It is seeded by the run's seed, the recording and the corruption."""
     others: Callable[[int], Sequence[tuple[Any, Array]]] = lambda count: ()
@@ -29,7 +32,7 @@ class Context:
     measured: dict[str, float] = field(default_factory=dict)
     """Put figures here, such as a bit rate achieved. Results carry their means over recordings."""
     spread: Callable[[], Array | float] = lambda: 1.0
-    """`spread()` is each dimension's standard deviation over the corpus. Unlike its own, it tells nothing of a token."""
+    """`spread()` is each dimension's standard deviation over the corpus, which tells nothing of this token."""
 
 
 class Corruption(Plugin):
@@ -46,10 +49,20 @@ class Corruption(Plugin):
 
     stream: str | None = Field(default=None, description="The stream to corrupt. Default: all of its type.")
     burst: float = Field(default=1, ge=0, le=1, description="The share of each word during which it is on.")
+    hits: Annotated[float, Field(gt=0)] | Literal["random"] | None = Field(
+        default=None, description="Streams hit in each recording, drawn at random: a number, a share, or `random`."
+    )
 
     @abstractmethod
     def apply(self, signal: Any, context: Context) -> Signal:
         """A corrupted signal of the same type, rate and length."""
+
+    def victims(self, streams: Sequence[str], rng: np.random.Generator) -> Sequence[str]:
+        """Which of the streams that suit it one recording loses. `random` spares at least one."""
+        if self.hits is None:
+            return streams
+        count = rng.integers(1, max(len(streams), 2)) if self.hits == "random" else self.hits
+        return rng.permutation(streams)[: max(int(count * len(streams) if count < 1 else count), 1)].tolist()
 
     def __call__(self, signal: Signal, context: Context) -> Signal:
         corrupted = self.apply(signal, context)

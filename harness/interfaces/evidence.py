@@ -1,19 +1,28 @@
 """What a fusion rule gets to see: read-only scores, with no label and no condition name."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harness.arrays import Array, read_only
+from harness.arrays import Array, as_numbers, read_only
 from harness.errors import UserError
-from harness.hmm.decoder import Decoder
+from harness.search.lexicons import Sentence
+from harness.search.words import Decoder
 
 IMPOSSIBLE_GAP = 50.0
 """A score of minus infinity is replaced by one this far below the lowest finite score of its row."""
+
+
+class Hypothesis(NamedTuple):
+    words: Sentence
+    score: float = 0.0
+    """A natural log, up to a constant for the token. It is 0 if the system gives none."""
+    confidences: Sequence[float] | None = None
+    """From 0 to 1 for each word, if the system gives them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +34,30 @@ class StreamEvidence:
     """`(frames, dimensions)` as the models saw them. Scores from outside models have no dimensions."""
     frame_scores: Array
     """`(frames, states)` finite natural-log likelihoods. Word w owns a block of `decoder.states` columns."""
-    decoder: Decoder
+    decoder: Any
+    """A `Decoder`, or for sentences a `SentenceDecoder`."""
+    listing: Callable[[], Sequence[Sequence[Hypothesis]]] = lambda: ()
+    """Gives `hypotheses`. The harness sets it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", read_only(self.features, np.float32))
         object.__setattr__(self, "frame_scores", read_only(self.frame_scores, np.float32))
 
+    @classmethod
+    def of_items(cls, name: str, scores: ArrayLike) -> Self:
+        """From `(tokens, words)` log-likelihoods or logits. Each token becomes one frame."""
+        values = finite(name, scores)
+        return cls(name, np.empty((len(values), 0)), values, Decoder.for_items(*values.shape))
+
     @cached_property
     def word_scores(self) -> Array:
         """`(tokens, words)` natural-log likelihoods from this stream alone."""
-        return read_only(self.decoder.decode(self.frame_scores))
+        return read_only(finite(self.name, self.decoder.decode(self.frame_scores)))
+
+    @cached_property
+    def hypotheses(self) -> Sequence[Sequence[Hypothesis]]:
+        """For sentences: each token's N-best list from this stream alone. It is empty where the stream is missing."""
+        return self.listing()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +77,7 @@ class Evidence:
         `(frames, states)`.
         """
         named = scores.items() if isinstance(scores, Mapping) else ((f"stream{i}", s) for i, s in enumerate(scores, 1))
-        arrays = {name: _finite(name, values) for name, values in named}
+        arrays = {name: finite(name, values) for name, values in named}
         shapes = {values.shape for values in arrays.values()}
         if len(shapes) != 1:
             raise UserError(f"Every stream needs scores of one shape, but they have {sorted(shapes)}.")
@@ -65,12 +88,13 @@ class Evidence:
     def take(self, tokens: ArrayLike) -> "Evidence":
         """The evidence of the tokens at these indices, in that order."""
         chosen = np.asarray(tokens)
-        decoders = {s.decoder: replace(s.decoder, lengths=s.decoder.lengths[chosen]) for s in self.streams}
+        decoders = {stream.decoder: stream.decoder.take(chosen) for stream in self.streams}
         streams = []
         for stream in self.streams:
-            old, new = stream.decoder, decoders[stream.decoder]
-            rows = np.arange(new.bounds[-1]) + np.repeat(old.bounds[chosen] - new.bounds[:-1], new.lengths)
-            streams.append(StreamEvidence(stream.name, stream.features[rows], stream.frame_scores[rows], new))
+            rows = stream.decoder.segments.take(chosen)[1]
+            listing = partial(lambda own: [own.hypotheses[token] for token in chosen], stream)
+            arrays = stream.features[rows], stream.frame_scores[rows]
+            streams.append(StreamEvidence(stream.name, *arrays, decoders[stream.decoder], listing))
         return Evidence(streams)
 
     @property
@@ -84,7 +108,7 @@ class Evidence:
         return all(stream.decoder is self.streams[0].decoder for stream in self.streams)
 
     @property
-    def decoder(self) -> Decoder:
+    def decoder(self) -> Any:
         """The decoder of streams that share their states."""
         if not self.shared_states:
             raise UserError("These streams were trained separately, so they share no frames or states.")
@@ -107,9 +131,14 @@ class Examples:
     """Labelled evidence for a rule's `fit` step. It comes in batches, so it need not fit in memory."""
 
     batches: Iterable[tuple[Evidence, Array]]
-    """Evidence with the `(tokens,)` index of each token's true word. It can be iterated more than once."""
+    """Evidence with the `(tokens,)` index of each token's true word. It can be iterated more than once.
+
+    For sentences, the reference is put among each token's candidates.
+    """
     seed: int = 0
     """For any randomness in the fit."""
+    vocabulary: Sequence[str] = ()
+    """The words' names, where they have them."""
 
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
         return iter(self.batches)
@@ -124,8 +153,9 @@ class Examples:
         return self.collect(lambda evidence: evidence.word_scores, axis=1)
 
 
-def _finite(name: str, values: ArrayLike) -> Array:
-    scores = np.asarray(values, dtype=np.float64)
+def finite(name: str, values: ArrayLike) -> Array:
+    """Scores in which minus infinity has become a low number, so that no rule has to handle it."""
+    scores = as_numbers(values, f"The scores of '{name}'")
     if scores.ndim != 2 or not scores.size:
         raise UserError(f"The scores of '{name}' must have the shape (items, classes), not {scores.shape}.")
     if not scores.max() < np.finfo(np.float32).max:

@@ -21,13 +21,18 @@ class Features(Plugin):
 
     acts_on: ClassVar[type[Signal]] = Signal
     """`Audio`, `Video` or `Frames`."""
+    cheap: ClassVar[bool] = False
+    """Whether extracting again is quicker than storing each recording's frames."""
 
     stream: str | None = Field(default=None, description="The stream to read. Default: each of its type.")
     output: str | None = Field(default=None, description="The name of the result. Default: that of the stream.")
 
     @abstractmethod
     def extract(self, signal: Any, spans: Array) -> Frames:
-        """Frames that cover `spans`, the `(tokens, 2)` start and end in seconds of every spoken word."""
+        """Frames that cover `spans`, the `(tokens, 2)` start and end in seconds of every spoken word.
+
+        For sentences, whose word boundaries are unknown, the spans tile the whole recording.
+        """
 
     def fit(self, frames: Array, lengths: Array, labels: Array) -> Transform:
         """Override to learn a transform, such as LDA, from each fold's training part.

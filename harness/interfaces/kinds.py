@@ -8,6 +8,7 @@ from harness.interfaces.features import Features
 from harness.interfaces.fusion import FusionRule
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.presets import Reproduction, Suite, System
+from harness.interfaces.recogniser import Recogniser
 
 
 class Kind(NamedTuple):
@@ -23,6 +24,7 @@ KINDS = {
         Kind(FusionRule, "Fusion rules", "--fusion {name}"),
         Kind(Corruption, "Corruptions", "--noise {name} --fusion mwsp"),
         Kind(Features, "Features", "--features {name},dct --fusion mwsp"),
+        Kind(Recogniser, "Recognisers", "--recogniser {name} --fusion rr"),
         Kind(Corpus, "Corpora", "--corpus {name} --fusion mwsp"),
         Kind(System, "Systems"),
         Kind(Suite, "Suites"),

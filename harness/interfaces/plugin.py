@@ -4,6 +4,7 @@ import math
 import re
 import sys
 import uuid
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from types import FunctionType
@@ -100,13 +101,19 @@ class Plugin(BaseModel):
             if fields[key].is_required() or value != _portable(fields[key].get_default(call_default_factory=True))
         )
 
+    def sweep_spec(self, members: Sequence["Plugin"]) -> str:
+        """The spec that sweeps over these plugins of its own class."""
+        values = {key: list(dict.fromkeys(_typed(m.parameters[key]) for m in members)) for key in self.parameters}
+        shown = (key for key, own in values.items() if len(own) > 1 or f":{key}=" in self.spec)
+        return self.name + "".join(f":{key}={','.join(values[key])}" for key in shown)
+
     @cached_property
     def version(self) -> str:
         """The revision that the class declares, or else a digest of its code and of its bases' versions."""
         parts = []
-        for cls in self._lineage():
-            if vars(cls).get("revision") is not None:
-                return digest(parts, cls.revision)[:8] if parts else str(cls.revision)
+        for cls in self.lineage():
+            if (revision := vars(cls).get("revision")) is not None:
+                return digest(parts, revision)[:8] if parts else str(revision)
             parts.append(source.code if (source := source_of(cls.__module__)) else self._pickled_class())
         return digest(parts, None if self.importable else self._pickled_variables())[:8]
 
@@ -119,7 +126,7 @@ class Plugin(BaseModel):
     def _sources(self) -> list[Source]:
         return [
             source_of(cls.__module__) or source_used_by(cls)
-            for cls in {c.__module__: c for c in self._lineage()}.values()
+            for cls in {c.__module__: c for c in self.lineage()}.values()
         ]
 
     @cached_property
@@ -143,10 +150,11 @@ class Plugin(BaseModel):
         cls = type(self)
         return cls.__module__ != "__main__" and getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
 
-    def _lineage(self) -> list[type["Plugin"]]:
-        """The class, and its bases outside the core."""
-        classes = (cls for cls in type(self).__mro__ if issubclass(cls, Plugin))
-        return [cls for cls in classes if not cls.__module__.startswith(f"{__package__}.")]
+    @classmethod
+    def lineage(cls) -> list[type]:
+        """The class and its bases, mixins included, without the contracts and what those derive from."""
+        own = (base for base in cls.__mro__ if base not in Plugin.__mro__)
+        return [base for base in own if not base.__module__.startswith(f"{__package__}.")]
 
     def _pickled_variables(self) -> list[Any]:
         """What its methods read from an enclosing function."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from pydantic import Field
 
+from harness.interfaces.corpus import Corpus
 from harness.interfaces.plugin import Plugin
 
 if TYPE_CHECKING:
@@ -15,12 +16,17 @@ if TYPE_CHECKING:
 
 
 class System(Plugin):
-    """Features for each stream, and the settings of the stream models."""
+    """Features and a recogniser for each stream, and training noise.
+
+    Each of its parameters is also the default of any recogniser's parameter of that name.
+    """
 
     kind = "system"
 
     features: ClassVar[str] = ""
     """Feature plugins as `--features` would list them. Those that no stream of the corpus suits are skipped."""
+    recogniser: ClassVar[str] = ""
+    """As `--recogniser` would list them. Default: the usual one."""
     train_noise: ClassVar[str] = ""
     """Conditions or a suite. The models train on a corrupted copy for each, besides the clean data."""
 
@@ -40,10 +46,17 @@ class Suite(Plugin):
 
     conditions: ClassVar[Sequence[str]]
     """Each as `--noise` would spell it."""
+    by_domain: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """Those that take their place on a corpus of features: `series`, or `vectors` of one frame each."""
 
 
 class Runner(Protocol):
     """`harness.run`, with the user's corpus, words, folds, seed and folders filled in."""
+
+    @property
+    def corpus(self) -> "Corpus":
+        """The user's, from which a reproduction may make others."""
+        ...
 
     def __call__(
         self,
@@ -53,6 +66,7 @@ class Runner(Protocol):
         suite: str | None = None,
         features: str | None = None,
         fit_noise: str | None = None,
+        **options: Any,
     ) -> "pa.Table": ...
 
 

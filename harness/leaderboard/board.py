@@ -1,48 +1,52 @@
-"""Boards: the result files of one protocol, and which of their rows are current."""
+"""Boards: the result files of one corpus, task, vocabulary and way of splitting."""
 
 import logging
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from harness.errors import UserError, suggest
 from harness.files import existing_path
-from harness.leaderboard.schema import TestSet, provenance_of
-from harness.leaderboard.scorecard import Row, Scorecard, rule_of
-from harness.leaderboard.store import DEFAULT_FOLDER, board_name, read_file, result_files
+from harness.leaderboard.schema import COMMON, provenance_of
+from harness.leaderboard.scorecard import Row, rows_of
+from harness.leaderboard.store import DEFAULT_FOLDER, PUBLISHED, board_name, read_file, result_files
+from harness.leaderboard.systems import SystemResults, sort_into_systems
+from harness.leaderboard.tokens import TestSet
 
-_IDENTITY = ["system", "fusion", "fit_noise", "condition", "system_id", "fusion_id", "condition_id"]
+BoardChoice: TypeAlias = str | Path | pa.Table | None
+"""A board's folder or file, part of its name, or a table from `run` or `fuse`."""
+
+_IDENTITY = ["system", "fusion", "fit_noise", "condition", "seed", "system_id", "fusion_id", "condition_id"]
 
 log = logging.getLogger("harness")
 
 
 @dataclass(frozen=True)
-class SystemResults:
-    """A system's current rows on a board."""
+class Run:
+    summary: pa.Table
+    origin: Path | pa.Table
 
-    name: str
-    card: Scorecard
-    entries: Mapping[str, Row]
-    """The newest row of every rule ever run, even if a change of plugin has outdated all of its rows."""
-    provenance: Mapping[str, Mapping[str, Any]]
-    """By run, newest first."""
+    def whole(self) -> pa.Table:
+        return read_file(self.origin, whole=True) if isinstance(self.origin, Path) else self.origin
 
 
 @dataclass
 class Board:
-    runs: list[tuple[Path, pa.Table]]
-    """Each file with its summary, newest first."""
+    runs: list[Run]
+    """Newest first."""
 
     @property
     def founding_row(self) -> Row:
         """A row of the oldest run, which named the board."""
-        return self.runs[-1][1].slice(0, 1).to_pylist()[0]
+        return self.runs[-1].summary.slice(0, 1).to_pylist()[0]
 
     @property
     def name(self) -> str:
@@ -52,93 +56,88 @@ class Board:
     def description(self) -> str:
         return describe_protocol(self.founding_row)
 
+    @property
+    def folder(self) -> Path | None:
+        return origin.parent if isinstance(origin := self.runs[0].origin, Path) else None
+
+    @cached_property
     def systems(self) -> list[SystemResults]:
-        """Reads the predictions of current rows only. A file that then proves damaged is left out."""
-        whole: dict[Path, Scorecard] = {}
-        provenance: dict[Path, dict[str, Any]] = {}
-        while True:
-            current, entries = self._current()
-            if not current:
-                raise UserError("The board has no readable result file.")
+        """Reads the predictions of no run that later ones repeat. A file that then proves damaged is left out."""
+        read: dict[int, tuple[list[Row], dict[str, Any]]] = {}
+        needed = self._needed()
+        while run := next((run for run in needed if id(run) not in read), None):
             try:
-                for path in dict.fromkeys(path for cells in current.values() for path in cells.values()):
-                    if path not in whole:
-                        table = read_file(path, whole=True)
-                        card = Scorecard.of(table)
-                        if whole and not _same_tokens(card.test_set, next(iter(whole.values())).test_set):
-                            raise UserError(f"'{path}' has other test tokens than the rest of its board.")
-                        whole[path], provenance[path] = card, provenance_of(table.schema)
-                break
+                rows = rows_of(table := run.whole())
+                if read and not rows[0]["test_set"].same_as(next(iter(read.values()))[0][0]["test_set"]):
+                    raise UserError(f"The run {rows[0]['run']} has other test tokens than the rest of its board.")
+                read[id(run)] = rows, provenance_of(table.schema)
             except UserError as error:
                 log.warning("%s It is left out.", error)
-                self.runs = [run for run in self.runs if run[0] != path]
-        found = []
-        for system, cells in current.items():
-            # The oldest run comes first, so conditions keep the order in which they were asked for.
-            paths = list(dict.fromkeys(cells.values()))
-            order = dict.fromkeys(cell for path in reversed(paths) for cell in whole[path].rows if cell in cells)
-            card = Scorecard(whole[paths[0]].test_set, {cell: whole[cells[cell]].rows[cell] for cell in order})
-            runs = {next(iter(whole[path].rows.values()))["run"]: provenance[path] for path in paths}
-            found.append(SystemResults(system, card, entries[system], runs))
-        return found
+                self.runs = [other for other in self.runs if other is not run]
+                needed = self._needed()
+        if not needed:
+            raise UserError("The board has no readable result file.")
+        found = [read[id(run)] for run in needed]
+        provenance = {row["run"]: details for rows, details in found for row in rows}
+        return sort_into_systems([row for rows, _ in found for row in rows], provenance)
 
-    def _current(self) -> tuple[dict[str, dict[tuple[str, str], Path]], dict[str, dict[str, Row]]]:
-        """For each system, the file of each rule and condition: the newest made by the newest plugins."""
-        current: dict[str, dict[tuple[str, str], Path]] = defaultdict(dict)
-        entries: dict[str, dict[str, Row]] = defaultdict(dict)
+    def _needed(self) -> list[Run]:
         if not self.runs:
-            return current, entries
-        summary = pa.concat_tables([table for _, table in self.runs])
-        run_of_row = np.repeat(np.arange(len(self.runs)), [len(table) for _, table in self.runs])
-        numbered = summary.select(_IDENTITY).append_column("row", pa.array(np.arange(len(summary))))
-        distinct = numbered.group_by(_IDENTITY, use_threads=False).aggregate([("row", "min")]).sort_by("row_min")
-        newest: dict[tuple[str, ...], str] = {}
-        for row in distinct.to_pylist():
-            index = row["row_min"]
-            system, rule, condition = row["system"], rule_of(row), row["condition"]
-            if rule not in entries[system]:
-                entries[system][rule] = summary.slice(index, 1).to_pylist()[0]
-            versions = {
-                (system,): row["system_id"],
-                (system, "rule", rule): row["fusion_id"],
-                (system, "condition", condition): row["condition_id"],
-            }
-            if [newest.setdefault(key, version) for key, version in versions.items()] == list(versions.values()):
-                current[system][rule, condition] = self.runs[run_of_row[index]][0]
-        return current, entries
+            return []
+        summary = pa.concat_tables([run.summary.select(_IDENTITY) for run in self.runs])
+        owners = pa.array(np.repeat(np.arange(len(self.runs)), [len(run.summary) for run in self.runs]))
+        newest = summary.append_column("run", owners).group_by(_IDENTITY, use_threads=False).aggregate([("run", "min")])
+        return [self.runs[index] for index in np.unique(newest["run_min"].to_numpy())]
 
-
-def _same_tokens(a: TestSet, b: TestSet) -> bool:
-    return list(a.vocabulary) == list(b.vocabulary) and bool(a.tokens.equals(b.tokens))
+    def choose(self, system: str | None) -> list[SystemResults]:
+        """That system, or else all that are current."""
+        chosen = [found for found in self.systems if (found.is_called(system) if system else not found.superseded)]
+        if not chosen:
+            hint = suggest(str(system), (found.name for found in self.systems))
+            raise UserError(f"The board has no system '{system}'. {hint}")
+        return chosen
 
 
 def describe_protocol(row: Mapping[str, Any]) -> str:
     corpus = f"{row['corpus']} (synthetic data)" if row["synthetic"] else row["corpus"]
-    words = "all words" if row["words"] == "all" else f"words: {row['words']}"
-    return f"{corpus}, {words}, {row['tokens']:,} test tokens, {row['split']}, seed {row['seed']}"
+    words = {"all": "all words", "sentences": "sentences"}.get(row["words"], f"words: {row['words']}")
+    return f"{corpus}, {words}, {row['tokens']:,} test tokens, {row['split']}"
 
 
-def read_boards(location: Path) -> list[Board]:
-    """The boards at a location, newest first. Files belong to boards by their content, wherever they lie."""
+def read_boards(*locations: Path) -> list[Board]:
+    """The boards at these locations, newest first. Files belong to boards by their content, wherever they lie."""
     runs = []
-    for path in result_files(location):
+    for path in (path for location in locations for path in result_files(location)):
         try:
             table = read_file(path, whole=False)
             if any(table[name].null_count for name in ("board", "created", "corpus", "words", "tokens")):
                 raise UserError(f"'{path}' has gaps in its summary.")
-            runs.append((table["created"][0].value, table["board"][0].as_py(), path, table))
+            runs.append(Run(table, path))
         except UserError as error:
-            if path == location:
+            if path in locations:
                 raise
             log.warning("%s It is left out.", error)
+    return _grouped(runs)
+
+
+def _grouped(runs: Sequence[Run]) -> list[Board]:
     by_fingerprint = defaultdict(list)
-    for _, fingerprint, path, table in sorted(runs, key=lambda run: run[:3], reverse=True):
-        by_fingerprint[fingerprint].append((path, table))
+    for run in sorted(runs, key=lambda run: run.summary["created"][0].value, reverse=True):
+        by_fingerprint[run.summary["board"][0].as_py()].append(run)
     return [Board(found) for found in by_fingerprint.values()]
 
 
-def find_boards(board: str | Path | None, leaderboard: str | Path | None) -> list[Board]:
-    """The boards at the path `board`, or those in the leaderboard whose name holds it, or all of them."""
+def _boards_in(table: pa.Table) -> list[Board]:
+    """A table may join several runs."""
+    TestSet.of(table)
+    runs = [table.filter(pc.equal(table["run"], name)) for name in table["run"].unique()]
+    return _grouped([Run(run.select(COMMON.names), run) for run in runs])
+
+
+def find_boards(board: BoardChoice, leaderboard: str | Path | None) -> list[Board]:
+    """The boards of a table or at a path; or those in the leaderboard, or published, whose name holds `board`."""
+    if not isinstance(board, str | Path | None):
+        return _boards_in(board)
     if board is not None and os.path.exists(board) and (found := read_boards(Path(board))):
         return found
     folder = DEFAULT_FOLDER if leaderboard is None else existing_path(leaderboard, "leaderboard")
@@ -146,7 +145,9 @@ def find_boards(board: str | Path | None, leaderboard: str | Path | None) -> lis
     if board is not None:
         if len(Path(board).parts) > 1:
             raise UserError(f"There are no results in '{existing_path(board, 'board')}'.")
-        matching = [b for b in found if str(board) == b.name] or [b for b in found if str(board) in b.name]
+        matching = named(found, str(board)) or (
+            named(read_boards(PUBLISHED), str(board)) if leaderboard is None else []
+        )
         if found and not matching:
             raise UserError(
                 f"There is no board '{board}' in '{folder}'. {suggest(str(board), (b.name for b in found))}"
@@ -159,6 +160,10 @@ def find_boards(board: str | Path | None, leaderboard: str | Path | None) -> lis
     return found
 
 
+def named(found: Sequence[Board], text: str) -> list[Board]:
+    return [board for board in found if text == board.name] or [board for board in found if text in board.name]
+
+
 def only_board(found: Sequence[Board], option: str) -> Board:
     if len(found) > 1:
         listing = "".join(f"\n  {board.name}: {board.description}" for board in found)
@@ -166,30 +171,18 @@ def only_board(found: Sequence[Board], option: str) -> Board:
     return found[0]
 
 
-def choose_systems(board: Board, system: str | None) -> list[SystemResults]:
-    systems = board.systems()
-    chosen = [found for found in systems if system in (None, found.name)]
-    if not chosen:
-        raise UserError(f"The board has no system '{system}'. {suggest(str(system), (s.name for s in systems))}")
-    return chosen
-
-
 def list_boards(found: Sequence[Board]) -> pa.Table:
     rows = []
     for board in found:
-        summary, first = pa.concat_tables([table for _, table in board.runs]), board.founding_row
+        summary, first = pa.concat_tables([run.summary for run in board.runs]), board.founding_row
         rows.append(
             {
                 "board": board.name,
                 **{name: first[name] for name in ("corpus", "synthetic", "words", "tokens", "split", "seed")},
+                "seeds": ",".join(map(str, sorted(summary["seed"].unique().to_pylist()))),
                 "runs": len(board.runs),
-                "rules": len(set(summary["fusion"].to_pylist())),
-                "last_run": board.runs[0][1]["created"][0].as_py(),
+                "rules": len(summary["fusion"].unique()),
+                "last_run": board.runs[0].summary["created"][0].as_py(),
             }
         )
     return pa.Table.from_pylist(rows)
-
-
-def boards(leaderboard: str | Path | None = None) -> pa.Table:
-    """One row for each board in the leaderboard folder, newest first."""
-    return list_boards(find_boards(None, leaderboard))

@@ -1,37 +1,37 @@
 """Ranks a system's rules over one set of conditions, and only as finely as the data can separate them."""
 
-import re
-import shlex
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from harness.arrays import Array
 from harness.interfaces.corruption import CLEAN
-from harness.leaderboard.board import Board, SystemResults, choose_systems, find_boards, list_boards
-from harness.leaderboard.schema import SUMMARY, with_notes
-from harness.leaderboard.scorecard import Row
+from harness.leaderboard.board import Board
+from harness.leaderboard.commands import Commands
+from harness.leaderboard.schema import with_notes
+from harness.leaderboard.scope import Asked, contenders, shared_seeds, usual_conditions
+from harness.leaderboard.scorecard import Row, Scorecard, spread
 from harness.leaderboard.statistics import ALPHA
-
-if TYPE_CHECKING:
-    from harness.registry.specs import Choice
+from harness.leaderboard.systems import SystemResults
 
 RANKING = pa.schema(
     [
         ("rank", pa.int64()),
         ("fusion", pa.string()),
         ("knowledge", pa.string()),
-        ("status", pa.string()),  # ranked, bound or incomplete
+        ("status", pa.string()),  # ranked, oracle, prefitted, incomplete or older
         ("wer", pa.float64()),
         ("wer_low", pa.float64()),
         ("wer_high", pa.float64()),
+        ("seed_spread", pa.float64()),
+        ("met", pa.string()),
+        ("wer_met", pa.float64()),
+        ("wer_unmet", pa.float64()),
         ("worst_wer", pa.float64()),
         ("worst_condition", pa.string()),
         ("oracle_gap", pa.float64()),
@@ -40,7 +40,9 @@ RANKING = pa.schema(
         ("keeps_up", pa.string()),  # yes or no
         ("attenuating", pa.int64()),
         ("conditions", pa.int64()),
-        ("command", pa.string()),  # what completes an incomplete rule
+        ("seeds", pa.string()),
+        ("reason", pa.string()),  # why an older row no longer counts
+        ("command", pa.string()),  # what completes an incomplete rule, or shows an older system
         ("system", pa.string()),
         ("corpus", pa.string()),
         ("synthetic", pa.bool_()),
@@ -52,45 +54,41 @@ RANKING = pa.schema(
 @dataclass
 class Ranking:
     system: SystemResults
-    asked: Sequence[str] | None = None
-    """The conditions to rank on. Default: those that the rules share."""
-    shorthand: Sequence[str] = ()
-    """Arguments that spell them more briefly than a list does."""
+    asked: Asked
+    commands: Commands
 
     @cached_property
     def conditions(self) -> list[str]:
-        if self.asked is not None:
-            return list(self.asked)
-        card, entries = self.system.card, self.system.entries
-        done = [
-            {condition for condition in self._everything if (rule, condition) in card.rows}
-            for rule in card.rules
-            if entries[rule]["knowledge"] != "oracle"
-        ]
-        # A rule that was only tried on clean data must not shrink everyone's ranking to that.
-        shared = set.intersection(*([found for found in done if found != {CLEAN}] or done))
-        return [condition for condition in self._everything if condition in shared] or self._everything
+        return self.asked.conditions(self.system) if self.asked else usual_conditions(self.system)
 
     @cached_property
-    def _everything(self) -> list[str]:
-        return self.system.card.conditions
+    def seeds(self) -> list[int]:
+        return shared_seeds(self.system, self.conditions)
 
-    def missing(self, rule: str, conditions: Sequence[str]) -> list[str]:
-        return [condition for condition in conditions if (rule, condition) not in self.system.card.rows]
+    @cached_property
+    def card(self) -> Scorecard:
+        return self.system.card.on(self.seeds)
+
+    def missing(self, rule: str) -> list[str]:
+        return [condition for condition in self.conditions if (rule, condition) not in self.card.repeats]
 
     @cached_property
     def complete(self) -> list[str]:
-        """The rules that have every condition, best first."""
-        card = self.system.card
-        rules = [rule for rule in card.rules if not self.missing(rule, self.conditions)]
-        return sorted(rules, key=lambda rule: (sum(card.rows[rule, c]["errors"] for c in self.conditions), rule))
+        """The current rules that have every condition, best first."""
+        rules = [rule for rule in self.card.rules if rule not in self.system.older_rules and not self.missing(rule)]
+        return sorted(rules, key=lambda rule: (round(self.card.wer(rule, self.conditions), 9), rule))
 
     @cached_property
     def ranked(self) -> list[str]:
-        return [rule for rule in self.complete if self.system.entries[rule]["knowledge"] != "oracle"]
+        return [rule for rule in self.complete if self.system.entries[rule]["knowledge"] in ("blind", "fitted")]
 
     @cached_property
-    def bounds(self) -> list[str]:
+    def unranked(self) -> list[str]:
+        """Those that saw the test labels, or may have."""
+        return [rule for rule in self.complete if rule not in self.ranked]
+
+    @cached_property
+    def oracles(self) -> list[str]:
         return [rule for rule in self.complete if self.system.entries[rule]["knowledge"] == "oracle"]
 
     @cached_property
@@ -98,41 +96,53 @@ class Ranking:
         return [rule for rule in self.ranked if self.system.entries[rule]["single_stream"]]
 
     @cached_property
+    def fusions(self) -> list[str]:
+        return [rule for rule in self.ranked if rule not in self.streams]
+
+    @cached_property
     def p_values(self) -> Array:
         """`(ranked, ranked)`, corrected for all pairs."""
-        card = self.system.card
         if not self.ranked:
             return np.empty((0, 0))
-        errors = np.array([card.errors(rule, self.conditions) for rule in self.ranked])
-        return card.test_set.clusters.pairwise_p_values(errors)
+        errors = np.array([self.card.errors(rule, self.conditions) for rule in self.ranked])
+        return self.card.test_set.clusters.pairwise_p_values(errors)
+
+    @cached_property
+    def met(self) -> list[str]:
+        """The conditions that some ranked rule, or its models, met before the test."""
+        entries = [self.system.entries[rule] for rule in self.ranked if self.system.entries[rule]["met"]]
+        labels = {label for entry in entries for label in json.loads(entry["met_conditions"])}
+        return [condition for condition in self.conditions if condition in labels]
+
+    @cached_property
+    def unmet(self) -> list[str]:
+        return [condition for condition in self.conditions if condition not in self.met]
 
     @cached_property
     def heavy(self) -> Array:
         """`(conditions,)` whether some stream's error is at least halfway from its clean error to chance."""
-        card = self.system.card
-        chance = 100 * (1 - 1 / len(card.test_set.vocabulary))
+        chance = 100 * (1 - 1 / len(set(self.card.test_set.references)))
         heavy = np.zeros(len(self.conditions), bool)
         for stream in self.streams:
-            clean = card.wer(stream, CLEAN) if (stream, CLEAN) in card.rows else 0
-            heavy |= [c != CLEAN and card.wer(stream, c) >= (clean + chance) / 2 for c in self.conditions]
+            clean = self.card.wer(stream, CLEAN) if (stream, CLEAN) in self.card.repeats else 0
+            heavy |= [c != CLEAN and self.card.wer(stream, c) >= (clean + chance) / 2 for c in self.conditions]
         return heavy
 
     @cached_property
-    def _better_stream(self) -> Array:
+    def better_stream(self) -> Array:
         """`(conditions, clusters)` errors of the stream that is better under each condition."""
-        return np.array([self.system.card.fewest_errors(self.streams, condition) for condition in self.conditions])
+        return np.array([self.card.fewest_errors(self.streams, condition) for condition in self.conditions])
 
     def _criteria(self, rule: str) -> dict[str, Any]:
-        if not self.streams or rule in self.streams:
+        if not self.streams or self.system.entries[rule]["single_stream"]:
             return {}
-        card = self.system.card
-        excess = np.array([card.errors(rule, condition) for condition in self.conditions]) - self._better_stream
+        excess = np.array([self.card.errors(rule, condition) for condition in self.conditions]) - self.better_stream
 
         def signs(differences: Array) -> Array:
-            significant = card.test_set.clusters.adjusted_p_values(differences) <= ALPHA
+            significant = self.card.test_set.clusters.adjusted_p_values(differences) <= ALPHA
             return np.sign(differences.sum(axis=1)) * significant
 
-        found: dict[str, Any] = {"attenuating": int((excess.sum(axis=1) > 0).sum())}
+        found: dict[str, Any] = {"attenuating": int((excess.sum(axis=1) > 1e-9).sum())}
         if not self.heavy.all():
             found["beats_both"] = {-1: "yes", 0: "tie", 1: "no"}[signs(excess[~self.heavy].sum(axis=0)[None])[0]]
         if self.heavy.any():
@@ -140,139 +150,108 @@ class Ranking:
         return found
 
     def _figures(self, rule: str) -> Row:
-        card = self.system.card
-        rows = [card.rows[rule, condition] for condition in self.conditions]
-        worst, wer = max(rows, key=lambda row: row["wer"]), card.wer(rule, self.conditions)
+        card, both = self.card, self.met and self.unmet
+        rows = {condition: card.rows[rule, condition] for condition in self.conditions}
+        worst, wer = max(rows, key=lambda condition: rows[condition]["wer"]), card.wer(rule, self.conditions)
         low, high = card.interval(rule, self.conditions)
         return {
             "wer": wer,
             "wer_low": low,
             "wer_high": high,
-            "worst_wer": worst["wer"],
-            "worst_condition": worst["condition"],
-            "oracle_gap": wer - card.wer(self.bounds[0], self.conditions) if self.bounds else None,
-            "ms_per_token": 1000 * sum(row["seconds"] for row in rows) / sum(row["tokens"] for row in rows),
+            "seed_spread": spread(card.wer_by_seed(rule, self.conditions)),
+            "wer_met": card.wer(rule, self.met) if both else None,
+            "wer_unmet": card.wer(rule, self.unmet) if both else None,
+            "worst_wer": rows[worst]["wer"],
+            "worst_condition": worst,
+            "oracle_gap": wer - card.wer(self.oracles[0], self.conditions) if self.oracles else None,
+            "ms_per_token": 1000 * sum(r["seconds"] for r in rows.values()) / sum(r["tokens"] for r in rows.values()),
             **self._criteria(rule),
         }
 
     @cached_property
     def rows(self) -> list[Row]:
-        """The ranked rules, then the bounds, then the incomplete rules."""
-        ranks = 1 + np.tril(self.p_values <= ALPHA).sum(axis=1)
-        found = {rule: {"status": "ranked", "rank": int(rank)} for rule, rank in zip(self.ranked, ranks, strict=True)}
-        found |= {rule: {"status": "bound"} for rule in self.bounds}
-        found = {rule: {**row, **self._figures(rule)} for rule, row in found.items()}
+        """The ranked rules, the oracles, the incomplete rules, and those of older revisions."""
+        ranks = np.maximum.accumulate(1 + np.tril(self.p_values <= ALPHA).sum(axis=1)).tolist()
+        found: dict[str, Row] = {
+            rule: {"status": "ranked", "rank": n} for rule, n in zip(self.ranked, ranks, strict=True)
+        }
+        found |= {rule: {"status": self.system.entries[rule]["knowledge"]} for rule in self.unranked}
+        older = {rule: {"status": "older", "reason": reason} for rule, reason in self.system.older_rules.items()}
         for rule in self.system.entries:
-            if rule not in found:
-                found[rule] = {"status": "incomplete", "command": self.command([rule], self.conditions)}
+            if rule not in found and rule not in older:
+                found[rule] = {"status": "incomplete", "command": self.command([rule], self.missing(rule), self.seeds)}
         return [
             {
-                **dict.fromkeys(RANKING.names),
-                **{
-                    key: self.system.entries[rule][key]
-                    for key in ("knowledge", "system", "corpus", "synthetic", "board")
-                },
-                "fusion": rule,
-                "conditions": len(self.conditions) - len(self.missing(rule, self.conditions)),
+                **entry_columns(self.system, rule),
+                "conditions": len(self.conditions) - len(self.missing(rule)),
+                "seeds": ",".join(map(str, self.seeds)),
                 **row,
+                **({} if self.missing(rule) else self._figures(rule)),
             }
-            for rule, row in found.items()
+            for rule, row in (found | older).items()
         ]
 
-    def command(self, rules: Sequence[str], conditions: Sequence[str]) -> str:
-        """The command that runs these rules on the conditions that they lack."""
-        runs, alike = self.system.provenance, defaultdict(list)
-        for rule in rules:
-            entry = self.system.entries[rule]
-            provenance = runs.get(entry["run"]) or next(iter(runs.values()))
-            fit_noise = ("--fit-noise", entry["fit_noise"]) if entry["fit_noise"] else ()
-            alike[*provenance["command"], *fit_noise].append(rule)
-        commands = []
-        for options, members in alike.items():
-            arguments = [
-                "bench",
-                *options,
-                "--fusion",
-                ",".join(self.system.entries[rule]["fusion"] for rule in members),
-            ]
-            lacking = dict.fromkeys(c for rule in members for c in self.missing(rule, conditions) if c != CLEAN)
-            if options[0] == "run" and lacking:
-                arguments += self.shorthand or ["--noise", _as_sweeps(lacking)]
-            commands.append(shlex.join(arguments))
-        return " && ".join(commands)
+    def command(self, rules: Sequence[str], conditions: Sequence[str], seeds: Sequence[int]) -> str:
+        return self.commands.run(rules, conditions, seeds, ["--suite", self.asked.suites] if self.asked.suites else [])
 
     @property
     def notes(self) -> list[str]:
-        which = "that the rules share" if self.asked is None else "asked for"
-        notes = [f"{self.system.name}: means are over the {len(self.conditions)} condition(s) {which}."]
-        lacking = [rule for rule in self.ranked if self.missing(rule, self._everything) and rule not in self.streams]
-        if self.asked is None and lacking:
-            notes.append(f"To rank on all {len(self._everything)}: {self.command(lacking, self._everything)}")
-        return notes
+        seeds = f"seed{'s' * (len(self.seeds) > 1)} {', '.join(map(str, self.seeds))}"
+        which = " asked for" if self.asked else ""
+        return [
+            f"{self.system.name}: means are over {len(self.conditions)} condition(s){which}, and {seeds}.",
+            *self._asides(),
+        ]
+
+    def _asides(self) -> Iterator[str]:
+        system = self.system
+        if system.superseded:
+            yield f"This is an older system: {system.superseded}."
+        yield from met_notes([(rule, system.entries[rule]) for rule in self.complete])
+        if self.met and self.unmet:
+            yield f"{len(self.met)} of the conditions were met in fitting or training, and {len(self.unmet)} were not."
+        every_seed = sorted({seed for rule in self.fusions for seed in system.card.seeds(rule, self.conditions)})
+        if lacking := [
+            rule for rule in self.fusions if len(system.card.seeds(rule, self.conditions)) < len(every_seed)
+        ]:
+            yield f"To pool all {len(every_seed)} seeds: {self.command(lacking, self.conditions, every_seed)}"
+        others = [c for c in system.card.conditions if c not in (*self.conditions, *system.older_conditions)]
+        lacking = [r for r in contenders(system) if any((r, c) not in system.card.repeats for c in others)]
+        if lacking and not self.asked:
+            yield f"To rank on {len(others)} more condition(s): {self.command(lacking, others, self.seeds)}"
+        for condition in system.older_conditions:
+            command = self.commands.show("--system", system.name, "--noise", condition)
+            yield f"{condition} is an older revision of a condition. To see it: {command}"
+        yield from (f"{rule} failed in its latest run: {cause}" for rule, cause in system.failed.items())
 
 
-def _as_sweeps(conditions: Iterable[str]) -> str:
-    """`a:x=1,a:x=2` as `a:x=1,2`."""
-    runs = groupby(conditions, key=lambda label: re.sub(r"(?<==)-?[\d.]+$", "", label))
-    return ",".join(stem + ",".join(label.removeprefix(stem) for label in labels) for stem, labels in runs)
+def met_notes(entries: Sequence[tuple[str, Row]]) -> Iterator[str]:
+    """What the named entries were fitted or trained on."""
+    alike: dict[str, dict[str, Row]] = {}
+    for name, row in entries:
+        alike.setdefault(row["met"], {})[name] = row
+    for met, rows in alike.items():
+        labels = json.loads(next(iter(rows.values()))["met_conditions"])
+        if met:
+            listing = f" ({', '.join(labels)})" if met.endswith(" conditions") else ""
+            yield f"{', '.join(rows)}: {met}{listing}."
 
 
-def rank_board(
-    board: Board,
-    suite: "Choice | None" = None,
-    noise: "Choice | None" = None,
-    system: str | None = None,
-    plugins: Sequence[str | Path] = (),
-) -> list[Ranking]:
-    systems = choose_systems(board, system)
-    if not (suite or noise):
-        return [Ranking(found) for found in systems]
-    from harness.registry.conditions import choose_conditions
-    from harness.registry.discovery import Registry
-
-    # A label on the board stands for itself: that of a score table, or one with a path, is not in the grammar.
-    labels = {condition for found in systems for condition in found.card.conditions}
-    items = [noise] if isinstance(noise, str) else noise if isinstance(noise, list) else []
-    typed = [
-        part for item in items if isinstance(item, str) for part in ([item] if item in labels else item.split(","))
-    ]
-    if typed and not suite and labels.issuperset(typed):
-        conditions = list(dict.fromkeys([CLEAN] * (CLEAN in labels) + typed))
-    else:
-        conditions = [condition.label for condition in choose_conditions(Registry(plugins), noise, suite)]
-    names = [suite] if isinstance(suite, str) else suite if isinstance(suite, list) else []
-    shorthand = ["--suite", ",".join(names)] if names and not noise and all(isinstance(n, str) for n in names) else []
-    return [Ranking(found, conditions, shorthand) for found in systems]
+def entry_columns(system: SystemResults, rule: str) -> Row:
+    known = {key: system.entries[rule][key] for key in ("knowledge", "met", "corpus", "synthetic", "board")}
+    return {**dict.fromkeys(RANKING.names), **known, "fusion": rule, "system": system.name}
 
 
-def ranking_table(board: Board, rankings: Sequence[Ranking]) -> pa.Table:
-    clusters = rankings[0].system.card.test_set.clusters
+def rank_board(board: Board, asked: Asked, system: str | None = None) -> list[Ranking]:
+    return [Ranking(found, asked, Commands(found, board.name, board.folder)) for found in board.choose(system)]
+
+
+def ranking_table(board: Board, rankings: Sequence[Ranking], with_older_systems: bool = True) -> pa.Table:
+    rows = [row for ranking in rankings for row in ranking.rows]
+    for system in (system for system in board.systems if system.superseded and with_older_systems):
+        command = rankings[0].commands.show("--system", system.name)
+        older = {"status": "older", "reason": system.superseded, "command": command}
+        rows += [entry_columns(system, rule) | older for rule in system.entries]
+    clusters = rankings[0].card.test_set.clusters
     notes = [board.description, clusters.description, *(note for ranking in rankings for note in ranking.notes)]
-    return with_notes(pa.Table.from_pylist([row for ranking in rankings for row in ranking.rows], RANKING), notes)
-
-
-def current_rows(rankings: Sequence[Ranking]) -> pa.Table:
-    """The summary of every row that counts: one for each system, rule and condition."""
-    rows = [
-        row
-        for r in rankings
-        for row in r.system.card.rows.values()
-        if row["condition"] in (r.asked or [row["condition"]])
-    ]
-    return pa.Table.from_pylist(rows, SUMMARY)
-
-
-def show(
-    board: str | Path | None = None,
-    *,
-    leaderboard: str | Path | None = None,
-    suite: "Choice | None" = None,
-    noise: "Choice | None" = None,
-    system: str | None = None,
-    plugins: Sequence[str | Path] = (),
-) -> pa.Table:
-    """The ranking of a board, given by path or by part of its name. If several boards match, their list."""
-    found = find_boards(board, leaderboard)
-    if len(found) > 1:
-        return list_boards(found)
-    return ranking_table(found[0], rank_board(found[0], suite, noise, system, plugins))
+    return with_notes(pa.Table.from_pylist(rows, RANKING), notes)

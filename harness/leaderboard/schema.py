@@ -1,18 +1,15 @@
 """The format of a result file: one Arrow table, one row for each rule under each condition."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
 
-from harness.arrays import Array
-from harness.errors import UserError
-from harness.leaderboard.statistics import Clusters
+from harness.interfaces.corruption import CLEAN
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_KEY = b"streamfuse.format"
 PROVENANCE_KEY = b"streamfuse.provenance"
 NOTES_KEY = b"notes"
@@ -26,10 +23,10 @@ TOKEN = pa.struct(
     ]
 )
 
-SUMMARY = pa.schema(
+COMMON = pa.schema(
     [
         ("fusion", pa.string()),
-        ("knowledge", pa.string()),  # blind, fitted or oracle
+        ("knowledge", pa.string()),  # blind, fitted, oracle or prefitted
         ("condition", pa.string()),
         ("tokens", pa.int64()),
         ("errors", pa.int64()),
@@ -50,8 +47,8 @@ SUMMARY = pa.schema(
         ("split", pa.string()),  # such as "5 folds by speaker"
         ("seed", pa.int64()),
         ("system", pa.string()),  # features, model settings and training noise, as a user would read them
-        ("board", pa.string()),  # fingerprint of corpus content, words, folds and seed
-        ("system_id", pa.string()),  # these three change with the plugins' source and parameters
+        ("board", pa.string()),  # fingerprint of corpus content, task, words and way of splitting
+        ("system_id", pa.string()),  # these three change with the plugins' revisions and parameters
         ("fusion_id", pa.string()),
         ("condition_id", pa.string()),
         ("run", pa.string()),
@@ -68,49 +65,93 @@ DETAIL = pa.schema(
     ]
 )
 
-SCHEMA = pa.schema([*SUMMARY, *DETAIL])
+SINCE_FORMAT_2 = pa.schema(
+    [
+        ("task", pa.string()),  # words or sentences
+        ("counts", pa.string()),  # what `tokens` and `errors` count: words or characters
+        ("new_speakers", pa.bool_()),  # no test speaker was trained or fitted on
+        ("substitutions", pa.int64()),
+        ("deletions", pa.int64()),
+        ("insertions", pa.int64()),
+        ("condition_kind", pa.string()),  # the corruptions without their parameters
+        ("condition_level", pa.float64()),  # the last corruption's first number, or null
+        ("met", pa.string()),  # what the rule was fitted on and its models trained on, in a few words
+        ("met_conditions", pa.string()),  # JSON array: those conditions
+        ("revision", pa.string()),  # the rule's
+    ]
+)
+
+SUMMARY = pa.schema([*COMMON, *SINCE_FORMAT_2])
+SCHEMAS = {1: pa.schema([*COMMON, *DETAIL]), 2: pa.schema([*COMMON, *DETAIL, *SINCE_FORMAT_2])}
+SCHEMA = SCHEMAS[FORMAT_VERSION]
 
 
-@dataclass(frozen=True)
-class TestSet:
-    """The test tokens of a board, in the order of their ids."""
-
-    __test__ = False  # not a class of tests, whatever pytest makes of its name
-
-    vocabulary: Sequence[str]
-    tokens: pa.StructArray
-
-    @classmethod
-    def of(cls, results: pa.Table) -> Self:
-        """From a table that holds a result file's first row."""
-        holders = [row for row, present in enumerate(results["test_tokens"].is_valid().to_pylist()) if present]
-        if not holders:
-            raise UserError("This table lacks its file's first row, which lists the test tokens.")
-        return cls(results["vocabulary"][holders[0]].as_py(), results["test_tokens"][holders[0]].values)
-
-    @cached_property
-    def labels(self) -> Array:
-        return self.tokens.field("label").to_numpy()
-
-    @cached_property
-    def clusters(self) -> Clusters:
-        speakers, recordings = (self.tokens.field(name).dictionary_encode() for name in ("speaker", "recording"))
-        return Clusters.of(speakers.indices.to_numpy(), recordings.indices.to_numpy())
-
-
-def result_table(rows: Sequence[Mapping[str, Any]], test_set: TestSet, provenance: Mapping[str, Any]) -> pa.Table:
+def result_table(
+    rows: Sequence[Mapping[str, Any]], vocabulary: Sequence[str], tokens: pa.StructArray, provenance: Mapping[str, Any]
+) -> pa.Table:
     """A run's table. Each row holds the summary columns and `predictions`."""
     metadata = {VERSION_KEY: str(FORMAT_VERSION), PROVENANCE_KEY: json.dumps(provenance)}
     table = pa.Table.from_pylist(list(rows), SCHEMA.with_metadata(metadata))
-    for name, values in (("vocabulary", pa.array(test_set.vocabulary, pa.string())), ("test_tokens", test_set.tokens)):
+    for name, values in (("vocabulary", pa.array(vocabulary, pa.string())), ("test_tokens", tokens)):
         offsets = pa.array([0] + [len(values)] * len(rows), pa.int32())
         column = pa.ListArray.from_arrays(offsets, values, mask=pa.array([row > 0 for row in range(len(rows))]))
         table = table.set_column(SCHEMA.get_field_index(name), SCHEMA.field(name), column)
     return table
 
 
+def condition_columns(label: str) -> dict[str, Any]:
+    steps = re.split(r"\+(?!\.?\d)", label)
+    level = re.search(r"(?<!burst)=(-?\d+(?:\.\d+)?(?:e[-+]\d+)?|inf)(?=$|:)", steps[-1])
+    kind = "+".join(step.partition(":")[0] for step in steps)
+    return {"condition_kind": kind, "condition_level": float(level[1]) if level else None}
+
+
+def upgraded(table: pa.Table) -> pa.Table:
+    """A table of any format, with the columns of the newest."""
+    if "task" in table.column_names:
+        return table
+    provenance = provenance_of(table.schema)
+    trained = provenance.get("train_conditions", [])
+
+    def added(row: Mapping[str, Any]) -> dict[str, Any]:
+        fitted = {"fitted": provenance.get("fit_conditions", []), "oracle": [row["condition"]]}.get(
+            row["knowledge"], []
+        )
+        return {
+            "task": "words",
+            "counts": "words",
+            "new_speakers": row["split"].endswith("by speaker"),
+            "substitutions": row["errors"],
+            "deletions": 0,
+            "insertions": 0,
+            **condition_columns(row["condition"]),
+            **met_columns(row["knowledge"], (row["fit_noise"], fitted), (None, trained)),
+            "revision": "0.1.0",
+        }
+
+    more = pa.Table.from_pylist([added(row) for row in table.select(COMMON.names).to_pylist()], SINCE_FORMAT_2)
+    return pa.table(
+        [*table.columns, *more.columns], [*table.column_names, *more.column_names], metadata=table.schema.metadata
+    )
+
+
+def met_columns(
+    knowledge: str, fitted: tuple[str | None, Sequence[str]], trained: tuple[str | None, Sequence[str]]
+) -> dict[str, str]:
+    """Each pair is a short name for some conditions, if they have one, and their labels."""
+
+    def brief(name: str | None, labels: Sequence[str]) -> str:
+        return name if name and len(name) <= 24 else labels[0] if len(labels) == 1 else f"{len(labels)} conditions"
+
+    phrases = [f"trained on {brief(*trained)}"] if set(trained[1]) - {CLEAN} else []
+    if knowledge != "blind":
+        unknown = {"oracle": "the test labels", "prefitted": "data that may hold the test labels"}
+        phrases.append(f"fitted on {unknown.get(knowledge) or brief(*fitted)}")
+    return {"met": ", ".join(phrases), "met_conditions": json.dumps(list(dict.fromkeys([*trained[1], *fitted[1]])))}
+
+
 def provenance_of(schema: pa.Schema) -> dict[str, Any]:
-    return json.loads(schema.metadata[PROVENANCE_KEY])
+    return json.loads((schema.metadata or {}).get(PROVENANCE_KEY, "{}"))
 
 
 def with_notes(table: pa.Table, notes: Sequence[str]) -> pa.Table:

@@ -10,12 +10,16 @@ from harness.arrays import Array
 
 ALPHA = 0.05
 MIN_SPEAKERS = 10
-"""With fewer, recordings are resampled instead."""
+"""Where the test speakers were also trained on, fewer than this give way to recordings as the units."""
+MIN_TESTED_UNITS = 6
+"""With fewer, even a difference in every unit is not significant."""
 RESAMPLES = 4096
 MAX_CLUSTERS = 1024
 """More are pooled at random into this many, which stay independent and bound the cost of resampling."""
-UNSEEN_EXCESS = 0.1
-"""How much higher an error rate to allow for in clusters of a kind that the sample missed."""
+WORKING_CORRELATION = 0.2
+"""Between the errors of one unit. It sets the degrees of freedom where units differ in size."""
+UNSEEN_EXCESS = 0.65
+"""Allows for a unit with far more errors than any in the sample. Simulation set it: see docs/statistics.md."""
 _TIES = 1 - 1e-5  # a resample that equals the observed statistic must count despite rounding
 
 
@@ -44,58 +48,78 @@ class Clusters:
     by_speaker: bool
     units: int
     """The number of speakers or recordings."""
+    lengths: Array | None = None
+    """`(tokens,)` words in each reference, for sentences, whose errors can outnumber them."""
 
     @classmethod
-    def of(cls, speakers: Array, recordings: Array) -> Self:
-        by_speaker = len(np.unique(speakers)) >= MIN_SPEAKERS
+    def of(cls, speakers: Array, recordings: Array, new_speakers: bool = False, lengths: Array | None = None) -> Self:
+        by_speaker = new_speakers or len(np.unique(speakers)) >= MIN_SPEAKERS
         names, index = np.unique(speakers if by_speaker else recordings, return_inverse=True)
         if len(names) > MAX_CLUSTERS:
             index = np.random.default_rng(0).permutation(len(names))[index] % MAX_CLUSTERS
-        return cls(index, by_speaker, len(names))
+        return cls(index, by_speaker, len(names), lengths)
 
     @cached_property
     def sizes(self) -> Array:
-        return np.bincount(self.of_token)
+        return np.bincount(self.of_token, self.lengths)
 
     @property
     def description(self) -> str:
-        if self.by_speaker:
-            return f"Intervals and tests treat the {self.units:,} speakers as the independent units."
-        return (
-            f"There are fewer than {MIN_SPEAKERS} speakers, so intervals and tests treat the {self.units:,} "
-            "recordings or items as the independent units, and hold for these speakers only."
-        )
+        units = f"{self.units:,} {'speaker(s)' if self.by_speaker else 'recordings or items'}"
+        if self.units < MIN_TESTED_UNITS:
+            way_out = " --split recording speaks of these speakers only, and can say more." * self.by_speaker
+            return (
+                f"The {units} are too few for any difference to be significant: that takes {MIN_TESTED_UNITS}.{way_out}"
+            )
+        scope = "." if self.by_speaker else ", and hold for these speakers only."
+        return f"Intervals and tests treat the {units} as the independent units{scope}"
 
-    def count(self, wrong: Array) -> Array:
-        """From a `(tokens,)` mask to errors."""
-        return np.bincount(self.of_token[wrong], minlength=len(self.sizes))
+    def count(self, errors: Array) -> Array:
+        """From `(tokens,)` errors to each cluster's."""
+        return np.bincount(self.of_token, errors, minlength=len(self.sizes))
 
     def rate(self, errors: Array) -> Array:
         """Per cent."""
-        return 100 * errors.sum(axis=-1) / len(self.of_token)
+        return 100 * errors.sum(axis=-1) / self.sizes.sum()
+
+    @cached_property
+    def _jackknife(self) -> tuple[float, float]:
+        """The degrees of freedom of the jackknife's variance, and its bias, by Bell and McCaffrey's method."""
+        shares = self.sizes / self.sizes.sum()
+        variances = self.sizes * (1 + WORKING_CORRELATION * (self.sizes - 1))
+        cross = np.outer(shares, variances - variances.sum() * shares / 2)
+        covariance = (np.diag(variances) - cross - cross.T) / np.outer(1 - shares, 1 - shares)
+        return np.trace(covariance) ** 2 / (covariance**2).sum(), np.trace(covariance) / variances.sum()
 
     def interval(self, errors: Array, repeats: int = 1) -> tuple[Array, Array]:
         """The 95% interval of the error rate, for errors that are a mean over `repeats` conditions.
 
-        It is Wilson's, at the number of independent tokens that would vary as much as resampled clusters do,
-        and with Student's quantile because that variance is itself estimated.
+        It is Korn and Graubard's: Clopper and Pearson's, at the number of independent tokens that would vary
+        as much as the clusters do, less what it costs to have estimated that variance.
         """
-        from scipy.special import ndtri, stdtrit
+        from scipy.special import betaincinv, ndtri, stdtrit
 
-        count, tokens = len(self.sizes), len(self.of_token)
-        rate = errors.sum(axis=-1) / tokens
-        if count < 2:
-            return np.zeros_like(rate), np.full_like(rate, 100)
-        variance = ((errors - np.multiply.outer(rate, self.sizes)) ** 2).sum(axis=-1) * count / (count - 1) / tokens**2
-        student, normal = stdtrit(count - 1, 1 - ALPHA / 2), ndtri(1 - ALPHA / 2)
+        tokens, rate = self.sizes.sum(), self.rate(errors) / 100
+        ceiling = np.ones_like(rate) if self.lengths is None else 1 + 2 * rate
+        if np.count_nonzero(self.sizes) < 2:
+            return np.zeros_like(rate), 100 * ceiling
+        freedom, bias = self._jackknife
+        residuals = (errors - np.multiply.outer(rate, self.sizes)) / (tokens - self.sizes)
+        variance = (residuals**2).sum(axis=-1) / bias
+        cost = (ndtri(ALPHA / 2) / stdtrit(freedom, ALPHA / 2)) ** 2
         # It is never narrower than for independent tokens. Without errors, nothing says that repeats differ.
-        narrowest = normal**2 / (tokens * np.where(variance > 0, repeats, 1))
-        spread = np.maximum(student**2 * variance / np.maximum(rate * (1 - rate), 1e-300), narrowest)
-        half = np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
-        low, high = ((rate + spread / 2 + side * half) / (1 + spread) for side in (-1, 1))
-        # The rule of three: up to 3 / count of all clusters may be of a kind that the sample missed.
-        high = np.maximum(high, rate + 3 / count * UNSEEN_EXCESS)
-        return 100 * np.clip(low, 0, rate), 100 * np.clip(high, rate, 1)
+        effective = cost * rate * (ceiling - rate) / np.maximum(variance, 1e-300)
+        trials = np.where(
+            effective > 0, np.minimum(effective, tokens * ceiling * np.where(variance, repeats, 1)), tokens
+        )
+        wrong, right = trials * rate / ceiling, trials * np.maximum(1 - rate / ceiling, 0)
+        low = np.where(wrong > 0, betaincinv(wrong + 1e-9, right + 1, ALPHA / 2), 0) * ceiling
+        high = np.where(right > 0, betaincinv(wrong + 1, right + 1e-9, 1 - ALPHA / 2), 1) * ceiling
+        # Where errors sit in a few units, a sample often lacks the worst, and then understates rate and variance.
+        weight = ((self.sizes / tokens) ** 2).sum()
+        patchiness = (variance + 1e-18) / (variance + weight * rate**2 + 1e-18)
+        high = rate + np.cbrt((high - rate) ** 3 + (UNSEEN_EXCESS * weight * patchiness**1.5) ** 3)
+        return 100 * np.minimum(low, rate), 100 * np.clip(high, rate, ceiling)
 
     @cached_property
     def _signs(self) -> Array:
@@ -126,13 +150,14 @@ class Clusters:
         raw = (null >= null[:, :1] * _TIES).mean(axis=1)
         # The rates of random subsets of the clusters bound the differences that the test would accept.
         subsets = self._signs[(self._signs < 0).any(axis=1)] < 0
-        rates = np.sort(100 * (differences @ subsets.T) / (subsets @ self.sizes), axis=1)
+        rates = np.sort(100 * (differences @ subsets.T) / np.maximum(subsets @ self.sizes, 1), axis=1)
         outside = int((len(subsets) + 1) * ALPHA / 2)
-        lows, highs = (rates[:, outside - 1], rates[:, -outside]) if outside else (raw * 0 - 100, raw * 0 + 100)
+        estimates = self.rate(differences)
+        widest = np.maximum(np.abs(estimates), 100)
+        lows, highs = (rates[:, outside - 1], rates[:, -outside]) if outside else (-widest, widest)
         # Rules that never or hardly ever disagreed here may still do so on other tokens.
         unseen = self.interval(np.zeros(len(self.sizes)))[1]
         rare = np.count_nonzero(differences, axis=1) <= -np.log2(ALPHA / 2)
-        estimates = self.rate(differences)
         lows = np.where(rare, np.minimum(lows, estimates - unseen), lows)
         highs = np.where(rare, np.maximum(highs, estimates + unseen), highs)
         columns = estimates, lows, highs, raw, _adjusted(null)

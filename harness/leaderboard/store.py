@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,17 @@ import pyarrow as pa
 
 from harness.errors import UserError
 from harness.files import atomic_write, existing_path
-from harness.leaderboard.schema import FORMAT_VERSION, SCHEMA, SUMMARY, VERSION_KEY, TestSet, provenance_of
+from harness.leaderboard.schema import COMMON, FORMAT_VERSION, SCHEMAS, VERSION_KEY, provenance_of
+from harness.leaderboard.tokens import TestSet
 
 DEFAULT_FOLDER = Path("leaderboards")
+PUBLISHED = Path(str(files("harness_boards")))
+"""The boards that come with streamfuse."""
 MAX_NAME = 40
 
-_SUMMARY_ONLY = pa.ipc.IpcReadOptions(included_fields=list(range(len(SUMMARY))), use_threads=False)
+_SUMMARY_ONLY = pa.ipc.IpcReadOptions(included_fields=list(range(len(COMMON))), use_threads=False)
 _WHOLE = pa.ipc.IpcReadOptions(use_threads=False)
-_NULLABLE = ("fit_noise", "fitted", "diagnostics", "measured", "vocabulary", "test_tokens")
+_NULLABLE = ("fit_noise", "fitted", "diagnostics", "measured", "vocabulary", "test_tokens", "condition_level")
 
 
 def board_name(row: Mapping[str, Any]) -> str:
@@ -39,21 +43,21 @@ def board_folder(row: Mapping[str, Any], leaderboard: Path) -> Path:
 def write_results(results: pa.Table, leaderboard: Path) -> Path:
     row = results.select(["corpus", "words", "board", "run"]).slice(0, 1).to_pylist()[0]
     path = board_folder(row, leaderboard) / f"{row['run']}.arrow"
-    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 10), use_threads=False)
     with atomic_write(path) as file, pa.ipc.new_file(file, results.schema, options=options) as writer:
         writer.write_table(results)
     return path
 
 
 def read_file(path: Path, *, whole: bool) -> pa.Table:
-    """A result file, or only its summary columns. Raises `UserError` for anything else."""
+    """A result file, or only the summary columns that all formats have. Raises `UserError` for anything else."""
     try:
         with pa.OSFile(str(path)) as file:
             reader = pa.ipc.open_file(file, options=_WHOLE if whole else _SUMMARY_ONLY)
             version = int((reader.schema.metadata or {}).get(VERSION_KEY, 0))
             if version > FORMAT_VERSION:
                 raise UserError(f"'{path}' has format {version}, from a newer streamfuse. Upgrade to read it.")
-            if version < 1 or not reader.schema.equals(SCHEMA if whole else SUMMARY):
+            if version < 1 or not reader.schema.equals(SCHEMAS[version] if whole else COMMON):
                 raise UserError(f"'{path}' is an Arrow file, but not a streamfuse result.")
             table = reader.read_all()
         table.validate(full=True)
@@ -86,7 +90,7 @@ def _check(table: pa.Table) -> None:
         test_set.vocabulary
     ):
         raise ValueError("its predictions lie outside its vocabulary")
-    if not np.array_equal((predicted != test_set.labels).sum(axis=1), table["errors"].to_numpy()):
+    if not np.array_equal([test_set.errors(row).sum() for row in predicted], table["errors"].to_numpy()):
         raise ValueError("its predictions don't add up to its error counts")
 
 
@@ -103,15 +107,19 @@ def read_results(path: str | Path) -> pa.Table:
 
 
 def predictions(results: pa.Table) -> pa.Table:
-    """A run's table with one row for each rule, condition and token, and the words as text."""
+    """A run's table with one row for each rule, condition, seed and token.
+
+    Words come as `word` and `predicted`, and sentences as `label` and `hypothesis`.
+    """
     test_set = TestSet.of(results)
+    said, heard = ("label", "hypothesis") if test_set.task == "sentences" else ("word", "predicted")
     words, count = pa.array(test_set.vocabulary, pa.string()), len(test_set.labels)
     rows, tokens = np.repeat(np.arange(len(results)), count), np.tile(np.arange(count), len(results))
     return pa.table(
         {
-            **{name: results[name].take(rows) for name in ("fusion", "condition")},
+            **{name: results[name].take(rows) for name in ("fusion", "condition", "seed")},
             **{name: test_set.tokens.field(name).take(tokens) for name in ("id", "speaker", "recording")},
-            "word": words.take(test_set.labels[tokens]),
-            "predicted": words.take(results["predictions"].combine_chunks().flatten()),
+            said: words.take(test_set.labels[tokens]),
+            heard: words.take(results["predictions"].combine_chunks().flatten()),
         }
     )

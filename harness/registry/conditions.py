@@ -6,17 +6,36 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from harness.digests import digest
 from harness.errors import UserError, suggest
 from harness.interfaces.corruption import CLEAN, Corruption
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.presets import Suite
-from harness.interfaces.signals import Signal
+from harness.interfaces.signals import Audio, Frames, Signal, Video
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice, Spec, build_one, expand, items_of, single
 
 log = logging.getLogger("harness")
+
+
+@dataclass(frozen=True)
+class Streams:
+    """A corpus's streams, as far as conditions depend on them."""
+
+    kinds: Mapping[str, type[Signal]]
+    domain: str
+    """`speech` if any is sound or video, `vectors` if each is one frame of features, or else `series`."""
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return {"kinds": {name: kind.__name__ for name, kind in self.kinds.items()}, "domain": self.domain}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any] | None) -> "Streams | None":
+        kinds = {kind.__name__: kind for kind in (Audio, Video, Frames)}
+        return cls({s: kinds.get(k, Signal) for s, k in record["kinds"].items()}, record["domain"]) if record else None
 
 
 @dataclass(frozen=True)
@@ -41,7 +60,7 @@ class Condition:
         """With each step that takes the streams in turn given one of them."""
 
         def options(step: Corruption) -> list[Corruption]:
-            turns = step.each_stream and step.stream is None
+            turns = step.each_stream and step.stream is None and step.hits is None
             names = [name for name, kind in streams.items() if turns and issubclass(kind, step.acts_on)]
             return [step.model_copy(update={"stream": name}) for name in names] or [step]
 
@@ -61,13 +80,15 @@ class Condition:
         return None
 
 
-def choose_conditions(registry: Registry, noise: Choice | None, suite: Choice | None = None) -> list[Condition]:
+def choose_conditions(
+    registry: Registry, noise: Choice | None, suite: Choice | None = None, domain: str = ""
+) -> list[Condition]:
     """`clean`, then the suites' conditions, then those of `noise`, which may also name suites."""
     conditions = [Condition()]
     for parts in items_of(suite or []):
-        conditions += _of_suite(registry, parts)
+        conditions += _of_suite(registry, parts, domain)
     for parts in items_of(noise or []):
-        conditions += _of_suite(registry, parts) if _is_suite(registry, parts) else _of_item(registry, parts)
+        conditions += _of_suite(registry, parts, domain) if _is_suite(registry, parts) else _of_item(registry, parts)
     return list({condition.label: condition for condition in conditions}.values())
 
 
@@ -90,8 +111,9 @@ def _of_item(registry: Registry, parts: Sequence[Spec | Plugin], from_suite: boo
     return [Condition(_ordered(steps), from_suite) for steps in expand(registry, Corruption, parts)]
 
 
-def _of_suite(registry: Registry, parts: Sequence[Spec | Plugin]) -> list[Condition]:
-    items = [item for suite in single(registry, Suite, parts) for item in items_of(list(suite.conditions))]
+def _of_suite(registry: Registry, parts: Sequence[Spec | Plugin], domain: str) -> list[Condition]:
+    texts = [text for suite in single(registry, Suite, parts) for text in suite.by_domain.get(domain, suite.conditions)]
+    items = items_of(texts)
     return [condition for item in items for condition in _of_item(registry, item, from_suite=True)]
 
 
@@ -102,22 +124,24 @@ def _ordered(steps: tuple[Corruption, ...]) -> tuple[Corruption, ...]:
     return tuple(sorted(steps, key=lambda step: step.acts_on.__name__))
 
 
-def applicable(conditions: Sequence[Condition], streams: Mapping[str, type[Signal]], purpose: str) -> list[Condition]:
-    """The conditions that can act on these streams."""
+def applicable(conditions: Sequence[Condition], streams: Streams, purpose: str = "") -> list[Condition]:
+    """The conditions that can act on these streams. With a `purpose`, it warns of those that can't."""
     kept, reasons = [], []
-    for condition in (one for found in conditions for one in found.swept(streams)):
-        if (reason := condition.objection(streams)) is None:
+    for condition in (one for found in conditions for one in found.swept(streams.kinds)):
+        if (reason := condition.objection(streams.kinds)) is None:
             kept.append(condition)
         elif condition.from_suite:
             reasons.append(reason)
         else:
             raise UserError(reason)
-    if reasons:
+    if reasons and purpose:
         log.warning("%d of %d conditions for %s are skipped: %s", len(reasons), len(conditions), purpose, reasons[0])
     return list({condition.label: condition for condition in kept}.values())
 
 
-def suite_conditions(suite: str, plugins: Sequence[str | Path] = ()) -> list[str]:
-    """The labels of a suite's conditions, `clean` first."""
+def suite_conditions(suite: str, plugins: Sequence[str | Path] = (), domain: str = "speech") -> list[str]:
+    """The labels of a suite's conditions, `clean` first. `domain` is `speech`, `series` or `vectors`."""
     registry = Registry(plugins)
-    return [condition.label for condition in choose_conditions(registry, None, build_one(registry, Suite, suite))]
+    return [
+        condition.label for condition in choose_conditions(registry, None, build_one(registry, Suite, suite), domain)
+    ]

@@ -38,7 +38,7 @@ class Hooks:
 
     @hookspec(firstresult=True)
     def streamfuse_defaults(self) -> Mapping[str, str]:
-        """The name of the default `corpus`, `system` and `suite`."""
+        """The name of the default `corpus`, `system`, `recogniser` and `suite`, and of the reference `fusion` rule."""
         raise NotImplementedError
 
 

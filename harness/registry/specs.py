@@ -37,10 +37,14 @@ class Spec:
     values: Mapping[str, Sequence[Any]]
 
 
+def split_list(text: str) -> list[str]:
+    """At the commas between plugins, but not those of a sweep."""
+    return [item.strip() for item in _NEXT_PLUGIN.split(text) if item.strip()]
+
+
 def parse(text: str) -> list[list[Spec]]:
     """The comma-separated items of `text`, each as its `+`-separated parts."""
-    items = [item for item in _NEXT_PLUGIN.split(text) if item.strip()]
-    if not items:
+    if not (items := split_list(text)):
         raise UserError(f"'{text}' names no plugin. Write name or name:key=value.")
     return [[_parse_part(part, text) for part in _NEXT_PART.split(item)] for item in items]
 
@@ -63,7 +67,7 @@ def items_of(choice: Choice) -> list[list[Spec | Plugin]]:
     """Any way of choosing plugins, as a list of combinations."""
     if isinstance(choice, str):
         return [list(parts) for parts in parse(choice)]
-    if isinstance(choice, Plugin):
+    if isinstance(choice, Plugin | Spec):
         return [[choice]]
     if isinstance(choice, Mapping):
         if not isinstance(choice.get("name"), str):

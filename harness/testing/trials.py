@@ -9,7 +9,6 @@ import numpy as np
 
 from harness.arrays import Array, read_only
 from harness.errors import UserError
-from harness.hmm.decoder import Decoder
 from harness.interfaces.corpus import Corpus, Recording
 from harness.interfaces.corruption import Context, Corruption
 from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
@@ -17,6 +16,7 @@ from harness.interfaces.features import Features
 from harness.interfaces.fusion import FusionRule, Setting
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.signals import BOX_HEIGHT, BOX_WIDTH, MARGIN, Audio, Frames, Signal, Video
+from harness.search.words import Decoder
 
 Case: TypeAlias = Literal["ordinary", "extreme", "one-frame"]
 

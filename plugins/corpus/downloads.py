@@ -26,7 +26,9 @@ _CUT = (requests.exceptions.ChunkedEncodingError, requests.ConnectionError)
 def fetch_json(url: str) -> Any:
     for attempt in _attempts(url):
         with attempt as response:
-            return response.json()
+            found = response.json()
+            break
+    return found
 
 
 def fetch(url: str, checksum: str, path: Path, progress: Progress) -> Path:

@@ -69,6 +69,7 @@ class Dct(Features):
     name = "dct"
     revision = 1
     acts_on = Video
+    cheap = True
 
     triangle: int = Field(default=5, ge=1, le=SIDE, description="The side of the triangle of coefficients.")
     rate: float = Field(default=100, ge=1, le=1000, description="Frames per second of the result.")
@@ -97,6 +98,7 @@ class RajavelDct(Features):
     name = "rajavel-dct"
     revision = 1
     acts_on = Video
+    cheap = True
 
     triangle: int = Field(default=6, ge=2, le=SIDE, description="The side of the triangle of coefficients.")
     normalise: Normalisation = "none"

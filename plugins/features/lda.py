@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Audio, Features, Frames, Transform, Video
+from harness import Array, Audio, Features, Frames, Segments, Transform, Video
 
 from .common import shifted
 from .dct import Dct
@@ -28,6 +28,8 @@ class Projection:
 class StackedLda(Features):
     """Stacks `context` frames on each side, `step` frames apart, and learns a projection in each fold."""
 
+    cheap = True
+
     context: int = Field(default=2, ge=0, le=10, description="Frames stacked on each side.")
     step: int = Field(default=4, ge=1, le=20, description="Hundredths of a second between them.")
     dimensions: int = Field(default=32, ge=1, le=256, description="Of the result.")
@@ -45,11 +47,10 @@ class StackedLda(Features):
         from scipy.linalg import eigh
         from scipy.sparse import coo_array
 
-        token = np.repeat(np.arange(len(lengths)), lengths)
-        position = np.arange(len(token)) - (np.cumsum(lengths) - lengths)[token]
-        classes = labels[token] * SEGMENTS + position * SEGMENTS // lengths[token]
+        tokens = Segments(lengths)
+        classes = labels[tokens.owners] * SEGMENTS + tokens.parts(SEGMENTS)
         centred = frames - frames.mean(axis=0)
-        sums = coo_array((np.ones(len(token), np.float32), (classes, np.arange(len(token))))).tocsr() @ centred
+        sums = coo_array((np.ones(len(classes), np.float32), (classes, np.arange(len(classes))))).tocsr() @ centred
         between = sums.T @ (sums / np.maximum(np.bincount(classes), 1)[:, None]) / len(frames)
         within = centred.T @ centred / len(frames) - between
         ridge = SHRINKAGE * np.trace(within) / len(within) + 1e-6

@@ -25,6 +25,7 @@ class Mfcc(Features):
     name = "mfcc"
     revision = 1
     acts_on = Audio
+    cheap = True
 
     window: float = Field(default=25, ge=5, le=200, description="Milliseconds in a frame.")
     hop: float = Field(default=10, ge=1, le=100, description="Milliseconds between frames.")

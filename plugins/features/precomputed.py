@@ -11,6 +11,7 @@ class Precomputed(Features):
     name = "precomputed"
     revision = 1
     acts_on = Frames
+    cheap = True
 
     normalise: Normalisation = "none"
 

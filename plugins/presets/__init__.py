@@ -22,4 +22,4 @@ __all__ = [
 
 @hookimpl
 def streamfuse_defaults() -> dict[str, str]:
-    return {"corpus": "demo", "system": "stewart2014", "suite": "core"}
+    return {"corpus": "demo", "system": "stewart2014", "recogniser": "gmm-hmm", "suite": "core", "fusion": "product"}

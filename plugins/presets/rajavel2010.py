@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 SNRS = (20, 10, 5, 0, -5, -10)
 WHITE = [f"white:snr={snr}" for snr in SNRS]
 HIGH_NOISE = WHITE[2:]
-GA, GA_DEV = "ga-rr:fit=test", "ga-rr (fitted on rajavel2010)"
+GA, GA_DEV = "ga-rr:fit=test", "ga-rr"
 RULES = {"GA-RR, fitted on test": GA, "GA-RR, fitted on dev": GA_DEV, "RR": "rr"}
 
 

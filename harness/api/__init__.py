@@ -1,0 +1,1 @@
+"""The public functions, a page each. The commands are thin layers over them."""

@@ -1,0 +1,106 @@
+"""`show`, `compare` and `boards`: reading leaderboards."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from harness.errors import UserError
+from harness.files import existing_path
+from harness.leaderboard import breakdowns
+from harness.leaderboard.board import Board, BoardChoice, find_boards, list_boards, only_board, read_boards
+from harness.leaderboard.comparison import compare_results, compare_rules
+from harness.leaderboard.ranking import rank_board, ranking_table
+from harness.leaderboard.scope import Asked
+from harness.leaderboard.store import DEFAULT_FOLDER, PUBLISHED
+
+if TYPE_CHECKING:
+    from harness.registry.specs import Choice
+
+
+def boards(leaderboard: str | Path | None = None) -> pa.Table:
+    """One row for each board in the leaderboard folder, newest first."""
+    return list_boards(find_boards(None, leaderboard))
+
+
+def show(
+    board: BoardChoice = None,
+    *,
+    leaderboard: str | Path | None = None,
+    suite: "Choice | None" = None,
+    noise: "Choice | None" = None,
+    system: str | None = None,
+    by_condition: bool = False,
+    by_speaker: bool = False,
+    overall: bool = False,
+    reference: str | None = None,
+    plugins: Sequence[str | Path] = (),
+) -> pa.Table:
+    """The ranking of a board: a table from `run`, a path, or part of a name. If several match, their list.
+
+    With `overall`, rules are ranked across the boards, by their errors over those of the rule `reference`.
+    """
+    asked = Asked(suite, noise, plugins)
+    if by_condition + by_speaker + overall > 1:
+        raise UserError("Choose one of --by-condition, --by-speaker and --overall.")
+    if overall:
+        from harness.interfaces.fusion import FusionRule
+        from harness.registry.discovery import Registry
+
+        usual = board is None and leaderboard is None
+        found = read_boards(DEFAULT_FOLDER, PUBLISHED) if usual else find_boards(board, leaderboard)
+        return breakdowns.overall(found, asked, system, reference or Registry(plugins).default(FusionRule))
+    if len(found := find_boards(board, leaderboard)) > 1:
+        return list_boards(found)
+    rankings = rank_board(found[0], asked, system)
+    if by_condition:
+        return breakdowns.current_rows(found[0], rankings)
+    return breakdowns.by_speaker(found[0], rankings) if by_speaker else ranking_table(found[0], rankings, not system)
+
+
+def paper_table(
+    board: BoardChoice,
+    leaderboard: str | Path | None,
+    suite: "Choice | None",
+    noise: "Choice | None",
+    system: str | None,
+    plugins: Sequence[str | Path],
+) -> str:
+    """What `show --format latex` prints."""
+    from harness.report.latex import paper_tables
+
+    chosen = only_board(find_boards(board, leaderboard), "by giving its name")
+    return paper_tables(chosen, rank_board(chosen, Asked(suite, noise, plugins), system))
+
+
+def compare(
+    a: str | Path | pa.Table,
+    b: str | Path | pa.Table,
+    *,
+    board: BoardChoice = None,
+    leaderboard: str | Path | None = None,
+    system: str | None = None,
+) -> pa.Table:
+    """A minus B under each condition and overall.
+
+    A and B are rules on one board, as `rule` or `system/rule`; or they are tables from `run`, result files or
+    board folders, whose rules are paired by name.
+    """
+    first, second = (_results_at(side) for side in (a, b))
+    if first and second:
+        return compare_results(first, second, system)
+    if first or second:
+        raise UserError(f"There are no results in '{existing_path(b if first else a, 'result file or board')}'.")
+    return compare_rules(str(a), str(b), find_boards(board, leaderboard), system)
+
+
+def _results_at(side: str | Path | pa.Table) -> Board | None:
+    if not isinstance(side, str | Path):
+        return only_board(find_boards(side, None), "by giving one run's table")
+    if isinstance(side, Path) or side.endswith(".arrow"):
+        existing_path(side, "result file or board")
+    # A rule may share its name with a folder, such as that of its own package.
+    found = read_boards(Path(side)) if os.path.exists(side) else []
+    return only_board(found, f"of those in '{side}' by giving its folder") if found else None

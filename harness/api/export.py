@@ -1,0 +1,173 @@
+"""`export`: the recordings under each condition, exactly as a run sees them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from harness.api.experiment import Experiment
+from harness.arrays import Array
+from harness.data.folds import seeds_of
+from harness.digests import digest
+from harness.errors import UserError
+from harness.execution.cache import Cache
+from harness.execution.workers import Progress, Workers, open_workers
+from harness.files import atomic_folder, atomic_write
+from harness.interfaces.plugin import Plugin
+from harness.interfaces.signals import Audio, Signal, Video
+from harness.pipeline.signals import Signals
+from harness.registry.conditions import Condition
+from harness.registry.discovery import Registry
+from harness.registry.specs import Choice
+from harness.report.export import export
+
+RECORDINGS_PER_TASK = 16
+
+
+@dataclass(frozen=True)
+class Corrupted:
+    """One recording under one condition. A video is its mouth box."""
+
+    recording: str
+    condition: str
+    speaker: str
+    fold: int | None
+    """The fold that tests it, if any does."""
+    split: str | None
+    signals: Mapping[str, Signal]
+    ids: Sequence[str]
+    labels: Sequence[str]
+    spans: Array
+    """`(tokens, 2)` seconds."""
+
+
+@dataclass
+class _Exporter:
+    signals: Signals
+    conditions: Sequence[Condition]
+    folds: Mapping[int, int | None]
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        return [self.signals.inventory.loader.corpus, *(step for c in self.conditions for step in c.steps)]
+
+    def versions(self, index: int) -> Iterator[tuple[Corrupted, dict[str, str]]]:
+        """The recording under each condition, and the corruptions that act on each of its streams."""
+        inventory, made = self.signals.inventory, dict[tuple[str, str], Signal]()
+        entry, tokens = inventory.recording(index), (inventory.token_ids(index), inventory.token_labels(index))
+        for condition in self.conditions:
+            acting = {}
+            for stream, kind in inventory.streams.kinds.items():
+                acting[stream] = Condition(chain := condition.chain(stream, kind)).label
+                if (stream, acting[stream]) not in made:
+                    signal = self.signals.corrupted(self.signals.take(index, stream), chain)[0]
+                    made[stream, acting[stream]] = (
+                        signal.with_values(signal.box) if isinstance(signal, Video) else signal
+                    )
+            signals = {stream: made[stream, label] for stream, label in acting.items()}
+            about = entry.id, condition.label, entry.speaker, self.folds[index], entry.split
+            yield Corrupted(*about, signals, *tokens, inventory.token_spans(index)), acting
+
+    def write(self, indices: Sequence[int], folder: Path) -> list[dict[str, Any]]:
+        """Returns their rows of the manifest."""
+        rows = []
+        for found, acting in (version for index in indices for version in self.versions(index)):
+            files: dict[str, Any] = {}
+            for stream, signal in found.signals.items():
+                path = Path(
+                    _safe(stream),
+                    _safe(acting[stream]),
+                    _safe(found.recording) + (".wav" if isinstance(signal, Audio) else ".npy"),
+                )
+                files |= {stream: path.as_posix(), f"{stream}_rate": float(signal.rate)}
+                if not (folder / path).exists():
+                    _save(signal, folder / path)
+            about = {key: getattr(found, key) for key in ("speaker", "fold", "split", "condition", "recording")}
+            rows += [
+                {"id": name, "label": label, **about, "start": start, "end": end, **files}
+                for name, label, (start, end) in zip(found.ids, found.labels, found.spans.tolist(), strict=True)
+            ]
+        return rows
+
+
+def _safe(name: str) -> str:
+    """A file name that differs for each name, even where case doesn't count."""
+    plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:80]
+    return plain if plain == name else f"{plain}-{digest(name)[:10]}".lstrip("-")
+
+
+def _save(signal: Signal, path: Path) -> None:
+    from scipy.io import wavfile
+
+    with atomic_write(path, durable=False) as file:
+        if isinstance(signal, Audio):
+            wavfile.write(file, round(signal.rate), signal.values)
+        else:
+            np.save(file, signal.values)
+
+
+def _exporter(experiment: Experiment, seed: int | str, workers: Workers) -> _Exporter:
+    if len(seeds := seeds_of(seed)) > 1:
+        raise UserError("An export takes one seed. Run the command once for each.")
+    inventory = experiment.inventory(workers)
+    split = inventory.split(experiment.splitting, seeds[0])
+    tester = {group: number for number, fold in enumerate(split.folds) for group in fold.test}
+    folds = {index: tester.get(group) for index, group in zip(inventory.usable, split.groups, strict=True)}
+    return _Exporter(
+        Signals(inventory, experiment.system.settings.sample_rate, seeds[0]),
+        experiment.conditions(inventory.streams),
+        folds,
+    )
+
+
+def corrupted(
+    corpus: Choice | Path | None = None,
+    *,
+    seed: int = 0,
+    plugins: Sequence[str | Path] = (),
+    cache: str | Path | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Iterator[Corrupted]:
+    """Each recording under each condition. `options` are `run`'s: noise, suite, task, words, features, folds, split."""
+    registry = Registry(plugins)
+    experiment = Experiment.of(registry, corpus, **options)
+    with open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
+        exporter = _exporter(experiment, seed, workers)
+    return (found for index in exporter.folds for found, _ in exporter.versions(index))
+
+
+def export_corpus(
+    corpus: Choice | Path | None = None,
+    out: str | Path = "exported",
+    *,
+    seed: int = 0,
+    plugins: Sequence[str | Path] = (),
+    cache: str | Path | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> pa.Table:
+    """Write what `corrupted` yields into a new folder, and return its manifest."""
+    import pyarrow.parquet as pq
+
+    registry = Registry(plugins)
+    experiment = Experiment.of(registry, corpus, **options)
+    with atomic_folder(Path(out)) as folder, open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
+        exporter = _exporter(experiment, seed, workers)
+        indices = list(exporter.folds)
+        tasks = [(indices[at : at + RECORDINGS_PER_TASK], folder) for at in range(0, len(indices), RECORDINGS_PER_TASK)]
+        manifest = pa.Table.from_pylist([row for rows in workers.map("Writing", exporter.write, tasks) for row in rows])
+        manifest = manifest.select(
+            [name for name in manifest.column_names if manifest[name].null_count < len(manifest)]
+        )
+        with atomic_write(folder / "manifest.csv") as file:
+            file.write(export(manifest, "csv").encode())
+        with atomic_write(folder / "manifest.parquet") as file:
+            pq.write_table(manifest, file)
+    return manifest

@@ -1,0 +1,77 @@
+"""`reproduce`: reruns a paper's experiments, and writes their plots, tables and claims."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from harness.api.run import run
+from harness.data.corpora import open_corpus
+from harness.errors import UserError
+from harness.files import atomic_write, require_writable
+from harness.interfaces.corpus import Corpus
+from harness.interfaces.presets import Reproduction
+from harness.leaderboard.board import describe_protocol
+from harness.leaderboard.schema import with_notes
+from harness.leaderboard.tokens import TestSet
+from harness.registry.discovery import Registry
+from harness.registry.specs import Choice, build_one
+from harness.report.export import export
+from harness.report.figures import IMAGE_FORMATS, save_figure
+from harness.report.text import printable
+
+READING = "Figures are error rates, unless stated. Brackets hold the 95% interval of the difference."
+
+log = logging.getLogger("harness")
+
+
+@dataclass
+class _Runner:
+    options: dict[str, Any]
+    runs: list[pa.Table] = field(default_factory=list)
+
+    @property
+    def corpus(self) -> Corpus:
+        return open_corpus(Registry(self.options["plugins"]), self.options.get("corpus"))
+
+    def __call__(self, **experiment: Any) -> pa.Table:
+        self.runs.append(run(**self.options | experiment))
+        return self.runs[-1]
+
+
+def reproduce(
+    paper: Choice, out: str | Path, *, image: str = "png", plugins: Sequence[str | Path] = (), **options: Any
+) -> pa.Table:
+    """Write a paper's plots and tables into `out`, and return its claims with their verdicts.
+
+    `options` go to each `run`: the corpus, words, folds, seed, cache and so on. The runs' result files go
+    under `out` too, unless `leaderboard` is given.
+    """
+    folder = Path(out)
+    reproduction = build_one(Registry(plugins), Reproduction, paper)
+    if image not in IMAGE_FORMATS:
+        raise UserError(f"--image takes {', '.join(IMAGE_FORMATS)}, not '{image}'.")
+    require_writable(folder, "output folder", "--out")
+    runner = _Runner({"leaderboard": folder / "results", **options, "plugins": plugins})
+    findings, runs = reproduction.reproduce(runner), runner.runs
+    protocol = describe_protocol(runs[0].select(["corpus", "synthetic", "words", "tokens", "split"]).to_pylist()[0])
+    data = {name: runs[0][name][0].as_py() for name in ("corpus", "synthetic")}
+    claims = pa.Table.from_pylist([{**asdict(claim), **data} for claim in findings.claims])
+    claims = with_notes(claims, [protocol, TestSet.of(runs[0]).clusters.description, READING])
+
+    for name, figure in findings.figures.items():
+        figure.supxlabel(printable(protocol), fontsize=6.5, color="0.35", parse_math=False)
+        save_figure(figure, folder / f"{name}.{image}")
+    texts = {
+        f"{name}.csv": export(pa.Table.from_pylist([{**row, **data} for row in rows]), "csv")
+        for name, rows in findings.tables.items()
+    }
+    texts |= {"claims.csv": export(claims, "csv"), "claims.md": export(claims.drop_columns(list(data)), "markdown")}
+    for name, text in texts.items():
+        with atomic_write(folder / name) as file:
+            file.write(text.encode())
+    log.info("Wrote %d plots and %d tables to %s", len(findings.figures), len(texts), folder)
+    return claims

@@ -1,0 +1,1 @@
+"""From evidence to result rows: providers of evidence, fitting and deciding."""

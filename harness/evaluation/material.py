@@ -1,0 +1,113 @@
+"""The labelled evidence that a fit may see. Only here can test labels reach a rule."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from harness.arrays import Array, read_only
+from harness.evaluation.candidates import Lister
+from harness.evaluation.provider import Batch, Provider
+from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
+
+KEPT_BYTES = 250_000_000
+"""Evidence up to this size is scored once for all passes and rules. The rest is scored anew each time."""
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    """A fit that serves one fold, on its development data under these conditions."""
+
+    fold: int
+    conditions: tuple[str, ...]
+
+    def parts(self, provider: Provider) -> Sequence[Hashable]:
+        return provider.development_parts(self.fold)
+
+
+@dataclass(frozen=True)
+class OracleFit:
+    """A fit that serves one condition, on the test data under it."""
+
+    conditions: tuple[str]
+
+    def parts(self, provider: Provider) -> Sequence[Hashable]:
+        return [part for parts in provider.test_parts() for part in parts]
+
+
+Scope: TypeAlias = FoldFit | OracleFit
+
+
+@dataclass
+class _Memory:
+    batches: dict[Hashable, list[Batch]] = field(default_factory=dict)
+    room: int = KEPT_BYTES
+
+
+@dataclass(frozen=True)
+class Material:
+    """It can be iterated more than once, within a memory budget."""
+
+    provider: Provider
+    scope: Scope
+    lister: Lister
+    half: int | None = None
+    """Only the tokens in even places, or only those in odd ones."""
+    _memory: _Memory = field(default_factory=_Memory)
+
+    def batches(self) -> Iterator[Batch]:
+        """As they would come in a test."""
+        for batch in self._batches():
+            yield (
+                replace(batch, evidence=self.lister.listed(batch.evidence, batch.grammar)) if self._sentences else batch
+            )
+
+    @property
+    def examples(self) -> Examples:
+        return Examples(self, self.provider.seed, self.provider.setting.vocabulary)
+
+    def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
+        for batch in self._batches():
+            if self._sentences:
+                references = batch.truths.tolist()
+                evidence = self.lister.listed(batch.evidence, batch.grammar, references)
+                candidates = (
+                    evidence.streams[0].decoder.candidates
+                    if self.provider.setting.scores
+                    else [[r] for r in references]
+                )
+                labels = np.array([own.index(words) for own, words in zip(candidates, references, strict=True)])
+                usable = np.array([not batch.grammar or batch.grammar.log_probability(r) > -np.inf for r in references])
+            else:
+                evidence, labels = Evidence(batch.evidence.streams), batch.truths
+                usable = np.isin(labels, np.flatnonzero(batch.trained))
+            # A token with a word that has no model teaches nothing about fusion.
+            if usable.any():
+                yield evidence if usable.all() else evidence.take(np.flatnonzero(usable)), read_only(labels[usable])
+
+    @property
+    def _sentences(self) -> bool:
+        return self.provider.setting.sentences
+
+    def _batches(self) -> Iterator[Batch]:
+        for part in self.scope.parts(self.provider):
+            for batch in self._memory.batches.get(part) or self._scored(part):
+                if self.half is None:
+                    yield batch
+                elif len(tokens := np.arange(self.half, len(batch.truths), 2)):
+                    yield replace(batch, evidence=batch.evidence.take(tokens), truths=batch.truths[tokens])
+
+    def _scored(self, part: Hashable) -> Iterator[Batch]:
+        batches: list[Batch] = []
+        counted: set[StreamEvidence] = set()
+        room = self._memory.room
+        for batch in self.provider.batches(part, self.scope.conditions):
+            yield batch
+            if room > 0:
+                batches.append(batch)
+                room -= sum(s.frame_scores.nbytes + s.features.nbytes for s in set(batch.evidence.streams) - counted)
+                counted.update(batch.evidence.streams)
+        self._memory.room = room
+        if room > 0:
+            self._memory.batches[part] = batches

@@ -1,0 +1,145 @@
+"""Turns `--fusion` into the rules of a run, and adds the single streams that they are judged against."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cloudpickle
+
+from harness.arrays import Array
+from harness.digests import digest
+from harness.errors import UserError, describe
+from harness.interfaces.evidence import Evidence
+from harness.interfaces.fusion import FusionRule, Knowledge, Setting
+from harness.registry.discovery import Registry
+from harness.registry.specs import Choice, Spec, instantiate, items_of, single
+from harness.search.lexicons import Sentence
+from harness.search.sentences import SentenceDecoder
+
+ALL = "all"
+
+log = logging.getLogger("harness")
+
+
+class SingleStream(FusionRule):
+    """One stream's own decision."""
+
+    revision = 1
+    needs = frozenset()
+
+    stream: str
+
+    @cached_property
+    def spec(self) -> str:
+        return f"{self.stream}-only"
+
+    def objection(self, setting: Setting) -> str | None:
+        return None if self.stream in setting.streams else f"names none of the streams {', '.join(setting.streams)}"
+
+    def matched(self, evidence: Evidence) -> Evidence:
+        return Evidence([stream for stream in evidence.streams if stream.name == self.stream])
+
+    def score(self, evidence: Evidence) -> Array:
+        return evidence.streams[0].word_scores
+
+    def frames(self, evidence: Evidence) -> Array | None:
+        return evidence.streams[0].frame_scores if isinstance(evidence.decoder, SentenceDecoder) else None
+
+    def transcribe(self, evidence: Evidence) -> list[Sentence]:
+        return [own[0].words if own else () for own in evidence.streams[0].hypotheses]
+
+
+class Sweep(FusionRule):
+    """Rules that differ in their parameters, as one entry that picks among them on development data."""
+
+    members: tuple[FusionRule, ...]
+
+    @cached_property
+    def spec(self) -> str:
+        return self.members[0].sweep_spec(self.members)
+
+    @cached_property
+    def version(self) -> str:
+        return self.members[0].version
+
+    @cached_property
+    def cache_key(self) -> str:
+        return digest([member.cache_key for member in self.members])
+
+    @cached_property
+    def parameters(self) -> dict[str, object]:
+        return {"members": [member.spec for member in self.members]}
+
+    def knows(self) -> Knowledge:
+        return "fitted"
+
+    def requires(self) -> frozenset[str]:
+        return frozenset.intersection(*(member.requires() for member in self.members))
+
+    def objection(self, setting: Setting) -> str | None:
+        if any(member.knows() == "oracle" for member in self.members):
+            return "has an oracle among its members, which --tune can't choose on development data"
+        return next(filter(None, (member.objection(setting) for member in self.members)), None)
+
+
+def members_of(rule: FusionRule) -> Sequence[FusionRule]:
+    return rule.members if isinstance(rule, Sweep) else [rule]
+
+
+@dataclass(frozen=True)
+class RuleChoice:
+    asked: Sequence[FusionRule]
+    optional: Sequence[FusionRule]
+    """Those that `all` brings. They are skipped where they don't apply."""
+
+    def for_setting(self, setting: Setting, can_fit: bool) -> list[FusionRule]:
+        """The single streams, then the rules."""
+        for rule in self.asked:
+            if reason := _objection(rule, setting, can_fit):
+                raise UserError(f"The rule {rule.spec} {reason}.")
+        optional = [rule for rule in self.optional if _objection(rule, setting, can_fit) is None]
+        if skipped := [rule.spec for rule in self.optional if all(rule is not kept for kept in optional)]:
+            log.info("These rules can't run here, and are skipped: %s. Name one to see why.", ", ".join(skipped))
+        rules: dict[str, FusionRule] = {}
+        for rule in (*(SingleStream(stream=name) for name in setting.streams), *self.asked, *optional):
+            if type(rules.setdefault(rule.spec, rule)) is not type(rule):
+                raise UserError(f"Two different rules are called '{rule.spec}'. Give one of them another name.")
+        return list(rules.values())
+
+
+def _objection(rule: FusionRule, setting: Setting, can_fit: bool) -> str | None:
+    try:
+        cloudpickle.dumps(rule)  # as the cache and the workers will
+        reason = rule.objection(setting)
+    except Exception as error:
+        return f"failed before the run: {describe(error)}"
+    if not reason and rule.knows() == "fitted" and not can_fit:
+        return "needs development data, and there is too little to hold any out. Add data, or a 'dev' split"
+    return reason
+
+
+def choose_rules(registry: Registry, choice: Choice, tune: bool = False) -> RuleChoice:
+    asked: list[FusionRule] = []
+    optional: list[FusionRule] = []
+    known = registry.names(FusionRule)
+    for parts in items_of(choice):
+        if parts == [Spec(ALL, {})]:
+            optional = list(_all_rules(registry))
+        elif isinstance(parts[0], Spec) and parts[0].name.endswith("-only") and parts[0].name not in known:
+            asked.append(SingleStream(stream=parts[0].name.removesuffix("-only")))
+        else:
+            members = single(registry, FusionRule, parts)
+            asked += [Sweep(members=tuple(members))] if tune and len(members) > 1 else members
+    return RuleChoice(asked, optional)
+
+
+def _all_rules(registry: Registry) -> Iterator[FusionRule]:
+    """Every rule that needs no parameter. One that can't be built doesn't stop the others."""
+    for name in registry.names(FusionRule):
+        try:
+            plugin = registry.find(FusionRule, name)
+            if not any(field.is_required() for field in plugin.model_fields.values()):
+                yield instantiate(plugin, {})
+        except UserError as error:
+            log.warning("%s It is left out of 'all'.", error)

@@ -1,1 +1,0 @@
-"""From a request to predictions: plan, folds, cache and execution."""

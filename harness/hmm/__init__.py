@@ -1,1 +1,0 @@
-"""Whole-word GMM-HMMs: models, training and decoding."""

@@ -1,0 +1,1 @@
+"""From recordings to trained recognisers: corrupted signals, features and training."""

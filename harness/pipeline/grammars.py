@@ -1,0 +1,50 @@
+"""Turns `--grammar` into each fold's grammar."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from harness.digests import content_digest
+from harness.errors import UserError
+from harness.files import existing_path, read_text
+from harness.search.grammar import END, START, UNKNOWN, Grammar, Ngrams, read_arpa
+from harness.transcripts import normalised
+
+DEFAULT = "bigram"
+MAX_BYTES = 500_000_000
+
+log = logging.getLogger("harness")
+
+
+@dataclass(frozen=True)
+class GrammarChoice:
+    label: str
+    """`bigram`, `loop`, or a file's name and digest."""
+    path: Path | None = None
+    ngrams: Ngrams | None = None
+
+    @classmethod
+    def of(cls, typed: str | Path | None, normalisation: str) -> Self:
+        if typed in (None, DEFAULT, "loop"):
+            return cls(str(typed or DEFAULT))
+        path = existing_path(str(typed), "grammar (bigram, loop, or an ARPA file)")
+        ngrams = read_arpa(read_text(path, MAX_BYTES), path.name)
+        spelled = {word: normalised(word, normalisation) for gram in ngrams if len(gram) == 1 for word in gram}
+        spelled |= {typed: mark for mark in (START, END, UNKNOWN) for typed in (mark, mark.upper())}
+        ngrams = {tuple(spelled.get(word, word) for word in gram): weights for gram, weights in ngrams.items()}
+        return cls(f"{path.name}@{content_digest(path)[:8]}", path, ngrams)
+
+    def check(self, vocabulary: Sequence[str]) -> None:
+        if self.ngrams and (lacking := [word for word in vocabulary if (word,) not in self.ngrams]):
+            if len(lacking) == len(vocabulary):
+                raise UserError(f"The grammar has none of the corpus's words, such as '{lacking[0]}'.")
+            fate = "count as <unk>" if (UNKNOWN,) in self.ngrams else "can't be recognised"
+            log.warning("The grammar lacks %d word(s), which %s: %s.", len(lacking), fate, ", ".join(lacking[:20]))
+
+    def make(self, vocabulary: Sequence[str], sentences: Iterable[Sequence[int]]) -> Grammar:
+        """`sentences` are those of the training part."""
+        if self.ngrams:
+            return Grammar.of_ngrams(vocabulary, self.ngrams)
+        return Grammar.bigram(vocabulary, sentences) if self.label == DEFAULT else Grammar.loop(vocabulary)

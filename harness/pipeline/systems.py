@@ -1,0 +1,146 @@
+"""Turns `--features` and `--recogniser` into the streams that rules fuse."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from harness.errors import UserError, suggest
+from harness.interfaces.features import Features
+from harness.interfaces.presets import System
+from harness.interfaces.recogniser import Recogniser
+from harness.interfaces.signals import Signal
+from harness.registry.discovery import Registry
+from harness.registry.specs import Choice, Spec, build_one, expand, items_of
+
+log = logging.getLogger("harness")
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The features, side by side, of one of the corpus's streams, and their recogniser."""
+
+    name: str
+    signal: str
+    parts: tuple[Features, ...]
+    recogniser: Recogniser
+
+
+def teams_of(streams: Sequence[Stream]) -> list[tuple[int, ...]]:
+    """The streams that each model serves."""
+    teams: dict[object, list[int]] = {}
+    for index, stream in enumerate(streams):
+        teams.setdefault(stream.recogniser.spec if stream.recogniser.shares_states() else index, []).append(index)
+    return list(map(tuple, teams.values()))
+
+
+@dataclass(frozen=True)
+class SystemChoice:
+    options: Mapping[str, str]
+    """`features`, and `recogniser` if the user chose any, as they would be typed."""
+    settings: System
+    features: Sequence[tuple[Features, ...]]
+    from_preset: bool
+    recognisers: Sequence[Recogniser]
+    """The user's, then the system's. A stream takes the first that suits it."""
+    chosen: int
+    """How many are the user's."""
+
+    @property
+    def label(self) -> str:
+        return " with ".join(self.options.values())
+
+    def streams(self, available: Mapping[str, type[Signal]], task: str) -> list[Stream]:
+        """For a corpus with these streams, in the corpus's order."""
+        found = self._with_features(available)
+        totals, seen, streams = Counter(stream.name for stream in found), Counter[str](), []
+        for stream in found:
+            seen[stream.name] += 1
+            name = f"{stream.name}{seen[stream.name]}" if totals[stream.name] > 1 else stream.name
+            streams.append(self._with_recogniser(replace(stream, name=name), available[stream.signal], task))
+        if len({stream.name for stream in streams}) < len(streams):
+            raise UserError("Two feature streams have one name. Name them with output=NAME.")
+        if len(streams) < 2:
+            raise UserError(
+                f"Fusion needs at least two streams, and {self.label} makes {len(streams)} from this corpus. "
+                "List several feature plugins with --features; two of them may read the same stream."
+            )
+        for unused in (r for r in self.recognisers[: self.chosen] if all(s.recogniser is not r for s in streams)):
+            hint = suggest(unused.stream or "", [stream.name for stream in streams])
+            raise UserError(f"The recogniser {unused.spec} suits no stream that is still free. {hint}")
+        return streams
+
+    def _with_features(self, available: Mapping[str, type[Signal]]) -> list[Stream]:
+        found = []
+        for parts in self.features:
+            suitable = [name for name, kind in available.items() if all(issubclass(kind, p.acts_on) for p in parts)]
+            signals = [name for name in suitable if all(part.stream in (None, name) for part in parts)]
+            if not signals and not self.from_preset:
+                typed = next((part.stream for part in parts if part.stream), None)
+                kinds = ", ".join(f"{name} ({kind.__name__.lower()})" for name, kind in available.items())
+                hint = suggest(typed, suitable) if typed and suitable else f"The corpus has {kinds}."
+                raise UserError(f"The features {_label(parts)} suit no stream. {hint}")
+            output = next((part.output for part in parts if part.output), None)
+            found += [Stream(output or signal, signal, parts, self.recognisers[-1]) for signal in signals]
+        if unused := [name for name in available if all(stream.signal != name for stream in found)]:
+            log.info("No features read %s, so the run leaves it out.", " or ".join(unused))
+        return sorted(found, key=lambda stream: list(available).index(stream.signal))
+
+    def _with_recogniser(self, stream: Stream, kind: type[Signal], task: str) -> Stream:
+        suitable = (r for r in self.recognisers if issubclass(kind, r.acts_on) and r.stream in (None, stream.name))
+        if (recogniser := next(suitable, None)) is None:
+            raise UserError(f"No recogniser suits the stream '{stream.name}'. Choose one with --recogniser.")
+        if task not in recogniser.tasks:
+            raise UserError(
+                f"The recogniser {recogniser.name} can't recognise {task}. Choose another with --recogniser."
+            )
+        own = recogniser.front_end()
+        return replace(stream, recogniser=recogniser, parts=stream.parts if own is None else (own,))
+
+
+def choose_system(
+    registry: Registry, choice: Choice | None, recogniser: Choice | None = None, default: str = ""
+) -> SystemChoice:
+    """A system, feature plugins, or both: the features then replace the system's own."""
+    presets, features = _presets_and_features(registry, choice)
+    system = presets[0] if presets else build_one(registry, System, default or registry.default(System))
+    label = ",".join([*(preset.spec for preset in presets), *map(_label, features)]) or system.spec
+    own = [found for parts in items_of(system.features or []) for found in expand(registry, Features, parts)]
+    chosen, usual = (
+        _recognisers(registry, text, system) for text in (recogniser, system.recogniser or registry.default(Recogniser))
+    )
+    options = {"features": label} | ({"recogniser": ",".join(r.spec for r in chosen)} if chosen else {})
+    return SystemChoice(options, system, features or own, not features, [*chosen, *usual], len(chosen))
+
+
+def _presets_and_features(registry: Registry, choice: Choice | None) -> tuple[list[System], list[tuple[Features, ...]]]:
+    presets: list[System] = []
+    features: list[tuple[Features, ...]] = []
+    for parts in items_of(choice or []):
+        first = parts[0]
+        if isinstance(first, System) or (isinstance(first, Spec) and first.name in registry.names(System)):
+            presets += [system for found in expand(registry, System, parts) for system in found]
+        elif isinstance(first, Spec) and first.name not in registry.names(Features):
+            hint = suggest(first.name, [*registry.names(System), *registry.names(Features)])
+            raise UserError(f"There is no system or features plugin '{first.name}'. {hint}")
+        else:
+            features += expand(registry, Features, parts)
+    if len(presets) > 1:
+        raise UserError("--features takes one system at a time. Run the command once for each.")
+    return presets, features
+
+
+def _recognisers(registry: Registry, choice: Choice | None, system: System) -> list[Recogniser]:
+    """Those for one stream come first."""
+    found = []
+    for parts in items_of(choice or []):
+        if isinstance(spec := parts[0], Spec):
+            known = registry.find(Recogniser, spec.name).parameter_fields()
+            inherited = {key: [value] for key, value in system if key in known}
+            parts = [Spec(spec.name, inherited | dict(spec.values)), *parts[1:]]
+        found.append(build_one(registry, Recogniser, [parts]))
+    return sorted(found, key=lambda recogniser: recogniser.stream is None)
+
+
+def _label(parts: Sequence[Features]) -> str:
+    return "+".join(part.spec for part in parts)

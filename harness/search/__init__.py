@@ -1,0 +1,1 @@
+"""Paths through words and grammars, and their kernels."""

@@ -1,0 +1,76 @@
+"""The exact search for the best sentences under a grammar."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from harness.arrays import Array, read_only
+from harness.errors import UserError
+from harness.search.chains import Chain
+from harness.search.grammar import MAX_CONTEXTS, Grammar
+
+TRANSITION_SHARE = 0.1
+"""Transitions count this share of the language weight, as in Kaldi. So only the ratio of scores to weight matters."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A sentence scores its frames + `language` * (its log probability + `penalty` * its words)."""
+
+    language: float = 1.0
+    penalty: float = 0.0
+
+    def of(self, sentence: Sequence[str], grammar: Grammar | None) -> float:
+        return self.language * ((grammar.log_probability(sentence) if grammar else 0) + self.penalty * len(sentence))
+
+
+class Graph:
+    """A slot for each spelling of each context's word, then that of the start. Each has its own optional pause."""
+
+    def __init__(self, spellings: Sequence[Sequence[Chain]], pause: Chain, grammar: Grammar) -> None:
+        """`spellings` are in the order of the grammar's words."""
+        word_of = np.zeros(len(grammar.weights), np.int64)
+        word_of[grammar.successors] = np.arange(len(grammar.words))
+        slots = [(c, chain) for c in range(1, len(word_of)) for chain in spellings[word_of[c]]]
+        if not 0 < len(slots) <= 2 * MAX_CONTEXTS:
+            raise UserError(
+                f"The search has {len(slots):,} spellings of words to follow, not 1 to {2 * MAX_CONTEXTS:,}."
+            )
+        contexts = np.array([*(context for context, _ in slots), 0])
+        words = word_of[contexts[:-1]]
+        self.words = [grammar.words[word] for word in words.tolist()]
+        linked = grammar.successors[contexts][:, words] == contexts[:-1]
+        self._links = np.where(linked, grammar.weights[contexts][:, words], -np.inf)
+        self._ends = grammar.weights[contexts, -1]
+        self._states, self._pause = Chain.joined([chain for _, chain in slots]), pause
+        self._starts = read_only(np.cumsum([0, *(len(chain.columns) for _, chain in slots)]))
+        # Runs of states whose columns follow on from each other are read as vectors.
+        breaks = np.flatnonzero(np.diff(self._states.columns) != 1) + 1
+        self._runs = read_only(np.concatenate([[0], breaks, [len(self._states.columns)]]))
+        self._weighted = lru_cache(maxsize=2)(self._arrays)
+
+    def _arrays(self, weights: Weights) -> tuple[Array, ...]:
+        from harness.search.lanes import LOWEST
+
+        def scaled(values: Array, factor: float) -> Array:
+            return read_only(np.maximum(values * factor, LOWEST), np.float32)
+
+        share, states, pause = TRANSITION_SHARE * weights.language, self._states, self._pause
+        enter, skip = np.roll(states.leave, 1), np.where(states.reach == 2, np.roll(states.leave, 2), -np.inf)
+        enter[self._starts[:-1]] = -np.inf
+        moves = [scaled(values, share) for values in (states.stay, enter, skip, states.leave, pause.stay, pause.leave)]
+        links = scaled(self._links + weights.penalty, weights.language)
+        columns = (read_only(chain.columns, np.int64) for chain in (states, pause))
+        return *columns, self._starts, self._runs, *moves, links, scaled(self._ends, weights.language)
+
+    def search(self, scores: Array, weights: Weights, count: int) -> list[tuple[tuple[str, ...], float]]:
+        """One token's `count` best sentences with their scores, best first. `scores` is checked float32."""
+        from harness.search.graph_kernels import best_sentences
+
+        slots, lengths, totals = best_sentences(scores, *self._weighted(weights), count)
+        found: dict[tuple[str, ...], float] = {}
+        for row, length, total in zip(slots.tolist(), lengths.tolist(), totals.tolist(), strict=True):
+            found.setdefault(tuple(self.words[slot] for slot in row[:length]), total)
+        return list(found.items())

@@ -1,0 +1,159 @@
+"""The tree-trellis search of Soong and Huang 1991. See `graph.py` for the arrays.
+
+A Viterbi pass finds the best score with which each slot can end at each frame. Sentences then grow backwards,
+best first, and those scores tell exactly how good each can become.
+"""
+
+import heapq
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.search.lanes import LOWEST, WIDTH, first, kernel, load, max_across, maximum, repeated, store
+
+_DEAD = LOWEST / 2
+
+
+@kernel
+def _peak(values: Array, start: int, count: int) -> float:
+    top = repeated(LOWEST)
+    for j in range(0, count, WIDTH):
+        top = maximum(top, load(values, start + j, count - j))
+    return first(max_across(top))
+
+
+@kernel
+def _viterbi(
+    scores: Array, peaks: Array, columns: Array, pause: Array, starts: Array, runs: Array,
+    stay: Array, enter: Array, skip: Array, leave: Array, pause_stay: Array, pause_leave: Array, links: Array,
+) -> Array:  # fmt: skip
+    """`(frames + 1, slots padded)`: the best score of the frames before each, for a path that then leaves the slot."""
+    frames, width = scores.shape
+    slots, size, words = len(links), len(columns), len(links) - 1
+    row, span = -(-slots // WIDTH) * WIDTH, size + 2 * WIDTH
+    exits = np.full((frames + 1, row), LOWEST, np.float32)
+    paths, pauses = np.full(2 * span, LOWEST, np.float32), np.full((len(pause) + 1, row), LOWEST, np.float32)
+    entries, best_link, worst_link = np.empty(row, np.float32), np.empty(slots, np.float32), np.empty(slots, np.float32)
+    for slot in range(slots):
+        best_link[slot], worst_link[slot] = links[slot].max(), links[slot].min()
+    skips = skip.max() > _DEAD
+    exits[0, words] = pauses[0, words] = 0  # row 0 of `pauses` holds the words' own ends
+    old, new = WIDTH, WIDTH + span
+    for t in range(frames):
+        peak = peaks[t]
+        # A slot whose best link loses to the worst link of another can start nothing.
+        floor = repeated(_DEAD)
+        for j in range(0, slots, WIDTH):
+            floor = maximum(floor, load(exits, t * row + j, WIDTH) + load(worst_link, j, slots - j))
+            store(entries, j, WIDTH, repeated(LOWEST))
+        bar = first(max_across(floor))
+        for slot in range(slots):
+            if exits[t, slot] + best_link[slot] >= bar:
+                for j in range(0, words, WIDTH):
+                    linked = load(links, slot * words + j, words - j) + exits[t, slot]
+                    store(entries, j, WIDTH, maximum(load(entries, j, WIDTH), linked))
+        for run in range(len(runs) - 1):
+            source = t * width + columns[runs[run]] - runs[run]
+            for j in range(runs[run], runs[run + 1], WIDTH):
+                left = runs[run + 1] - j
+                best = load(paths, old + j, WIDTH) + load(stay, j, left)
+                best = maximum(best, load(paths, old + j - 1, WIDTH) + load(enter, j, left))
+                if skips:
+                    best = maximum(best, load(paths, old + j - 2, WIDTH) + load(skip, j, left))
+                store(paths, new + j, WIDTH, maximum(best + (load(scores, source + j, left) - peak), LOWEST))
+        for k in range(len(pause), 0, -1):
+            emitted = max(scores[t, pause[k - 1]] - peak, LOWEST)
+            moved = pause_leave[k - 2] if k > 1 else np.float32(0)
+            for j in range(0, slots, WIDTH):
+                stayed = load(pauses, k * row + j, WIDTH) + pause_stay[k - 1]
+                best = maximum(stayed, load(pauses, (k - 1) * row + j, WIDTH) + moved)
+                store(pauses, k * row + j, WIDTH, maximum(best + emitted, LOWEST))
+        for slot in range(words):
+            head, tail = starts[slot], starts[slot + 1] - 1
+            paths[new + head] = max(paths[new + head], entries[slot] + (scores[t, columns[head]] - peak))
+            pauses[0, slot] = paths[new + tail] + leave[tail]
+        pauses[0, words] = LOWEST
+        for j in range(0, slots, WIDTH):
+            paused = load(pauses, len(pause) * row + j, WIDTH) + pause_leave[-1]
+            store(exits, (t + 1) * row + j, WIDTH, maximum(load(pauses, j, WIDTH), paused))
+        old, new = new, old
+    return exits
+
+
+@kernel
+def _backwards(
+    after: Array, scores: Array, peaks: Array, columns: Array, stay: Array, leave: Array, skip: Array
+) -> Array:
+    """From the best score of the frames from each on, the same with one more chain in front."""
+    size = len(columns)
+    held, out = np.full(size + 2, LOWEST, np.float32), np.full(len(after), LOWEST, np.float32)
+    last = len(scores) - 1
+    while last > 0 and after[last + 1] < _DEAD:
+        last -= 1
+    for t in range(last, -1, -1):
+        held[size] = after[t + 1]
+        for j in range(size):
+            best = max(held[j] + stay[j], held[j + 1] + leave[j], held[j + 2] + skip[j])
+            held[j] = max(best + (scores[t, columns[j]] - peaks[t]), LOWEST)
+        out[t] = held[0]
+    return out
+
+
+@kernel
+def best_sentences(
+    scores: Array, columns: Array, pause: Array, starts: Array, runs: Array,
+    stay: Array, enter: Array, skip: Array, leave: Array, pause_stay: Array, pause_leave: Array, links: Array,
+    ends: Array, count: int,
+) -> tuple[Array, Array, Array]:  # fmt: skip
+    """The slots of up to `count` sentences in rows, how many each has, and their scores."""
+    frames, slots = len(scores), len(links)
+    peaks = np.empty(frames, np.float32)  # taken off each frame, so that float32 keeps its precision
+    for t in range(frames):
+        peaks[t] = _peak(scores, t * scores.shape[1], scores.shape[1])
+    exits = _viterbi(
+        scores, peaks, columns, pause, starts, runs, stay, enter, skip, leave, pause_stay, pause_leave, links
+    )
+    row, no_skip = exits.shape[1], np.full(len(pause), LOWEST, np.float32)
+
+    # A node is the end of a sentence: its first slot, the node after that, and its scores from each frame on.
+    finish = np.full(frames + 1, LOWEST, np.float32)
+    finish[frames] = 0
+    nodes, onwards = [(-1, -1, 0)], [finish]
+    queue = [(np.float32(0), 0, 0, 0) for _ in range(0)]
+    complete, totals, reached = [0][:0], [0.0][:0], np.empty(row, np.float32)
+    node = 0
+    while True:
+        slot, depth, after = nodes[node][0], nodes[node][2], onwards[node]
+        for j in range(0, slots, WIDTH):
+            best = repeated(LOWEST)
+            for t in range(frames + 1):
+                best = maximum(best, load(exits, t * row + j, WIDTH) + after[t])
+            store(reached, j, WIDTH, best)
+        for before in range(slots):
+            total = reached[before] + (links[before, slot] if node else ends[before])
+            if total > _DEAD:
+                heapq.heappush(queue, (-total, -depth, node, before))  # of equals the longest, so that ties end
+        node = -1
+        while queue and len(complete) < count and node < 0:
+            cost, _, parent, slot = heapq.heappop(queue)
+            if slot == slots - 1:
+                complete.append(parent)
+                totals.append(peaks.astype(np.float64).sum() - cost)
+                continue
+            after = onwards[parent] + (links[slot, nodes[parent][0]] if parent else ends[slot])
+            after = np.maximum(after, _backwards(after, scores, peaks, pause, pause_stay, pause_leave, no_skip))
+            own = slice(starts[slot], starts[slot + 1])
+            skips = np.full(own.stop - own.start, LOWEST, np.float32)
+            skips[:-2] = skip[own][2:]
+            onwards.append(_backwards(after, scores, peaks, columns[own], stay[own], leave[own], skips))
+            node = len(nodes)
+            nodes.append((slot, parent, nodes[parent][2] + 1))
+        if node < 0:
+            break
+
+    lengths = np.array([nodes[node][2] for node in complete], np.int64)
+    found = np.zeros((len(complete), lengths.max() if len(complete) else 0), np.int64)
+    for n, node in enumerate(complete):
+        for place in range(lengths[n]):
+            found[n, place], node = nodes[node][0], nodes[node][1]
+    return found, lengths, np.array(totals)

@@ -1,0 +1,1 @@
+"""The published boards, which are installed so that anyone can join them."""

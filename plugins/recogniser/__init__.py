@@ -1,0 +1,5 @@
+"""Recognisers."""
+
+from .gmm_hmm import GmmHmm
+
+__all__ = ["GmmHmm"]
