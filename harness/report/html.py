@@ -1,89 +1,95 @@
-"""Writes a board as one web page that needs nothing else."""
+"""A board as one web page that needs nothing else."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from harness.errors import UserError
-from harness.files import atomic_write
-from harness.leaderboard.board import find_boards, only_board
-from harness.leaderboard.ranking import Ranking, rank_board
+from harness.leaderboard.board import Board
+from harness.leaderboard.ranking import Ranking
 from harness.leaderboard.statistics import ALPHA
-from harness.report import curves
-
-if TYPE_CHECKING:
-    from harness.registry.specs import Choice
+from harness.report.curves import sweeps_of
+from harness.report.mistakes import confusions, disagreements
 
 MAX_RULES = 40
-"""Only the best rules, with the streams and the best bound, get curves and matrices."""
+"""Only the best rules, with the streams and the best oracle, get curves and matrices."""
 RULES_SHOWN = 3
-MAX_MATRIX_WORDS = 60
-"""A larger vocabulary gets a list of its commonest confusions instead of a matrix."""
-CONFUSIONS_LISTED = 30
 
 
-def write_report(
-    out: str | Path,
-    board: str | Path | None = None,
-    *,
-    leaderboard: str | Path | None = None,
-    suite: "Choice | None" = None,
-    noise: "Choice | None" = None,
-    system: str | None = None,
-    plugins: Sequence[str | Path] = (),
-) -> None:
-    """The other arguments are those of `show`."""
-    if Path(out).suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"--out must end in .html, unlike '{out}'.")
-    chosen = only_board(find_boards(board, leaderboard), "by giving its name")
-    rankings = rank_board(chosen, suite, noise, system, plugins)
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html").render(
-        board=chosen,
-        test_set=rankings[0].system.card.test_set,
-        sections=[_section(ranking) for ranking in rankings],
-        geometry=curves,
+def render_report(board: Board, rankings: Sequence[Ranking]) -> str:
+    options = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
+    environment = Environment(loader=PackageLoader(__package__), undefined=StrictUndefined, **options)  # type: ignore[arg-type]
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    rankings = sorted(rankings, key=lambda ranking: -len(ranking.fusions))
+    return environment.get_template("report.html").render(
+        board=board,
+        test_set=rankings[0].card.test_set,
+        sections=list(map(_section, rankings)),
+        systems=_systems(rankings),
         alpha=ALPHA,
     )
-    with atomic_write(Path(out)) as file:
-        file.write(page.encode())
 
 
 def _section(ranking: Ranking) -> dict[str, Any]:
-    card, conditions = ranking.system.card, ranking.conditions
-    fusions = [rule for rule in ranking.ranked if rule not in ranking.streams]
-    detailed = [rule for rule in ranking.ranked if rule in (*fusions[:MAX_RULES], *ranking.streams)]
-    drawn = [*fusions[:MAX_RULES], *ranking.bounds[:1], *ranking.streams]
-    positions = [ranking.ranked.index(rule) for rule in detailed]
+    card, conditions, fusions = ranking.card, ranking.conditions, ranking.fusions[:MAX_RULES]
+    detailed = [rule for rule in ranking.ranked if rule in (*fusions, *ranking.streams)]
+    drawn, positions = [*fusions, *ranking.oracles[:1], *ranking.streams], list(map(ranking.ranked.index, detailed))
+    sweeps, others = sweeps_of(card, drawn, conditions) if drawn else ([], [])
+    figures = {
+        rule: {c: np.round([card.wer(rule, c), *card.interval(rule, [c])], 2).tolist() for c in conditions}
+        for rule in drawn
+    }
+    leaders = (
+        (ranking.fusions + ranking.streams)[:2] if ranking.ranked[:1] == ranking.fusions[:1] else ranking.ranked[:2]
+    )
     return {
         "ranking": ranking,
-        "card": card,
+        "suites": ranking.asked.suites_of(ranking.system, conditions),
+        "leaders": leaders,
+        "lead": card.test([card.errors(leaders[1], conditions) - card.errors(leaders[0], conditions)])[0]
+        if leaders[1:]
+        else None,
         "drawn": drawn,
-        "shown": [*fusions[:RULES_SHOWN], *ranking.streams],
-        "charts": curves.charts(card, drawn, conditions) if drawn else [],
+        "shown": [*fusions[:RULES_SHOWN], *ranking.streams[:2]],
+        "others": others,
         "detailed": detailed,
         "p_values": ranking.p_values[np.ix_(positions, positions)].tolist(),
-        "confusions": {rule: _confusions(ranking, rule) for rule in detailed},
+        "better_stream": {
+            c: min((card.wer(stream, c) for stream in ranking.streams), default=np.inf) for c in conditions
+        },
+        "disagreements": disagreements(card, detailed, conditions),
+        "data": {
+            "charts": [{"title": s.heading, "parameter": s.parameter, "ticks": list(s.ticks.items())} for s in sweeps],
+            "figures": figures,
+            "streams": ranking.streams,
+            **confusions(card, detailed, conditions),
+        },
     }
 
 
-def _confusions(ranking: Ranking, rule: str) -> dict[str, Any]:
-    card = ranking.system.card
-    size, labels = len(card.test_set.vocabulary), card.test_set.labels
-    pairs = np.concatenate([labels * size + card.rows[rule, c]["predictions"] for c in ranking.conditions])
-    counts = np.bincount(pairs, minlength=size * size).reshape(size, size)
-    if size <= MAX_MATRIX_WORDS:
-        return {"matrix": counts.tolist(), "commonest": None}
-    np.fill_diagonal(counts, 0)
-    cells = np.flatnonzero(counts)
-    cells = cells[np.argsort(-counts.flat[cells], kind="stable")[:CONFUSIONS_LISTED]].tolist()
-    return {"matrix": None, "commonest": [(*divmod(cell, size), int(counts.flat[cell])) for cell in cells]}
+def _systems(rankings: Sequence[Ranking]) -> list[dict[str, Any]]:
+    """Each system's best rule on the conditions that all have, against the best of them."""
+    able = [ranking for ranking in rankings if ranking.ranked]
+    shared = [c for ranking in able[:1] for c in ranking.conditions if all(c in other.conditions for other in able)]
+    if len(able) < 2 or not shared:
+        return []
+    best = [
+        (r, rule, r.card.wer(rule, shared))
+        for r in able
+        for rule in [min(r.ranked, key=lambda rule: r.card.wer(rule, shared))]
+    ]
+    best.sort(key=lambda entry: entry[2])
+    errors = [ranking.card.errors(rule, shared) for ranking, rule, _ in best]
+    gaps = [None, *able[0].card.test(own - errors[0] for own in errors[1:])]
+    return [
+        {
+            "ranking": r,
+            "rule": rule,
+            "wer": wer,
+            "interval": r.card.interval(rule, shared),
+            "gap": gap,
+            "conditions": len(shared),
+        }
+        for (r, rule, wer), gap in zip(best, gaps, strict=True)
+    ]

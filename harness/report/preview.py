@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from harness.arrays import Array
 from harness.interfaces.signals import Audio, Signal, Video
-from harness.report.export import printable
+from harness.report.text import printable
 
 PICTURES = 8
 SECONDS = 3.0

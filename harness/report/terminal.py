@@ -14,15 +14,20 @@ from rich.text import Text
 
 from harness.errors import by_cause
 from harness.leaderboard.board import describe_protocol
-from harness.leaderboard.comparison import OVERALL, VERDICTS
+from harness.leaderboard.comparison import MISSING, OVERALL, VERDICTS
 from harness.leaderboard.schema import notes_of
-from harness.report.export import printable
+from harness.report.text import printable
 
-RANKING_LEGEND = (
-    "A rank is 1 plus the number of significantly better rules. gap: points above the best oracle. "
-    "ms: the rule's time per token. light: beats the better stream under light corruption. heavy: is never "
-    "significantly behind it under heavy corruption. att.: conditions with more errors than it."
-)
+LEGENDS = {
+    "rank": "rules share one until one is significantly behind more of those above it",
+    "seeds": "the standard deviation between them",
+    "met": "the mean over the conditions that a rule or model met before the test",
+    "gap": "points above the best oracle",
+    "ms": "the rule's time per token",
+    "light": "beats the better stream under light corruption",
+    "heavy": "is never significantly behind it under heavy corruption",
+    "att.": "conditions with more errors than it",
+}
 
 
 def _table(headers: Sequence[str], numeric: Iterable[bool], tight: bool = False) -> Table:
@@ -43,14 +48,16 @@ def _say(console: Console, lines: Iterable[str], style: str = "") -> None:
         console.print(_text(line, style), soft_wrap="bench " in line)
 
 
-def print_table(table: pa.Table, lines: bool = False) -> None:
+def print_table(table: pa.Table, lines: bool = False, decimals: int = 1) -> None:
     console = Console()
     _say(console, notes_of(table))
     shown = _table(
         table.column_names, (pa.types.is_integer(f.type) or pa.types.is_floating(f.type) for f in table.schema)
     )
     for row in table.to_pylist():
-        shown.add_row(*map(_text, row.values()), end_section=lines)
+        shown.add_row(
+            *(_text(f"{v:.{decimals}f}" if isinstance(v, float) else v) for v in row.values()), end_section=lines
+        )
     console.print(shown)
 
 
@@ -79,7 +86,7 @@ def print_boards(table: pa.Table) -> None:
     console = Console()
     for row in table.to_pylist():
         _say(console, [row["board"]], "bold")
-        runs = f"{row['runs']} run(s) of {row['rules']} rules, the last on {row['last_run']:%Y-%m-%d}"
+        runs = f"{row['runs']} run(s) of {row['rules']} rules with seed(s) {row['seeds']}, the last on {row['last_run']:%Y-%m-%d}"
         _say(console, [f"  {describe_protocol(row)}", f"  {runs}"])
 
 
@@ -103,7 +110,7 @@ def print_by_condition(table: pa.Table) -> None:
         blocks[-1].append(index)
         used += width
     for block in blocks:
-        shown = _table(["condition", *(headers[index] for index in block)], [False, *[True] * len(block)])
+        shown = _table([table.column_names[0], *(headers[index] for index in block)], [False, *[True] * len(block)])
         for row, label in enumerate(labels):
             values = (columns[index][row] for index in block)
             cells = (_text(value, "bold" if value == best[row] else "") for value in values)
@@ -113,40 +120,63 @@ def print_by_condition(table: pa.Table) -> None:
 
 
 def print_ranking(table: pa.Table) -> None:
-    console = Console()
+    console, headers = Console(), set[str]()
     _say(console, notes_of(table))
     for system, group in groupby(table.to_pylist(), key=lambda row: row["system"]):
         rows = list(group)
-        headers = ["rank", "rule", "WER %", "95% range", "worst", "gap", "ms", "light", "heavy", "att."]
-        shown = _table(headers, [True, False, *[True] * 8], tight=console.width < 100)
-        worst: dict[str, str] = {}
-        complete = [row for row in rows if row["status"] != "incomplete"]
-        for row, following in zip(complete, [*complete[1:], None], strict=False):
-            mark = worst.setdefault(row["worst_condition"], chr(ord("a") + len(worst) % 26) * (1 + len(worst) // 26))
-            cells = [
-                row["rank"] or "bound",
-                row["fusion"],
-                f"{row['wer']:.2f}",
-                f"{row['wer_low']:.1f}-{row['wer_high']:.1f}",
-                f"{row['worst_wer']:.1f}{mark}",
-                None if row["oracle_gap"] is None else f"{row['oracle_gap']:+.1f}",
-                f"{row['ms_per_token']:.3f}",
-                *(row[name] for name in ("beats_both", "keeps_up", "attenuating")),
-            ]
-            shown.add_row(
-                *map(_text, cells), end_section=following is not None and following["status"] != row["status"]
-            )
-        console.print()
-        _say(console, [f"System {system}"], "bold")
-        if complete:
-            console.print(shown)
-            _say(console, ["Worst conditions: " + ", ".join(f"({mark}) {name}" for name, mark in worst.items())], "dim")
+        _say(console, ["", f"System {system}"], "bold")
+        if figured := [row for row in rows if row["wer"] is not None]:
+            headers |= _print_figures(console, figured)
         # Any rule's run brings the single streams with it.
-        incomplete = rows[len(complete) :]
+        incomplete = [row for row in rows if row["status"] == "incomplete"]
         for row in [row for row in incomplete if not row["fusion"].endswith("-only")] or incomplete:
             _say(console, [f"{row['fusion']} is incomplete, and not ranked. Complete it with:", f"  {row['command']}"])
-    if table["wer"].null_count < len(table):
-        _say(console, ["", RANKING_LEGEND], "dim")
+        for (reason, command), alike in groupby(
+            (r for r in rows if r["status"] == "older"), lambda r: (r["reason"], r["command"])
+        ):
+            _say(
+                console,
+                [
+                    f"No longer ranked, as {reason}: {', '.join(row['fusion'] for row in alike)}.",
+                    *[f"  {command}"] * bool(command),
+                ],
+            )
+    if headers:
+        _say(console, ["", " ".join(f"{name}: {text}." for name, text in LEGENDS.items() if name in headers)], "dim")
+
+
+def _print_figures(console: Console, rows: Sequence[dict[str, Any]]) -> set[str]:
+    """Returns the headers. On a narrow screen the last columns give way."""
+    worst = {
+        name: chr(ord("a") + n % 26) * (1 + n // 26)
+        for n, name in enumerate(dict.fromkeys(r["worst_condition"] for r in rows))
+    }
+
+    def column(key: str, form: str = "") -> list[str]:
+        return ["" if row[key] is None else format(row[key], form) for row in rows]
+
+    columns = {
+        "rank": [str(row["rank"] or row["status"]) for row in rows],
+        "rule": column("fusion"),
+        "WER %": column("wer", ".2f"),
+        "95% range": [f"{row['wer_low']:.1f}-{row['wer_high']:.1f}" for row in rows],
+        **{"seeds": column("seed_spread", ".2f"), "met": column("wer_met", ".2f"), "unmet": column("wer_unmet", ".2f")},
+        "worst": [f"{row['worst_wer']:.1f}{worst[row['worst_condition']]}" for row in rows],
+        **{"gap": column("oracle_gap", "+.1f"), "ms": column("ms_per_token", ".3f")},
+        **{"light": column("beats_both"), "heavy": column("keeps_up"), "att.": column("attenuating")},
+    }
+    columns = {header: cells for header, cells in columns.items() if any(cells)}
+    while (
+        len(columns) > 7
+        and sum(min(max(map(cell_len, [h, *cells])), 20) + 1 for h, cells in columns.items()) > console.width
+    ):
+        columns.popitem()
+    shown = _table(list(columns), [header != "rule" for header in columns], tight=console.width < 120)
+    for row, following, cells in zip(rows, [*rows[1:], rows[-1]], zip(*columns.values(), strict=True), strict=True):
+        shown.add_row(*map(_text, cells), end_section=following["status"] != row["status"])
+    console.print(shown)
+    _say(console, ["Worst conditions: " + ", ".join(f"({mark}) {name}" for name, mark in worst.items())], "dim")
+    return set(columns)
 
 
 def print_comparison(table: pa.Table) -> None:
@@ -154,8 +184,10 @@ def print_comparison(table: pa.Table) -> None:
     _say(console, notes_of(table))
     paired = table["paired"][0].as_py()
     for (a, b), group in groupby(table.to_pylist(), key=lambda row: (row["a"], row["b"])):
-        rows = list(group)
+        if (rows := list(group))[0]["verdict"] in MISSING:
+            continue
         headers = ["A", "B", "A-B", "95% range", "p", "better"] if paired else ["A", "95% range", "B", "95% range"]
+        headers += ["seeds"] * (seeds := rows[0]["seed_spread"] is not None)
         shown = _table(["condition", *headers], [False, *[True] * len(headers)], tight=console.width < 100)
         for row in rows:
             if paired:
@@ -165,10 +197,12 @@ def print_comparison(table: pa.Table) -> None:
                 cells = [row["a_wer"], row["b_wer"], f"{row['difference']:+.2f}", interval, p, better]
             else:
                 cells = [c for s in "ab" for c in (row[f"{s}_wer"], f"{row[f'{s}_low']:.1f}-{row[f'{s}_high']:.1f}")]
+            cells += [f"{row['seed_spread']:.2f}"] if seeds else []
             style = "bold" if row["condition"] == OVERALL else ""
             shown.add_row(*(_text(cell, style) for cell in (row["condition"], *cells)), end_section=row is rows[-2])
         console.print()
         _say(console, [a if a == b else f"A: {a}   B: {b}"], "bold")
         console.print(shown)
     legend = " p is corrected for multiple comparisons; each range is for its row alone." if paired else ""
-    _say(console, ["", f"Word error rates in per cent.{legend}"], "dim")
+    legend += " seeds: the standard deviation of A-B between them." * (table["seed_spread"].null_count < len(table))
+    _say(console, ["", f"Error rates in per cent.{legend}"], "dim")

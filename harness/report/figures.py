@@ -1,0 +1,120 @@
+"""Figures in one style, fit for print: every series differs in marker or dashes as well as in colour."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import UserError
+from harness.files import atomic_write
+from harness.report.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+IMAGE_FORMATS = ("png", "svg", "pdf")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
+MARKERS, BASELINE_MARKERS, BASELINE_DASHES = "os^Dv<>P", "x+1234|", ("--", ":", "-.")
+
+
+@dataclass(frozen=True)
+class Curve:
+    values: Sequence[float]
+    band: Sequence[tuple[float, float]] = ()
+    """The interval of each value."""
+    baseline: bool = False
+    """It is drawn in grey, as a single stream is."""
+
+
+def new_figure(panels: Sequence[float] = (4,), width: float = 6.6, points: float = 10) -> tuple["Figure", list["Axes"]]:
+    """Axes of these heights, one above the other. Sizes are inches, and `points` is that of the text."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context({"font.size": points, "text.parse_math": False}):
+        figure = Figure(figsize=(width, sum(panels)), layout="constrained")
+        rows = (
+            figure.subfigures(len(panels), 1, height_ratios=panels, squeeze=False)[:, 0]
+            if len(panels) > 1
+            else [figure]
+        )
+        found = [row.subplots() for row in rows]
+    for axes in found:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=points)
+        axes.set_axisbelow(True)
+        axes.grid(axis="y", color="0.9")
+    return figure, found
+
+
+def draw_curves(axes: "Axes", ticks: Sequence[str], curves: Mapping[str, Curve], logarithmic: bool = True) -> None:
+    """A logarithmic axis is linear below 1, so that it can show 0."""
+    for (name, curve), style in zip(curves.items(), _styles(curves), strict=True):
+        axes.plot(curve.values, label=printable(name), linewidth=1.2, clip_on=False, **style)
+        if curve.band:
+            axes.fill_between(
+                range(len(ticks)), *zip(*curve.band, strict=True), color=style["color"], alpha=0.15, linewidth=0
+            )
+    axes.set_xticks(range(len(ticks)), list(map(printable, ticks)), parse_math=False)
+    if logarithmic:
+        _fit_scale(axes, "y", curves)
+    else:
+        axes.set_ylim(bottom=0)
+
+
+def draw_dots(axes: "Axes", labels: Sequence[str], curves: Mapping[str, Curve]) -> None:
+    """The same for conditions that form no sweep: a row for each."""
+    for number, ((name, curve), style) in enumerate(zip(curves.items(), _styles(curves), strict=True)):
+        rows = [row + 0.7 * ((number + 0.5) / len(curves) - 0.5) for row in range(len(labels))]
+        axes.hlines(rows, *zip(*curve.band, strict=True), color=style["color"], linewidth=0.7)
+        axes.plot(curve.values, rows, label=printable(name), clip_on=False, **style | {"linestyle": "none"})
+    axes.set_yticks(range(len(labels)), labels, parse_math=False)
+    axes.set_yticks([row + 0.5 for row in range(len(labels) - 1)], minor=True)
+    axes.tick_params(axis="y", which="both", length=0)
+    axes.grid(False)
+    axes.grid(axis="y", which="minor", color="0.9")
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    _fit_scale(axes, "x", curves)
+
+
+def _styles(curves: Mapping[str, Curve]) -> list[dict[str, Any]]:
+    styles, counts = [], [0, 0]
+    for curve in curves.values():
+        n = counts[curve.baseline]
+        counts[curve.baseline] += 1
+        grey = {"color": "0.45", "marker": BASELINE_MARKERS[n % 7], "linestyle": BASELINE_DASHES[n % 3]}
+        styles.append(
+            (grey if curve.baseline else {"color": COLOURS[n % 7], "marker": MARKERS[n % 8]}) | {"markersize": 3.5}
+        )
+    return styles
+
+
+def _fit_scale(axes: "Axes", side: str, curves: Mapping[str, Curve]) -> None:
+    values = [
+        value for curve in curves.values() for value in (*curve.values, *(end for pair in curve.band for end in pair))
+    ]
+    marks = [0, 0.5, *(m * 10**power for power in range(math.ceil(math.log10(max(*values, 1))) + 1) for m in (1, 2, 5))]
+    marks = marks[
+        max(sum(mark <= min(values) for mark in marks) - 1, 0) : max(sum(mark < max(values) for mark in marks), 2) + 1
+    ]
+    marks = marks if len(marks) > 1 else [marks[0] / 2, marks[0]]
+    getattr(axes, f"set_{side}scale")("symlog", linthresh=1, linscale=0.6)
+    getattr(axes, f"set_{side}ticks")(marks, [f"{mark:g}" for mark in marks])
+    getattr(axes, f"set_{side}ticks")([], minor=True)
+    getattr(axes, f"set_{side}lim")(marks[0], marks[-1])
+
+
+def check_image_path(path: Path) -> None:
+    if path.suffix.lower()[1:] not in IMAGE_FORMATS:
+        raise UserError(
+            f"--out must end in {', '.join(f'.{suffix}' for suffix in IMAGE_FORMATS)}, unlike '{path.name}'."
+        )
+
+
+def save_figure(figure: "Figure", path: Path, dpi: int = 200) -> None:
+    from matplotlib import rc_context
+
+    with atomic_write(path) as file, rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
+        figure.savefig(file, format=path.suffix.lower()[1:], dpi=dpi)
