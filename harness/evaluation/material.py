@@ -53,7 +53,7 @@ class Material:
     scope: Scope
     lister: Lister
     half: int | None = None
-    """Only the tokens in even places, or only those in odd ones."""
+    """Only the tokens of even groups, or only those of odd ones."""
     _memory: _Memory = field(default_factory=_Memory)
 
     def batches(self) -> Iterator[Batch]:
@@ -65,7 +65,7 @@ class Material:
 
     @property
     def examples(self) -> Examples:
-        return Examples(self, self.provider.seed, self.provider.setting.vocabulary)
+        return Examples(self, self.provider.seed, self.provider.setting.vocabulary, not self._sentences)
 
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
         for batch in self._batches():
@@ -80,10 +80,11 @@ class Material:
                 labels = np.array([own.index(words) for own, words in zip(candidates, references, strict=True)])
                 usable = np.array([not batch.grammar or batch.grammar.log_probability(r) > -np.inf for r in references])
             else:
-                evidence, labels = Evidence(batch.evidence.streams), batch.truths
+                evidence, labels = batch.evidence, batch.truths
                 usable = np.isin(labels, np.flatnonzero(batch.trained))
             # A token with a word that has no model teaches nothing about fusion.
             if usable.any():
+                evidence = Evidence(evidence.streams, batch.groups)
                 yield evidence if usable.all() else evidence.take(np.flatnonzero(usable)), read_only(labels[usable])
 
     @property
@@ -95,8 +96,13 @@ class Material:
             for batch in self._memory.batches.get(part) or self._scored(part):
                 if self.half is None:
                     yield batch
-                elif len(tokens := np.arange(self.half, len(batch.truths), 2)):
-                    yield replace(batch, evidence=batch.evidence.take(tokens), truths=batch.truths[tokens])
+                elif len(tokens := np.flatnonzero(batch.groups % 2 == self.half)):
+                    yield replace(
+                        batch,
+                        evidence=batch.evidence.take(tokens),
+                        truths=batch.truths[tokens],
+                        groups=batch.groups[tokens],
+                    )
 
     def _scored(self, part: Hashable) -> Iterator[Batch]:
         batches: list[Batch] = []

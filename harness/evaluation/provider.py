@@ -4,6 +4,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
+
 from harness.arrays import Array
 from harness.execution.workers import Workers
 from harness.interfaces.evidence import Evidence
@@ -15,6 +17,8 @@ BATCH_VALUES = 1 << 19
 """About the number of frame scores that one stream has in a batch."""
 REVISION = 2
 """Of the core's own stages: folds, seeding, cutting, search and tuning. Raise it when their results change."""
+FEWEST_GROUPS = 6
+"""Speakers. With fewer, the groups that a fit can hold out are recordings."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Batch:
     evidence: Evidence
     truths: Array
     """`(tokens,)` indices into the vocabulary, of which those past the evidence's words have no model; or sentences."""
+    groups: Array
+    """See `Evidence.groups`."""
     trained: Array
     """`(words,)` whether the word had training tokens. Others are never predicted."""
     grammar: Grammar | None = None
@@ -84,6 +90,14 @@ class Provider(Protocol):
     def batches(self, part: Any, conditions: Sequence[str]) -> Iterator[Batch]:
         """Under each condition, the part's tokens in order."""
         ...
+
+
+def held_out_groups(speakers: Sequence[str], units: Sequence[str], new_speakers: bool) -> Array:
+    """`Evidence.groups` for the tokens that rules may fit on."""
+    if new_speakers and len(set(speakers)) >= FEWEST_GROUPS:
+        return np.unique(speakers, return_inverse=True)[1]
+    names, index = np.unique(units, return_inverse=True)
+    return np.random.default_rng(0).permutation(len(names))[index]  # sorted ids may take the labels in turn
 
 
 def as_flags(options: Mapping[str, Any]) -> list[str]:

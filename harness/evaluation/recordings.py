@@ -13,7 +13,7 @@ import numpy as np
 from harness.arrays import Array, objects
 from harness.data.folds import Groups
 from harness.digests import bytes_digest, digest
-from harness.evaluation.provider import BATCH_VALUES, Batch, Origin
+from harness.evaluation.provider import BATCH_VALUES, Batch, Origin, held_out_groups
 from harness.evaluation.recordings_origin import describe
 from harness.execution.versions import code_of
 from harness.execution.workers import Workers
@@ -192,12 +192,24 @@ class Recordings:
                     label,
                     Evidence(found),
                     truths[tokens],
+                    self._groups[part.shard][tokens],
                     recognition.trained,
                     recognition.grammar,
                     sum(seconds),
                     measured,
                 )
                 scored = {variant: kept for variant, kept in scored.items() if last_use[variant] != label}
+
+    @cached_property
+    def _groups(self) -> dict[int, Array]:
+        """By shard. Those that no rule is fitted on have their tokens' places."""
+        plan, inventory, shards = self.training.plan, self.extraction.signals.inventory, self.extraction.shards
+        used = plan.shards_of(tuple({group for fold in plan.split.folds for group, _ in fold.development}))
+        members = [shards[shard].recordings[owner] for shard in used for owner in shards[shard].tokens.owners.tolist()]
+        speakers = [inventory.recording(index).speaker for index in members]
+        groups = held_out_groups(speakers, list(map(inventory.unit, members)), plan.split.by_speaker)
+        found = dict(zip(used, Segments([shards[shard].tokens.total for shard in used]).split(groups), strict=True))
+        return {number: found.get(number, shard.tokens.owners) for number, shard in enumerate(shards)}
 
     def _truths(self, shard: int) -> Array:
         truth, vocabulary = self.training.plan.truths[shard], self.training.plan.vocabulary
@@ -214,7 +226,7 @@ class Recordings:
         return Segments(np.max(sizes, axis=0)).blocks(BATCH_VALUES // self.training.plan.modelled)
 
     def _score(self, part: Part, stream: int, frames: Array, segments: Segments, tokens: slice) -> StreamEvidence:
-        """Costly scores are stored by their input. A pretrained model's are each recording's, so all seeds share them."""
+        """Costly scores are stored by their input: a pretrained model's by recording, so that seeds share them."""
         recognition, training = self.recognition(part.trained_on), self.training
         recogniser = recognition.streams[stream].recogniser
         lengths, rows = segments.lengths[tokens], frames[segments.bounds[tokens.start] : segments.bounds[tokens.stop]]

@@ -14,7 +14,7 @@ from harness.data.scores import Scores
 from harness.data.transcript_tables import Transcripts
 from harness.digests import digest
 from harness.errors import UserError
-from harness.evaluation.provider import BATCH_VALUES, REVISION, Batch, Origin
+from harness.evaluation.provider import BATCH_VALUES, REVISION, Batch, Origin, held_out_groups
 from harness.execution.versions import code_of
 from harness.execution.workers import Workers
 from harness.interfaces.fusion import Setting
@@ -147,6 +147,18 @@ class Table:
     def development_parts(self, fold: int) -> list[Part]:
         return [Part(False, fold, start) for start in range(0, len(self.developed[fold]), self._part_size)]
 
+    @cached_property
+    def _groups(self) -> Array:
+        items, used, groups = (
+            self.data.items,
+            np.unique(np.concatenate(self.developed)),
+            np.arange(len(self.data.items.ids)),
+        )
+        groups[used] = held_out_groups(
+            np.take(items.speakers, used).tolist(), np.take(items.ids, used).tolist(), self.new_speakers
+        )
+        return groups
+
     def prepare(self, workers: Workers, needs: Mapping[Any, set[str]]) -> None:
         """The scores are ready as they are."""
 
@@ -156,7 +168,9 @@ class Table:
             index = self.data.conditions.index(condition)
             if len(used := items[self.data.present[index][:, items].any(axis=0) | part.testing]):
                 trained = np.ones(len(self.data.classes), bool)
-                yield Batch(condition, self.data.evidence(index, used), self.data.truths[used], trained)
+                yield Batch(
+                    condition, self.data.evidence(index, used), self.data.truths[used], self._groups[used], trained
+                )
 
 
 def check_streams(data: Scores | Transcripts) -> None:

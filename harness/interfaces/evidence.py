@@ -12,6 +12,7 @@ from harness.arrays import Array, as_numbers, read_only
 from harness.errors import UserError
 from harness.search.lexicons import Sentence
 from harness.search.words import Decoder
+from harness.transcripts import word_distances
 
 IMPOSSIBLE_GAP = 50.0
 """A score of minus infinity is replaced by one this far below the lowest finite score of its row."""
@@ -65,6 +66,9 @@ class Evidence:
     """Every stream's view of one batch of tokens."""
 
     streams: Sequence[StreamEvidence]
+    groups: Array | None = None
+    """Only in a fit's examples: `(tokens,)` numbers that copies of a token share, and so do a speaker's tokens if
+    the test speakers are new. Hold out whole groups."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "streams", tuple(self.streams))  # all rules share it
@@ -95,7 +99,14 @@ class Evidence:
             listing = partial(lambda own: [own.hypotheses[token] for token in chosen], stream)
             arrays = stream.features[rows], stream.frame_scores[rows]
             streams.append(StreamEvidence(stream.name, *arrays, decoders[stream.decoder], listing))
-        return Evidence(streams)
+        return Evidence(streams, None if self.groups is None else self.groups[chosen])
+
+    def costs(self, labels: Array) -> Array:
+        """`(tokens, words)` the errors of each answer, if these are the true ones: 0 or 1, or a candidate's word errors."""
+        if isinstance(decoder := self.streams[0].decoder, Decoder):
+            return np.arange(decoder.words) != labels[:, None]
+        pairs = zip(decoder.candidates, labels.tolist(), strict=True)
+        return np.array([word_distances(list(map(" ".join, own)))[label] for own, label in pairs])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -139,6 +150,8 @@ class Examples:
     """For any randomness in the fit."""
     vocabulary: Sequence[str] = ()
     """The words' names, where they have them."""
+    fixed_classes: bool = True
+    """False for sentences, where a column holds another candidate for each token."""
 
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
         return iter(self.batches)

@@ -156,11 +156,11 @@ class FusionRule(Plugin):
         unnamed = tuple(f"stream{n}" for n in range(1, len(names) + 1))
         if len(streams) != len(names) or (set(streams) != set(names) and unnamed not in (names, streams)):
             raise UserError(f"The rule was fitted on the streams {', '.join(streams)}, not on {', '.join(names)}.")
-        if words is not None and "fixed_classes" in self.requires() and words != evidence.shape[1]:
+        if words is not None and words != evidence.shape[1]:
             raise UserError(f"The rule was fitted on {words} classes, not on {evidence.shape[1]}.")
         if streams == names or set(streams) != set(names):
             return evidence
-        return Evidence([evidence.streams[names.index(name)] for name in streams])
+        return Evidence([evidence.streams[names.index(name)] for name in streams], evidence.groups)
 
     def checked_fit(self, examples: Examples) -> "FusionRule":
         """`fit`, which raises `TypeError` unless the answer is a rule."""
@@ -189,7 +189,9 @@ def _remembering(fit: Callable[[Any, Examples], FusionRule]) -> Callable[[Any, E
         fitted = fit(self, examples)
         if isinstance(fitted, FusionRule) and (first := next(iter(examples), None)):
             names, fitted = tuple(stream.name for stream in first[0].streams), fitted.model_copy()
-            vars(fitted)["_lessons"] = Lessons(names, first[0].shape[1], tuple(examples.vocabulary))
+            vars(fitted)["_lessons"] = Lessons(
+                names, first[0].shape[1] if examples.fixed_classes else None, tuple(examples.vocabulary)
+            )
         return fitted
 
     return remembering

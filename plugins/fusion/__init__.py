@@ -1,7 +1,8 @@
 """Fusion rules."""
 
-from .combiners import Borda, DempsterShafer, InverseEntropy, Max, Min, Sum
+from .combiners import Borda, DempsterShafer, InverseEntropy, Max, Median, Min, Sum
 from .dispersion import Dispersion
+from .evidential import Ecml, Qmf, Tmc
 from .gate import Gate
 from .posterior import Msp, Mwsp, Pum
 from .product import Fixed, FixedFit, Oracle, Product
@@ -9,17 +10,21 @@ from .product_hmm import ProductHmm
 from .reliability_map import ReliabilityMap
 from .reliability_ratio import GaReliabilityRatio, ReliabilityRatio
 from .stacking import Stacking
+from .transcripts import Mbr, Rover
 
 __all__ = [
     "Borda",
     "DempsterShafer",
     "Dispersion",
+    "Ecml",
     "Fixed",
     "FixedFit",
     "GaReliabilityRatio",
     "Gate",
     "InverseEntropy",
     "Max",
+    "Mbr",
+    "Median",
     "Min",
     "Msp",
     "Mwsp",
@@ -27,8 +32,11 @@ __all__ = [
     "Product",
     "ProductHmm",
     "Pum",
+    "Qmf",
     "ReliabilityMap",
     "ReliabilityRatio",
+    "Rover",
     "Stacking",
     "Sum",
+    "Tmc",
 ]

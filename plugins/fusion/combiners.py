@@ -1,20 +1,18 @@
 """Classical combiners of the streams' posteriors, with nothing to fit."""
 
 from abc import abstractmethod
-from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, FrameRule, Setting, WordRule, log_posterior, log_sum
+from harness import Array, WordRule, log_posterior, log_sum
 
 from .learning import entropy, probabilities
+from .levels import LevelRule
 
 
-class PosteriorRule(FrameRule):
+class PosteriorRule(LevelRule):
     """Combines posteriors over all states at each frame, or over the words at the end."""
-
-    level: Literal["frame", "word"] = Field(default="frame", description="Combine state or word posteriors.")
 
     @abstractmethod
     def combine(self, posteriors: Array) -> Array:
@@ -22,13 +20,6 @@ class PosteriorRule(FrameRule):
 
     def fuse(self, scores: Array) -> Array:
         return self.combine(log_posterior(scores))
-
-    def score(self, evidence: Evidence) -> Array:
-        return self.fuse(evidence.word_scores) if self.level == "word" else super().score(evidence)
-
-    def objection(self, setting: Setting) -> str | None:
-        reason = super().objection(setting)
-        return None if self.level == "word" else reason and f"{reason}, or {self.name}:level=word"
 
 
 class Sum(PosteriorRule):
@@ -77,6 +68,25 @@ class Min(PosteriorRule):
         flat = (posteriors == posteriors[..., :1]).all(axis=-1)
         posteriors[flat] = 0
         return posteriors.min(axis=0)
+
+
+class Median(PosteriorRule):
+    """The median of the streams' posteriors, which no single stream can move far.
+
+    score(s) = median over streams of P(s|X_k)
+
+    Kittler, Hatef, Duin and Matas 1998, with equal priors. For two streams it is `sum`.
+    """
+
+    name = "median"
+    revision = 1
+
+    def combine(self, posteriors: Array) -> Array:
+        rows = list(posteriors)
+        for turn in range(len(rows)):  # a sorting network: numpy sorts along so short an axis slowly
+            for k in range(turn % 2, len(rows) - 1, 2):
+                rows[k], rows[k + 1] = np.minimum(rows[k], rows[k + 1]), np.maximum(rows[k], rows[k + 1])
+        return log_sum([rows[(len(rows) - 1) // 2], rows[len(rows) // 2]]) - np.float32(np.log(2))
 
 
 class InverseEntropy(PosteriorRule):

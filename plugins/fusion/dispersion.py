@@ -5,19 +5,22 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Examples, FrameRule, log_posterior
+from harness import Array, Examples, FrameRule, Segments, log_posterior
 
-from .learning import Standardiser, best_first, fit_softmax, probabilities, with_constant
+from .learning import Standardiser, best_first, fit_held_out, parts_of, probabilities, typical, with_constant
 
-PENALTY = 1e-4
+PENALTIES = (0.1, 0.01, 1e-3, 1e-4)
+FARTHEST = 3
+"""Typical gaps to the best state. A state that is farther behind counts as this far."""
+FRAMES_PER_DRAW = 40
 
 
 def indicators(scores: Array, best: int) -> Array:
-    """`(frames, 2 * streams)`: each stream's N-best difference, then each stream's N-best dispersion."""
+    """From `(frames, streams, states)`, each stream's N-best difference, then each stream's N-best dispersion."""
     top = best_first(scores, best)
     top, n = top - top[..., :1], top.shape[-1]
     pairs = (n - 1 - 2 * np.arange(n, dtype=np.float32)) * 2 / max(n * (n - 1), 1)
-    return np.vstack([-top.sum(axis=-1) / max(n - 1, 1), top @ pairs]).T
+    return np.hstack([-top.sum(axis=-1) / max(n - 1, 1), top @ pairs])
 
 
 class Dispersion(FrameRule):
@@ -28,43 +31,64 @@ class Dispersion(FrameRule):
     w = sigmoid(a . [L_A, L_V, D_A, D_V] + b),  p(X|s) = p(X_A|s)^w p(X_V|s)^(1-w)
 
     Garg, Potamianos, Neti and Huang 2003. It is fitted for the conditional likelihood of the aligned state,
-    on one random frame of each token. The offset b is added here, and more streams get a softmax.
+    on one random frame in every 40 of a token. The offset b and an overall exponent are added here, each
+    stream is scaled by its median gap to the best state, and more streams get a softmax.
     """
 
     name = "dispersion"
-    revision = 1
+    revision = 2
 
     best: int = Field(default=5, ge=2, description="N.")
 
     def fit(self, examples: Examples) -> "FittedDispersion":
-        rng, frames, targets = np.random.default_rng(examples.seed), [], []
+        rng, drawn = np.random.default_rng(examples.seed), []
         for evidence, labels in examples:
-            decoder = evidence.decoder
-            chosen = decoder.bounds[:-1] + rng.integers(decoder.lengths)
-            frames.append(evidence.frame_scores[:, chosen])
-            targets.append(decoder.best_path(evidence.frame_scores.sum(axis=0), labels)[chosen])
-        scores = log_posterior(np.concatenate(frames, axis=1))
+            decoder, scores = evidence.decoder, evidence.frame_scores
+            tokens = Segments(-(-decoder.lengths // FRAMES_PER_DRAW)).owners
+            chosen = decoder.bounds[tokens] + rng.integers(decoder.lengths[tokens])
+            states = decoder.best_path(scores.sum(axis=0), labels)[chosen]
+            drawn.append((_gaps(scores[:, chosen]), states, parts_of(evidence)[tokens]))
+        gaps, states, parts = map(np.concatenate, zip(*drawn, strict=True))
+        scores = _scaled(gaps, scales := typical(gaps))
         standardise = Standardiser.of(measures := indicators(scores, self.best))
         inputs = with_constant(standardise(measures))
-
-        def model(slopes: Array) -> tuple[Array, Callable[[Array], Array]]:
-            weights = probabilities(log_posterior(inputs @ slopes))
-
-            def backward(residuals: Array) -> Array:
-                gains = np.einsum("fs,kfs->fk", residuals, scores)
-                return inputs.T @ (weights * (gains - (weights * gains).sum(axis=1, keepdims=True)))
-
-            return np.einsum("fk,kfs->fs", weights, scores), backward
-
-        slopes = fit_softmax(model, np.full((inputs.shape[1], len(scores)), PENALTY), np.concatenate(targets))
-        return FittedDispersion(best=self.best, standardise=standardise, slopes=slopes)
+        is_slope = np.arange(inputs.shape[1] + 1)[:, None] < np.full(gaps.shape[1], measures.shape[1])
+        penalties = [np.where(is_slope, penalty, PENALTIES[-1]) for penalty in PENALTIES]
+        slopes, place = fit_held_out(_weighted, [inputs, scores], states, parts, penalties)
+        return FittedDispersion(
+            best=self.best, penalty=PENALTIES[place], scales=scales, standardise=standardise, slopes=slopes
+        )
 
 
 class FittedDispersion(FrameRule):
     best: int
+    penalty: float
+    scales: np.ndarray
     standardise: Standardiser
     slopes: np.ndarray
+    """`(inputs + 1, streams)`. The last row sums to the log of the overall exponent."""
 
     def fuse(self, scores: Array) -> Array:
-        inputs = with_constant(self.standardise(indicators(scores, self.best)))
-        return np.einsum("fk,kfs->fs", probabilities(log_posterior(inputs @ self.slopes)), scores)
+        scaled = _scaled(_gaps(scores), self.scales)
+        return _weighted(self.slopes, with_constant(self.standardise(indicators(scaled, self.best))), scaled)[0]
+
+
+def _gaps(scores: Array) -> Array:
+    """`(frames, streams, states)`"""
+    return (scores.max(axis=2, keepdims=True) - scores).swapaxes(0, 1)
+
+
+def _scaled(gaps: Array, scales: Array) -> Array:
+    return np.maximum(gaps / -scales, -FARTHEST)
+
+
+def _weighted(slopes: Array, inputs: Array, scores: Array) -> tuple[Array, Callable[[Array], Array]]:
+    shares = probabilities(log_posterior(inputs @ slopes[:-1]))
+    weights = shares * np.exp(min(slopes[-1].sum(), 8))
+
+    def backward(residuals: Array) -> Array:
+        gains = weights * (scores @ residuals[..., None])[..., 0]
+        total = gains.sum(axis=1, keepdims=True)
+        return np.vstack([inputs.T @ (gains - shares * total), np.full(slopes.shape[1], total.sum())])
+
+    return (weights[:, None] @ scores)[:, 0], backward

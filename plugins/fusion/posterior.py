@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, Setting, log_sum, max_weighted_posterior
+from harness import Array, Decoder, Evidence, Setting, log_sum, max_weighted_posterior
 
 from .weighting import MAX_WEIGHTINGS, LikelihoodRule, lattice, lattice_objection
 
@@ -17,7 +17,7 @@ class Mwsp(LikelihoodRule):
     P(s|X) = max over w of P_w(s|X)
 
     The sum is over all states of all words. For more streams, w ranges over a lattice on the simplex. The
-    diagnostics count the frames of the best path that each weight of the first stream won.
+    diagnostics count the frames of a word's best path that each weight of the first stream won.
 
     Stewart, Seymour, Pass and Ming 2014, eq. 11 and 12.
     """
@@ -34,7 +34,9 @@ class Mwsp(LikelihoodRule):
         return max_weighted_posterior(scores, lattice(len(scores), self.weights))[0]
 
     def diagnose(self, evidence: Evidence) -> dict[str, float]:
-        scores, decoder = self.likelihoods(evidence), evidence.decoder
+        if self.level == "word" or not isinstance(evidence.decoder, Decoder):
+            return {}
+        scores, decoder = self.inputs(evidence), evidence.decoder
         grid = lattice(len(scores), self.weights)
         fused, denominators = max_weighted_posterior(scores, grid)
         path = decoder.best_path(fused, decoder.decode(fused).argmax(axis=1))

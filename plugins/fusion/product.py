@@ -5,7 +5,10 @@ from pydantic import Field
 
 from harness import Array, Examples, Setting
 
-from .weighting import LikelihoodRule, lattice, lattice_objection, weighted_sum
+from .learning import typical
+from .weighting import LikelihoodRule, lattice, lattice_size, weighted_sum
+
+MOST_TRIED = 300
 
 
 class Product(LikelihoodRule):
@@ -51,29 +54,43 @@ class Fixed(LikelihoodRule):
 class FixedFit(LikelihoodRule):
     """The fixed exponents that make the fewest errors on development data.
 
-    Of equally good ones, it takes those nearest to equal weights.
+    Of equally good ones, it takes those nearest to equal weights. For sentences, it judges them on each
+    token's candidates.
     """
 
     name = "fixed-fit"
-    revision = 1
+    revision = 2
 
-    weights: int = Field(default=21, ge=2, description="How many evenly spaced values of w to try.")
-
-    def objection(self, setting: Setting) -> str | None:
-        return super().objection(setting) or lattice_objection(len(setting.streams), self.weights)
+    weights: int = Field(default=21, ge=2, le=2000, description="Values of w to try; fewer if streams are many.")
+    rescale: bool = Field(default=True, description="Space the values for streams of equal median gap to their best.")
 
     def fit(self, examples: Examples) -> Fixed:
-        errors: Array = np.zeros(1)
+        grid, errors = np.empty(0), np.zeros(1)
         for evidence, labels in examples:
-            grid, scores = lattice(len(evidence.streams), self.weights), self.likelihoods(evidence)
-            decisions = [evidence.decoder.decode(weighted_sum(weights, scores)).argmax(axis=1) for weights in grid]
-            errors = errors + np.not_equal(decisions, labels).sum(axis=1)
-        best = grid[np.lexsort(((grid**2).sum(axis=1), errors))[0]]
-        return Fixed(exponents=tuple(best.tolist()), per_dimension=self.per_dimension)
+            scores, costs = self.inputs(evidence), evidence.costs(labels)
+            if not len(grid):
+                steps = next(
+                    n
+                    for n in range(self.weights, 1, -1)
+                    if n == 2 or lattice_size(len(scores), n) <= max(self.weights, MOST_TRIED)
+                )
+                even = lattice(len(scores), steps)
+                grid = (
+                    even / typical((scores.max(axis=2, keepdims=True) - scores).swapaxes(0, 1)).T
+                    if self.rescale
+                    else even
+                )
+                grid = grid / grid.sum(axis=1, keepdims=True)
+            decisions = np.array(
+                [self.decoded(evidence, weighted_sum(weights, scores)).argmax(axis=1) for weights in grid]
+            )
+            errors = errors + costs[np.arange(len(labels)), decisions].sum(axis=1)
+        best = grid[np.lexsort(((even**2).sum(axis=1), errors))[0]]
+        return Fixed(exponents=tuple(best.tolist()), per_dimension=self.per_dimension, level=self.level)
 
 
 class Oracle(FixedFit):
-    """The best fixed exponents for each condition, chosen on its test labels: a bound, not a rule.
+    """The best fixed exponents for each condition, chosen on its test labels. A rule that adapts can beat it.
 
     Stewart et al. 2014, section III-G, who try 6 weights. Those can lose to the product, so this tries 21.
     """
@@ -81,3 +98,5 @@ class Oracle(FixedFit):
     name = "oracle"
     revision = 1
     knowledge = "oracle"
+
+    rescale: bool = Field(default=False, description="Space the values for streams of equal median gap to their best.")

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, FrameRule, Setting
+from harness import Array, Evidence, FrameRule
 
 
 class ProductHmm(FrameRule):
@@ -19,12 +19,10 @@ class ProductHmm(FrameRule):
     name = "product-hmm"
     revision = 1
     stream_count = 2
+    needs = FrameRule.needs | {"hmm", "fixed_classes"}
 
     drift: int = Field(default=1, ge=0, le=4, description="States by which the streams may differ.")
     weight: float = Field(default=0.5, ge=0, le=1, description="w, for the first stream.")
-
-    def objection(self, setting: Setting) -> str | None:
-        return super().objection(setting) or (None if setting.hmm else "needs word models, which scores alone lack")
 
     def score(self, evidence: Evidence) -> Array:
         from .product_hmm_kernel import decode_pairs

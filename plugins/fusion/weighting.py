@@ -7,7 +7,9 @@ from itertools import combinations
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, FrameRule
+from harness import Array, Evidence
+
+from .levels import LevelRule
 
 MAX_WEIGHTINGS = 2000
 
@@ -20,8 +22,12 @@ def lattice(streams: int, steps: int) -> Array:
     return (np.diff(dividers) - 1) / (steps - 1)
 
 
+def lattice_size(streams: int, steps: int) -> int:
+    return math.comb(steps + streams - 2, streams - 1)
+
+
 def lattice_objection(streams: int, steps: int) -> str | None:
-    if (size := math.comb(steps + streams - 2, streams - 1)) > MAX_WEIGHTINGS:
+    if (size := lattice_size(streams, steps)) > MAX_WEIGHTINGS:
         return (
             f"would try {size:,} weightings of {streams} streams, past the limit of {MAX_WEIGHTINGS:,}. Lower weights="
         )
@@ -33,16 +39,13 @@ def weighted_sum(weights: Array, scores: Array) -> Array:
     return (np.asarray(weights, scores.dtype) @ scores.reshape(len(scores), -1)).reshape(scores.shape[1:])
 
 
-class LikelihoodRule(FrameRule):
-    """A frame rule that can first put the streams on one scale, as in eq. 4 of Stewart et al. 2014."""
+class LikelihoodRule(LevelRule):
+    """It can first put the streams on one scale, as in eq. 4 of Stewart et al. 2014."""
 
     per_dimension: bool = Field(default=False, description="Raise each likelihood to 1 / its stream's dimensions.")
 
-    def likelihoods(self, evidence: Evidence) -> Array:
+    def inputs(self, evidence: Evidence) -> Array:
         if not self.per_dimension:
-            return evidence.frame_scores
+            return super().inputs(evidence)
         dimensions = np.array([max(stream.features.shape[1], 1) for stream in evidence.streams], np.float32)
-        return evidence.frame_scores / dimensions[:, None, None]
-
-    def score(self, evidence: Evidence) -> Array:
-        return evidence.decoder.decode(self.fuse(self.likelihoods(evidence)))
+        return super().inputs(evidence) / dimensions[:, None, None]

@@ -79,7 +79,7 @@ class Gate(FusionRule):
 
         penalty = np.full((inputs.shape[1], experts.shape[1] + experts.shape[2] * self.bias), PENALTY)
         penalty[-1] /= 10
-        parameters = fit_softmax(partial(_gated, experts, inputs), penalty, labels[order])
+        parameters = fit_softmax(partial(_gated, experts, inputs), [], labels[order], penalty)
         discriminants = [tally.discriminant() for tally in tallies]
         return FittedGate(
             length=self.length, readers=readers, discriminants=discriminants, design=design, weights=parameters

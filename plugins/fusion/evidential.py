@@ -1,0 +1,70 @@
+"""The decision rules of trusted multi-view learning, on given scores. Their sources also train the networks."""
+
+import numpy as np
+from pydantic import Field
+
+from harness import Array, Evidence, WordRule, log_sum
+
+
+class LogitRule(WordRule):
+    """Unlike a softmax, these rules depend on the logits' offset and scale, which log-likelihoods leave open."""
+
+    centre: bool = Field(default=True, description="Take scores per frame, less their mean. False: they are logits.")
+
+    def score(self, evidence: Evidence) -> Array:
+        if not self.centre:
+            return self.fuse(evidence.word_scores)
+        scores = evidence.word_scores / np.array([stream.decoder.lengths for stream in evidence.streams])[..., None]
+        return self.fuse(scores - scores.mean(axis=2, keepdims=True))
+
+
+def softplus(logits: Array) -> Array:
+    return np.maximum(logits, 0) + np.log1p(np.exp(-np.minimum(np.abs(logits), 60)))
+
+
+class Tmc(LogitRule):
+    """Dempster's rule on opinions of subjective logic, as in trusted multi-view classification.
+
+    e = softplus(z),  b = e / (sum of e + N),  u = N / (sum of e + N)
+    b = (b1 b2 + b1 u2 + b2 u1) / (1 - conflict),  u = u1 u2 / (1 - conflict),  that is  e = e1 + e2 + e1 e2 / N
+
+    Han, Zhang, Fu and Zhou, ICLR 2021. They train each view's network to give evidence; here z is a given
+    score. The rule returns log(1 + e / N), which orders the words as b does.
+    """
+
+    name = "tmc"
+    revision = 1
+
+    def fuse(self, scores: Array) -> Array:
+        return np.log1p(softplus(scores) / scores.shape[2]).sum(axis=0)
+
+
+class Ecml(LogitRule):
+    """Conflictive opinion aggregation, which averages the views' evidence.
+
+    e = softplus(z),  b = (b1 u2 + b2 u1) / (u1 + u2),  u = 2 u1 u2 / (u1 + u2),  that is  e = (e1 + e2) / 2
+
+    Xu et al., AAAI 2024. Their networks and their loss for consistency are left out. Code that follows them
+    applies the formula view by view, so that the last counts for half; here all count equally.
+    """
+
+    name = "ecml"
+    revision = 1
+
+    def fuse(self, scores: Array) -> Array:
+        return np.log1p(softplus(scores).mean(axis=0))
+
+
+class Qmf(LogitRule):
+    """Logits weighted by each stream's confidence, which is minus its energy.
+
+    c_k = log(sum over words of exp(z_k)) / 10,  score = sum over streams of c_k z_k
+
+    Zhang et al., ICML 2023. They also train the networks so that c follows the loss; here z is a given score.
+    """
+
+    name = "qmf"
+    revision = 1
+
+    def fuse(self, scores: Array) -> Array:
+        return np.einsum("kt,ktw->tw", log_sum(scores.transpose(2, 0, 1)) / 10, scores)

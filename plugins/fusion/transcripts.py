@@ -1,0 +1,96 @@
+"""Rules that need only each stream's best sentences."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from harness import Array, Hypothesis, TranscriptRule, word_distances
+
+NULL = -1
+
+
+class ListRule(TranscriptRule):
+    scale: float = Field(default=1, ge=0, description="Multiplies a list's scores before they become posteriors.")
+
+    def posteriors(self, hypotheses: Sequence[Hypothesis]) -> Array:
+        scores = self.scale * np.array([hypothesis.score for hypothesis in hypotheses])
+        chances = np.exp(scores - scores.max())
+        return chances / chances.sum()
+
+
+class Mbr(ListRule):
+    """The listed sentence with the fewest expected word errors.
+
+    risk(h) = mean over streams k of the sum, over its list, of P_k(h') errors(h, h')
+
+    After Stolcke, Konig and Weintraub 1997. Of equals, the earlier stream's wins.
+    """
+
+    name = "mbr"
+    revision = 1
+
+    def fuse(self, lists: Sequence[Sequence[Hypothesis]]) -> Sequence[str]:
+        pooled = [hypothesis.words for own in lists for hypothesis in own]
+        risks = word_distances(list(map(" ".join, pooled))) @ np.concatenate(list(map(self.posteriors, lists)))
+        return pooled[int(risks.round(9).argmin())]
+
+
+class Rover(ListRule):
+    """Aligns the streams' best sentences into one network, and votes in each of its slots.
+
+    score(word) = alpha * its share of the votes + (1 - alpha) * its confidence
+
+    Fiscus, ASRU 1997. A stream without confidences takes them from its N-best list, or else they are 1. Of
+    equal scores the more confident wins, if there are confidences, and then the earlier stream's word.
+    """
+
+    name = "rover"
+    revision = 1
+
+    alpha: float = Field(default=1, ge=0, le=1, description="1 counts votes alone, and 0 confidences alone.")
+    confidence: Literal["average", "maximum"] = Field(default="average", description="Over a word's votes.")
+    null_confidence: float = Field(default=0.7, ge=0, le=1, description="That of a vote for no word.")
+
+    def fuse(self, lists: Sequence[Sequence[Hypothesis]]) -> Sequence[str]:
+        from .alignment_kernel import align_all
+
+        best = [own[0].words for own in lists]
+        if best.count(best[0]) == len(best):
+            return best[0]
+        known = list(map(self._confidences, lists))
+        confidences = [value for words, own in zip(best, known, strict=True) for value in own or [1.0] * len(words)]
+        words, codes = [word for own in best for word in own], dict[str, int]()
+        network = align_all(
+            np.array([codes.setdefault(word, len(codes)) for word in words]), np.array(list(map(len, best)))
+        )
+        chosen = []
+        for slot in network.tolist():
+            votes: dict[str | None, list[float]] = {}
+            for arc in slot:
+                votes.setdefault(None if arc == NULL else words[arc], []).append(
+                    self.null_confidence if arc == NULL else confidences[arc]
+                )
+            chosen.append(self._winner(votes, len(slot), any(known)) if len(votes) > 1 else next(iter(votes)))
+        return [word for word in chosen if word is not None]
+
+    def _winner(self, votes: dict[str | None, list[float]], streams: int, confident: bool) -> str | None:
+        def merit(word: str | None) -> tuple[float, float]:
+            sure = max(votes[word]) if self.confidence == "maximum" else sum(votes[word]) / len(votes[word])
+            return round(self.alpha * len(votes[word]) / streams + (1 - self.alpha) * sure, 9), sure * confident
+
+        return max(votes, key=merit)
+
+    def _confidences(self, hypotheses: Sequence[Hypothesis]) -> Sequence[float] | None:
+        """From a list, the posterior of the entries that have the word there too."""
+        from rapidfuzz.distance import Levenshtein
+
+        if hypotheses[0].confidences or len(hypotheses) == 1:
+            return hypotheses[0].confidences
+        found = [0.0] * len(hypotheses[0].words)
+        for hypothesis, chance in zip(hypotheses, self.posteriors(hypotheses).tolist(), strict=True):
+            for block in Levenshtein.editops(hypotheses[0].words, hypothesis.words).as_matching_blocks():
+                for place in range(block.a, block.a + block.size):
+                    found[place] += chance
+        return found
