@@ -15,7 +15,7 @@ from harness.search.graph import Weights
 from harness.search.lexicons import Sentence
 from harness.transcripts import as_symbols, distances
 
-FRAME_CENTRE, CANDIDATE_CENTRE = 1.0, 0.1
+FRAME_CENTRE, CANDIDATE_CENTRE = 0.3, 0.05
 """The usual language weight, as a multiple of how far a rule's best score lies above its median one."""
 
 

@@ -23,7 +23,7 @@ from harness import (
 )
 
 FRAMES_PER_STATE = 2
-"""Isolated words whose median token has fewer frames than this for each state get fewer states."""
+"""A word whose median token has fewer frames than this for each state gets fewer states."""
 STATE_SECONDS, FEWEST_STATES, MOST_STATES = 0.025, 3, 12
 """In sentences, a word has a state for each such stretch of its median length."""
 PAUSE_STATES = 3
@@ -145,4 +145,4 @@ def count_states(data: TrainingData, spans: Sequence[Spans]) -> Array:
     by_word = Segments(np.bincount(labels, minlength=len(data.vocabulary) + 1)).split(lengths[labels.argsort()])
     medians = np.array([np.median(own) if len(own) else 0 for own in by_word[:-1]])
     suited = np.clip(np.rint(medians / framing.rate / STATE_SECONDS), FEWEST_STATES, MOST_STATES)
-    return np.append(np.minimum(suited, np.ceil(medians / 1.25)), PAUSE_STATES).astype(np.int64)
+    return np.append(np.minimum(suited, np.ceil(medians / FRAMES_PER_STATE)), PAUSE_STATES).astype(np.int64)

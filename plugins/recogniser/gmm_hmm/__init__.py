@@ -6,7 +6,7 @@ from pydantic import Field
 
 from harness import TrainingData
 
-from ..hmms import HmmRecogniser
+from ..hmms import HmmRecogniser, count_states
 from .alignment import word_spans
 from .vocabulary import GmmModel, train_vocabulary
 
@@ -28,4 +28,12 @@ class GmmHmm(HmmRecogniser):
 
     def fit(self, data: TrainingData, seed: int) -> GmmModel:
         spans, baum_welch = word_spans(data, self.flat_start), self.training == "baum-welch"
-        return train_vocabulary(data, spans, self.gaussians, self.variance_floor, baum_welch, self.scoring == "forward")
+        return train_vocabulary(
+            data,
+            spans,
+            count_states(data, spans),
+            self.gaussians,
+            self.variance_floor,
+            baum_welch,
+            self.scoring == "forward",
+        )

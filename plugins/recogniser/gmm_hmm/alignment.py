@@ -7,21 +7,22 @@ import numpy as np
 
 from harness import Array, Labelled, Segments, TrainingData
 
-from ..hmms import Spans
-from .vocabulary import GmmModel, train_vocabulary
+from ..hmms import Spans, count_states
+from .vocabulary import train_vocabulary
 
 EDGE_SHARE = 0.05
 """At first, this much of each end of a sentence is taken for a pause."""
-SPEECH_PASSES = 3
-GAUSSIANS_BY_PASS = (1, 1, 1, 1, 2, 2)
+SPEECH_PASSES = ((1, 1),) * 3
+WORD_PASSES = ((3, 1), (3, 1), (3, 1), (6, 1), (6, 2), (12, 2))
+"""The most states of a word, and the Gaussians of each. Coarse models move their boundaries farther."""
 VARIANCE_FLOOR = 0.2
 
 
 def word_spans(data: TrainingData, flat_start: bool) -> list[Spans]:
-    """For each clean batch."""
+    """For each clean batch. A flat start follows the first stream: lips move before a word is heard."""
     clean = replace(data, batches=lambda streams: (batch for batch in data.batches(streams) if batch.clean))
     if data.task == "sentences" and (flat_start or any(np.isnan(batch.times).any() for batch in clean)):
-        return _flat_start(clean)
+        return _flat_start(clean.of(data.streams[0]))
     return [Spans.given(batch, data) for batch in clean]
 
 
@@ -39,11 +40,11 @@ def _flat_start(data: TrainingData) -> list[Spans]:
         first, inner = (values[batch.words.owners] for values in _tokens(batch, data))
         edge = (inner * EDGE_SHARE).astype(int)
         spans.append(Spans(first + edge, inner - 2 * edge, batch.labels).with_pauses(*_tokens(batch, data), 1))
-    for _ in range(SPEECH_PASSES):
-        spans = _aligned(speech, train_vocabulary(speech, spans, 1, VARIANCE_FLOOR), spans)
+    for size in SPEECH_PASSES:
+        spans = _aligned(speech, spans, *size)
     spans = [_by_spelling(batch, own[own.labels == 0], data) for batch, own in zip(data, spans, strict=True)]
-    for gaussians in GAUSSIANS_BY_PASS:
-        spans = _aligned(data, train_vocabulary(data, spans, gaussians, VARIANCE_FLOOR), spans)
+    for size in WORD_PASSES:
+        spans = _aligned(data, spans, *size)
     return spans
 
 
@@ -66,20 +67,21 @@ def _by_spelling(batch: Labelled, speech: Spans, data: TrainingData) -> Spans:
     return spans.with_pauses(*_tokens(batch, data), len(data.vocabulary))
 
 
-def _aligned(data: TrainingData, model: GmmModel, old: Sequence[Spans]) -> list[Spans]:
-    """A sentence that is too short for its words' states keeps its old spans."""
-    spans = []
+def _aligned(data: TrainingData, old: Sequence[Spans], most_states: int, gaussians: int) -> list[Spans]:
+    """By models trained on the old spans. A sentence that is too short for its words' states keeps those."""
+    model, spans = (
+        train_vocabulary(data, old, np.minimum(count_states(data, old), most_states), gaussians, VARIANCE_FLOOR),
+        [],
+    )
+    (stream,) = data.streams
     for batch, before in zip(data, old, strict=True):
         starts, lengths = before.starts[: len(batch.labels)].copy(), before.lengths[: len(batch.labels)].copy()
         for first, size, words in zip(
             *_tokens(batch, data), batch.words.split(np.arange(len(batch.labels))), strict=True
         ):
-            scores = sum(
-                mixtures.log_likelihoods(batch.frames[name][first : first + size])
-                for name, mixtures in model.streams.items()
-            )
+            scores = model.streams[stream].log_likelihoods(batch.frames[stream][first : first + size])
             if found := model.topology.lexicon.align(
-                np.asarray(scores), tuple(data.vocabulary[label] for label in batch.labels[words])
+                scores, tuple(data.vocabulary[label] for label in batch.labels[words])
             ):
                 _, offsets, lengths[words] = np.unique(
                     found[1][spoken := np.flatnonzero(found[1] >= 0)], return_index=True, return_counts=True

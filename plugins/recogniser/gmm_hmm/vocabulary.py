@@ -7,7 +7,7 @@ import numpy as np
 
 from harness import Array, Segments, StreamEvidence, TrainingData, report_progress
 
-from ..hmms import Spans, Topology, count_states, with_spans
+from ..hmms import Spans, Topology, with_spans
 from .mixtures import Mixtures, WordModel
 from .training import WordTrainer
 
@@ -30,12 +30,13 @@ class GmmModel:
 def train_vocabulary(
     data: TrainingData,
     spans: Sequence[Spans],
+    states: Array,
     gaussians: int,
     variance_floor: float,
     baum_welch: bool = False,
     forward: bool = False,
 ) -> GmmModel:
-    states, models = count_states(data, spans), list[WordModel]()
+    models = list[WordModel]()
     for word, lengths, streams in _tokens_by_word(
         data, [_fewer_pauses(own, spans, len(data.vocabulary)) for own in spans], states
     ):
