@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from harness.data.loading import settings_of
@@ -26,17 +26,24 @@ WORD_SETS = {
 log = logging.getLogger("harness")
 
 
-def open_corpus(registry: Registry, choice: Choice | Path | None) -> Corpus:
-    """A path that some reader recognises, or else a plugin by name."""
+def open_corpus(registry: Registry, choice: Choice | Path | None, labelled: bool = True) -> Corpus:
+    """A path that some reader recognises, named arrays for the reader that takes those, or else a plugin by name."""
+
+    def opened(reader: type[Corpus], **given: object) -> Corpus:
+        return instantiate(reader, given | ({"labelled": labelled} if "labelled" in reader.model_fields else {}))
+
+    if isinstance(choice, Mapping) and not isinstance(choice.get("name"), str):
+        readers = [reader for reader in registry.of_kind(Corpus) if "arrays" in reader.model_fields]
+        return opened(min(readers, key=lambda reader: len(reader.__mro__)), arrays=dict(choice))
     if not isinstance(choice, str | Path):
         return build_one(registry, Corpus, choice or registry.default(Corpus))
     names, name = registry.names(Corpus), str(choice).partition(":")[0]
     if os.path.exists(Path(choice).expanduser()):
         path = existing_path(choice, "corpus")
-        readers = [reader for reader in registry.of_kind(Corpus) if _recognises(reader, path)]
+        readers = [reader for reader in registry.of_kind(Corpus) if _recognises(reader, path, labelled)]
         readers = [reader for reader in readers if not any(reader in other.__mro__[1:] for other in readers)]
         if len(readers) == 1:
-            return instantiate(readers[0], {"path": path})
+            return opened(readers[0], path=path)
         if readers:
             options = " or ".join(f"--corpus {reader.name}:path={choice}" for reader in readers)
             raise UserError(f"Several readers recognise '{choice}'. Choose with {options}.")
@@ -56,9 +63,9 @@ def open_corpus(registry: Registry, choice: Choice | Path | None) -> Corpus:
     return build_one(registry, Corpus, str(choice))
 
 
-def _recognises(reader: type[Corpus], path: Path) -> bool:
+def _recognises(reader: type[Corpus], path: Path, labelled: bool) -> bool:
     try:
-        return reader.recognises(path)
+        return reader.recognises(path) if labelled else reader.recognises_unlabelled(path)
     except Exception as error:  # one bad reader must not close every corpus
         log.warning("The corpus plugin %s failed to look at '%s': %s", reader.name, path.name, error)
         return False

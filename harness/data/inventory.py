@@ -37,6 +37,8 @@ class Inventory:
     scoring: Scoring
     durations: Mapping[int, float]
     """Seconds, for each usable recording, by its index in `loader.listed`."""
+    contents: Mapping[int, str]
+    """Each identifies a usable recording for a board."""
     streams: Streams
     problems: Sequence[Problem]
     sharing: Sharing
@@ -50,7 +52,7 @@ class Inventory:
     @cached_property
     def content(self) -> str:
         """Identifies the data for a board: not by where it is kept, or by the code that reads it."""
-        tokens = [(self.loader.contents[index], self.loader.listed[index].scored) for index in self.usable]
+        tokens = [(self.contents[index], self.loader.listed[index].scored) for index in self.usable]
         return digest(tokens, settings_of(self.loader.corpus), self.scoring.sentences and self.scoring.options)
 
     @property
@@ -147,8 +149,9 @@ def take_inventory(
     kinds = {name: kind for name, (kind, _) in usual.items()}
     vectors = all(summaries[index].frames == 1 for index in durations)
     domain = "speech" if set(kinds.values()) - {Frames} else "vectors" if vectors else "series"
+    contents = {index: loader.content_of(listed[index], summaries[index].content) for index in durations}
     return Inventory(
-        loader, scoring, durations, Streams(kinds, domain), problems, sharing, digest(key, list(durations))
+        loader, scoring, durations, contents, Streams(kinds, domain), problems, sharing, digest(key, list(durations))
     )
 
 

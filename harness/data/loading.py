@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.digests import content_digest, digest
+from harness.digests import bytes_digest, content_digest, digest
 from harness.errors import UserError, describe
 from harness.execution.cache import Cache
 from harness.execution.versions import code_of
@@ -50,6 +50,8 @@ class Summary:
     guesses: Sequence[str] = ()
     frames: int = 0
     """Of its longest stream."""
+    content: str = ""
+    """Identifies the signals of an exact corpus."""
     lasting: bool = True
     """False after a crash, whose cause may pass, as a lack of memory does."""
 
@@ -76,12 +78,12 @@ class Loader:
     @cached_property
     def contents(self) -> list[str]:
         """Each identifies a recording's data, wherever it is kept."""
-        return list(map(self._content, self.listed))
+        return list(map(self.content_of, self.listed))
 
-    def _content(self, listed: Listed) -> str:
+    def content_of(self, listed: Listed, signals: str = "") -> str:
         recording = listed.recording
         tokens = [(token.word, token.start, token.end, token.id) for token in recording.tokens]
-        origin = listed.file_digests or self.corpus.fingerprint
+        origin = signals or listed.file_digests or self.corpus.fingerprint
         return digest(recording.id, recording.speaker, tokens, dict(recording.details), origin)
 
     @cached_property
@@ -134,17 +136,22 @@ class Loader:
         }
         guesses = list(dict.fromkeys(signal.guess for signal in signals.values() if signal.guess))
         problems = list(dict.fromkeys(_problems(signals, tokens, duration)))
-        return Summary(streams, duration, problems, guesses, max(map(len, signals.values())))
+        content = (
+            digest([(name, s.rate, bytes_digest(s.values.data)) for name, s in signals.items()])
+            if self.corpus.exact
+            else ""
+        )
+        return Summary(streams, duration, problems, guesses, max(map(len, signals.values())), content)
 
 
 def settings_of(corpus: Corpus) -> dict[str, str]:
-    """The parameters that are not paths and not at their defaults."""
+    """The parameters that are not paths or arrays, and not at their defaults."""
     fields = type(corpus).model_fields
     values = {key: getattr(corpus, key) for key in fields}
     return {
         k: str(v).lower() if isinstance(v, bool) else str(v)
         for k, v in values.items()
-        if not isinstance(v, Path) and v != fields[k].default
+        if not isinstance(v, Path | Mapping) and v != fields[k].default
     }
 
 

@@ -26,9 +26,7 @@ def board_id(inventory: Inventory, options: Mapping[str, Any], split: str) -> st
 
 def content_marks(inventory: Inventory) -> dict[str, str]:
     """By token."""
-    return {
-        name: inventory.loader.contents[i][:MARK_DIGITS] for i in inventory.usable for name in inventory.token_ids(i)
-    }
+    return {name: inventory.contents[i][:MARK_DIGITS] for i in inventory.usable for name in inventory.token_ids(i)}
 
 
 def describe(

@@ -79,6 +79,8 @@ class Corpus(Plugin):
     """Whether the data is generated. Every output then says so."""
     system: ClassVar[str] = ""
     """The system that suits it, where that is not the usual one."""
+    exact: ClassVar[bool] = False
+    """Whether its signals are stored numbers, the same on any machine. Those then identify a board, not the files."""
 
     @abstractmethod
     def recordings(self) -> Iterable[Recording | Problem]:
@@ -99,6 +101,11 @@ class Corpus(Plugin):
     def recognises(cls, path: Path) -> bool:
         """Whether `--corpus PATH` means this reader, which then gets the parameter `path`."""
         return False
+
+    @classmethod
+    def recognises_unlabelled(cls, path: Path) -> bool:
+        """The same for `apply`. A reader that has a parameter `labelled` then gets False for it."""
+        return cls.recognises(path)
 
     @classmethod
     def can_download(cls) -> bool:

@@ -4,5 +4,7 @@ from .demo import Demo
 from .folder import Folder
 from .grid import Grid
 from .manifest import Manifest
+from .uci import Dsads, Mfeat
+from .views import Views
 
-__all__ = ["Demo", "Folder", "Grid", "Manifest"]
+__all__ = ["Demo", "Dsads", "Folder", "Grid", "Manifest", "Mfeat", "Views"]

@@ -26,6 +26,15 @@ class Folder(Corpus):
 
     path: Path = Field(description="The folder that holds the words' folders.")
     cropped: bool = Field(default=False, description="The videos show only the mouth: don't look for a face.")
+    labelled: bool = Field(
+        default=True, description="False to `apply` a model to one clip, or to clips anywhere below."
+    )
+
+    @classmethod
+    def recognises_unlabelled(cls, path: Path) -> bool:
+        files = [path] if path.is_file() else list(visible_files(path))
+        suffixes = {file.suffix.lower() for file in files}
+        return ".align" not in suffixes and not suffixes.isdisjoint(AUDIO_SUFFIXES | VIDEO_SUFFIXES)
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -37,16 +46,21 @@ class Folder(Corpus):
         return has_clips
 
     def recordings(self) -> Iterator[Recording | Problem]:
-        by_name = defaultdict(list)
-        for file in (file for file in visible_files(self.path) if file.suffix.lower() not in CLUTTER):
-            by_name[file.relative_to(self.path).with_suffix("")].append(file)
+        by_name, folder = defaultdict(list), self.path.parent if self.path.is_file() else self.path
+        for file in [self.path] if self.path.is_file() else visible_files(folder):
+            if file.suffix.lower() not in CLUTTER:
+                by_name[file.relative_to(folder).with_suffix("")].append(file)
         for name, files in by_name.items():
-            origin = files[0].relative_to(self.path).as_posix()
+            origin = files[0].relative_to(folder).as_posix()
             sounds = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
             videos = [file for file in files if file not in sounds]
-            if len(name.parts) not in (2, 3):
+            if self.labelled and len(name.parts) not in (2, 3):
                 yield Problem(origin, "it is not at WORD/CLIP or WORD/SPEAKER/CLIP")
-            elif len(name.parts) == 3 and {name.parts[0].casefold(), name.parts[1].casefold()} & {"train", "test"}:
+            elif (
+                self.labelled
+                and len(name.parts) == 3
+                and {name.parts[0].casefold(), name.parts[1].casefold()} & {"train", "test"}
+            ):
                 yield Problem(
                     origin, "its folder looks like a split, which needs a manifest with a 'split' column", True
                 )
@@ -54,7 +68,7 @@ class Folder(Corpus):
                 yield Problem(origin, f"it is unclear which of {', '.join(file.name for file in files)} to use")
             else:
                 speaker = word(name.parts[1]) if len(name.parts) == 3 else UNKNOWN_SPEAKER
-                tokens = [Token(word(name.parts[0]))]
+                tokens = [Token(word(name.parts[0]))] if self.labelled else [Token("?", id=word(name.as_posix()))]
                 yield Recording(word(name.as_posix()), speaker, tokens, sounds + videos, origin=origin)
 
     def load(self, recording: Recording) -> dict[str, Signal]:

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ from ..media.labels import read_labels, word
 if TYPE_CHECKING:
     from harness import Sheet
 
-RESERVED = ("id", "label", "labels", "speaker", "split", "start", "end", "duration", "mouth")
+RESERVED = ("id", "label", "labels", "text", "speaker", "split", "start", "end", "duration", "mouth")
 KNOWN_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES | HEADERLESS | parameter_files.SUFFIXES
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 MAX_ROWS = 2_000_000
@@ -40,6 +41,8 @@ class Take:
     split: Any
     rates: tuple[float | None, ...]
     mouth: tuple[float, ...] | str | None
+    sentence: tuple[float, float] | None
+    """The span of a row with a text, which is a recording of its own."""
 
 
 @dataclass
@@ -51,10 +54,10 @@ class Listing:
 
 
 class Manifest(Corpus):
-    """A CSV, TSV or Parquet file with the columns label (or labels), speaker, and a path for each stream.
+    """A CSV, TSV or Parquet file with the columns label (or labels, or text), speaker, and a path for each stream.
 
     Optional columns: id, split, start, end, mouth, and STREAM_rate. Rows that name the same files are
-    words of one recording.
+    words of one recording, but each row with a text is a sentence of its own.
     """
 
     name = "manifest"
@@ -63,13 +66,14 @@ class Manifest(Corpus):
     path: Path = Field(description="The table.")
     tier: str | None = Field(default=None, description="The TextGrid tier that holds the words.")
     cropped: bool = Field(default=False, description="The videos show only the mouth: don't look for a face.")
+    labelled: bool = Field(default=True, description="False to `apply` a model: rows need no label or speaker.")
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
         return path.is_file() and path.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
 
     def _listing(self) -> Listing:
-        sheet = harness.read_table(self.path, ["label|labels", "speaker"])
+        sheet = harness.read_table(self.path, ["label|labels|text", "speaker"] if self.labelled else [])
         if len(sheet) > MAX_ROWS:
             raise UserError(f"'{sheet.name}' has {len(sheet):,} rows; the limit is {MAX_ROWS:,}.")
         keys = [harness.column_key(header) for header in sheet.headers]
@@ -77,12 +81,19 @@ class Manifest(Corpus):
             raise UserError(f"'{sheet.name}' has two columns called '{twice[0]}'.")
         streams = self._streams(sheet, keys)
         rates = {column for column, key in enumerate(keys) if key.removesuffix("_rate") in streams}
-        roles = sheet.roles(RESERVED, rates)
+        has_words = any(harness.means(key, role) for key in keys for role in ("label", "labels"))
+        roles = sheet.roles([role for role in RESERVED if role != "text" or not has_words], rates)
         if ignored := [key for column, key in enumerate(keys) if column not in {*rates, *roles.values()}]:
             log.info("These columns of %s name no files, and are ignored: %s.", sheet.name, ", ".join(ignored))
         for role, column in roles.items():
             keys[column] = role
-        text = {key: sheet.text(column).to_pylist() for column, key in enumerate(keys)}
+        text = {keys[column]: sheet.text(column).to_pylist() for column in {*rates, *roles.values()}}
+        if not self.labelled:
+            text = {
+                "speaker": ["?"] * len(sheet),
+                **({} if has_words or "text" in text else {"label": ["?"] * len(sheet)}),
+                **text,
+            }
         text["split"] = list(map(harness.split_name, text.get("split", [""] * len(sheet))))
         listing = Listing(streams)
         numeric = [key for key in ("start", "end", "duration", *(f"{s}_rate" for s in listing.streams)) if key in text]
@@ -115,6 +126,7 @@ class Manifest(Corpus):
                     cells["split"] or None,
                     tuple(numbers.get(f"{stream}_rate") for stream in listing.streams),
                     _mouth(cells["mouth"]),
+                    (numbers.get("start", 0), numbers.get("end", math.inf)) if "text" in text else None,
                 )
                 listing.tokens[take] += [(number, token) for token in tokens]
         return listing
@@ -139,6 +151,8 @@ class Manifest(Corpus):
 
     def _tokens(self, cells: Mapping[str, str], numbers: Mapping[str, float], recording: Path) -> list[Token]:
         start, end = numbers.get("start", 0.0), numbers.get("end", math.inf)
+        if "text" in cells:
+            return [Token(word(cells["text"]), id=cells["id"] or None)]
         if cells["label"]:
             return [Token(word(cells["label"]), start, end, cells["id"] or None)]
         if not cells["labels"]:
@@ -172,23 +186,23 @@ class Manifest(Corpus):
                 if (first := spans.setdefault((token.start, token.end), row)) != row:
                     message = f"it lists the same span of the same recording as row {first}"
                     yield Problem(f"{self.path.name} row {row}", message, fatal=True)
+            own_id = take.sentence and numbered[0][1].id
             yield Recording(
-                name if taken[name] == 1 else f"{name} ({taken[name]})",
+                own_id or (name if taken[name] == 1 else f"{name} ({taken[name]})"),
                 take.speaker,
                 sorted((token for _, token in numbered), key=lambda token: token.start),
                 take.files,
                 take.split,
-                {"streams": listing.streams, "rates": take.rates, "mouth": take.mouth},
+                {"streams": listing.streams, "rates": take.rates, "mouth": take.mouth}
+                | ({"span": take.sentence} if take.sentence else {}),
                 origin,
             )
 
     def load(self, recording: Recording) -> dict[str, Signal]:
         details = recording.details
         box = details["mouth"] or ("whole" if self.cropped else None)
-        signals = {
-            stream: load_signal(file, stream, rate, box)
-            for stream, file, rate in zip(details["streams"], recording.files, details["rates"], strict=True)
-        }
+        files = tuple((file, file.stat().st_mtime_ns) for file in recording.files)
+        signals = _load_streams(tuple(details["streams"]), files, details["rates"], box)
         durations = [signal.duration for signal in signals.values()]
         has_frames = any(isinstance(signal, Frames) for signal in signals.values())
         if has_frames and max(durations) > 1.1 * min(durations) + 0.1:
@@ -197,7 +211,23 @@ class Manifest(Corpus):
                 f"its streams differ in length ({lengths}); arrays are (frames, dimensions), "
                 "and their frame rates go in columns named STREAM_rate"
             )
-        return signals
+        start, end = details.get("span", (0, math.inf))
+        if start >= min(durations) or min(durations) + 0.1 < end < math.inf:
+            raise UserError(f"its span lies outside the recording, which lasts {min(durations):g} s")
+        return {
+            name: s.with_values(s.values[round(start * s.rate) : round(min(end, s.duration) * s.rate)])
+            for name, s in signals.items()
+        }
+
+
+@lru_cache(maxsize=1)
+def _load_streams(
+    streams: Sequence[str], files: Sequence[tuple[Path, int]], rates: Sequence[float | None], box: Any
+) -> dict[str, Signal]:
+    """The last are kept, for the next sentence in the same files."""
+    return {
+        name: load_signal(file, name, rate, box) for name, (file, _), rate in zip(streams, files, rates, strict=True)
+    }
 
 
 def _mistakes(cells: Mapping[str, str], numbers: Mapping[str, float], has_split: bool) -> Iterator[str]:

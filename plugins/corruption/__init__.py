@@ -1,21 +1,25 @@
 """Corruptions."""
 
-from .additive import Babble, Coloured, NoiseFile, White
+from .additive import Babble, BandNoise, Coloured, NoiseFile, White
 from .channel import Clipping, PacketLoss, Reverb
-from .feature_noise import FeatureNoise
 from .jitter import Jitter
 from .mpeg4 import Mpeg4
 from .picture import Blur, Lighting, Occlusion, PixelNoise
+from .sensors import Conflict, Drift, FeatureNoise, Gain, Spikes, Stuck, Turned
 from .timing import FrameDrop, Freeze, Lost, Offset
 
 __all__ = [
     "Babble",
+    "BandNoise",
     "Blur",
     "Clipping",
     "Coloured",
+    "Conflict",
+    "Drift",
     "FeatureNoise",
     "FrameDrop",
     "Freeze",
+    "Gain",
     "Jitter",
     "Lighting",
     "Lost",
@@ -26,5 +30,8 @@ __all__ = [
     "PacketLoss",
     "PixelNoise",
     "Reverb",
+    "Spikes",
+    "Stuck",
+    "Turned",
     "White",
 ]

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from harness import Array, Audio, Context, Corruption, UserError, visible_files
 
@@ -76,7 +76,21 @@ class White(Additive):
         return gaussian(context.rng, len(signal))
 
 
-class Coloured(Additive):
+class Shaped(Additive):
+    @abstractmethod
+    def amplitudes(self, hertz: Array) -> Array:
+        """The noise's spectrum."""
+
+    def noise(self, signal: Audio, context: Context) -> Array:
+        from scipy import fft
+
+        size = fft.next_fast_len(len(signal) + 1, real=True)
+        shape = self.amplitudes(fft.rfftfreq(size, 1 / signal.rate).astype(np.float32))
+        spectrum = gaussian(context.rng, 2 * len(shape)).view(np.complex64)
+        return fft.irfft(spectrum * shape, size)[: len(signal)]
+
+
+class Coloured(Shaped):
     """Gaussian noise whose power falls as 1 / f^slope above 50 Hz: pink by default, brown at slope 2."""
 
     name = "coloured"
@@ -84,13 +98,29 @@ class Coloured(Additive):
 
     slope: float = Field(default=1, ge=-2, le=4, description="The exponent of the spectrum.")
 
-    def noise(self, signal: Audio, context: Context) -> Array:
-        from scipy import fft
+    def amplitudes(self, hertz: Array) -> Array:
+        return np.maximum(hertz / 50, 1) ** (-self.slope / 2)
 
-        size = fft.next_fast_len(len(signal) + 1, real=True)
-        shape = np.maximum(fft.rfftfreq(size, 1 / signal.rate).astype(np.float32) / 50, 1) ** (-self.slope / 2)
-        spectrum = gaussian(context.rng, 2 * len(shape)).view(np.complex64)
-        return fft.irfft(spectrum * shape, size)[: len(signal)]
+
+class BandNoise(Shaped):
+    """Gaussian noise within one band. Its ratio is to the power of the whole speech."""
+
+    name = "band-noise"
+    revision = 1
+
+    low: float = Field(default=0, ge=0, description="Hz at which the band starts.")
+    high: float = Field(default=1000, gt=0, description="Hz at which it ends.")
+
+    @model_validator(mode="after")
+    def _is_a_band(self) -> Self:
+        if self.high <= self.low:
+            raise ValueError("high must be above low")
+        return self
+
+    def amplitudes(self, hertz: Array) -> Array:
+        if self.low > hertz[-1]:
+            raise UserError(f"low must be under {hertz[-1]:.0f} Hz, half of the system's sample rate")
+        return (self.low <= hertz) & (hertz <= max(self.high, self.low + hertz[1]))
 
 
 def _looped(samples: Array, length: int, rng: np.random.Generator) -> Array:

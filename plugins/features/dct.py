@@ -15,21 +15,20 @@ SPLINE_CONTEXT = 8
 BLOCK_FRAMES = 128
 
 
-def thumbnails(boxes: Array) -> Array:
-    """From `(frames, 48, 64)` pixels to `(frames, 16, 16)` means of blocks."""
-    down, across = BOX_HEIGHT // SIDE, BOX_WIDTH // SIDE
-    out = np.empty((len(boxes), SIDE, SIDE), np.float32)
+def thumbnails(boxes: Array, down: int = BOX_HEIGHT // SIDE, across: int = BOX_WIDTH // SIDE) -> Array:
+    """From `(frames, 48, 64)` pixels to the means of blocks, which by default are 16 by 16."""
+    out = np.empty((len(boxes), BOX_HEIGHT // down, BOX_WIDTH // across), np.float32)
     for start in range(0, len(boxes), BLOCK_FRAMES):
         block = boxes[start : start + BLOCK_FRAMES]
         rows = sum((block[:, row::down] for row in range(1, down)), block[:, ::down].astype(np.uint16))
         sums = rows.astype(np.float32).reshape(-1, BOX_WIDTH) @ _column_sums(across)
-        out[start : start + BLOCK_FRAMES] = sums.reshape(-1, SIDE, SIDE) / (down * across)
+        out[start : start + BLOCK_FRAMES] = sums.reshape(-1, *out.shape[1:]) / (down * across)
     return out
 
 
 @cache
 def _column_sums(across: int) -> Array:
-    return np.repeat(np.eye(SIDE, dtype=np.float32), across, axis=0)
+    return np.repeat(np.eye(BOX_WIDTH // across, dtype=np.float32), across, axis=0)
 
 
 def triangle_dct(pictures: Array, triangle: int) -> Array:

@@ -30,7 +30,9 @@ class Mfcc(Features):
     window: float = Field(default=25, ge=5, le=200, description="Milliseconds in a frame.")
     hop: float = Field(default=10, ge=1, le=100, description="Milliseconds between frames.")
     bands: int = Field(default=30, ge=2, le=128, description="Mel filters.")
-    cepstra: int = Field(default=10, ge=1, description="Coefficients kept, from c1.")
+    cepstra: int = Field(
+        default=10, ge=0, description="Coefficients kept, from c1; or 0 for the logarithms themselves."
+    )
     energy: Literal["log", "c0", "none"] = Field(default="log", description="What follows the cepstra.")
     deltas: int = Field(default=2, ge=0, le=3, description="Orders of derivatives added.")
     lag: int = Field(default=2, ge=1, le=20, description="Frames on each side that a delta spans.")
@@ -104,8 +106,30 @@ def _tables(settings: Mfcc, rate: float, length: int) -> tuple[Array, Array, Arr
     cosines = np.cos(np.pi * np.outer(np.arange(settings.bands) + 0.5, orders) / settings.bands)
     lifter = 1 + settings.lifter / 2 * np.sin(np.pi * orders / max(settings.lifter, 1))
     cosines *= lifter * np.sqrt(2 / settings.bands)
+    if not settings.cepstra:
+        cosines = np.hstack([np.eye(settings.bands), cosines])
     taper = np.hamming(length) * FULL_SCALE
     return taper.astype(np.float32), filters.astype(np.float32), cosines.astype(np.float32)
+
+
+class Filterbank(Features):
+    """The logarithms of mel filters' outputs, for networks. Each frame holds several that are 10 ms apart."""
+
+    name = "filterbank"
+    revision = 1
+    acts_on = Audio
+    cheap = True
+
+    bands: int = Field(default=32, ge=2, le=128, description="Mel filters.")
+    stack: int = Field(default=4, ge=1, le=20, description="Hundredths of a second in a frame.")
+    normalise: Normalisation = "variance"
+
+    def extract(self, signal: Audio, spans: Array) -> Frames:
+        whole = np.array([[0, signal.duration]])
+        fine = Mfcc(bands=self.bands, cepstra=0, energy="none", deltas=0, normalise="none").extract(signal, whole)
+        fine = normalised(fine, spans, self.normalise)
+        values = np.pad(fine.values, ((0, -len(fine) % self.stack), (0, 0)), mode="edge")
+        return Frames(values.reshape(-1, self.stack * self.bands), fine.rate / self.stack, fine.start)
 
 
 class RajavelMfcc(Mfcc):

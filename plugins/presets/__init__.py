@@ -5,14 +5,16 @@ from harness import hookimpl
 from .rajavel2010 import Rajavel2010Experiments
 from .stewart2014 import Stewart2014Experiments
 from .suites import Core, Rajavel2010Suite, Stewart2014Suite, Unseen
-from .systems import Rajavel2010, Robust, Stewart2014
+from .systems import Neural, Rajavel2010, Robust, Sensors, Stewart2014
 
 __all__ = [
     "Core",
+    "Neural",
     "Rajavel2010",
     "Rajavel2010Experiments",
     "Rajavel2010Suite",
     "Robust",
+    "Sensors",
     "Stewart2014",
     "Stewart2014Experiments",
     "Stewart2014Suite",

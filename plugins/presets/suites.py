@@ -2,12 +2,28 @@
 
 from harness import Suite
 
+_FAULTS = (
+    "lost:hits=1,random",
+    "stuck:share=0.5:hits=1,0.5",
+    "gain:factor=2,4:hits=0.5",
+    "spikes:share=0.05:hits=0.5,random",
+)
+
 
 class Core(Suite):
-    """White noise and jitter, alone and together. Fitted rules learn on these conditions."""
+    """White noise and jitter, or for features noise and conflict. Fitted rules learn on these conditions."""
 
     name = "core"
     conditions = ("white:snr=20,10,5,0,-5,-10,-20", "jitter:level=2,4,8,12", "white:snr=10,0+jitter:level=2,4,12")
+    by_domain = dict.fromkeys(
+        ("series", "vectors"),
+        (
+            "feature-noise:snr=5",
+            "feature-noise:snr=0,-10:hits=1,0.5",
+            "feature-noise:snr=-10:hits=random",
+            "conflict:hits=1,2",
+        ),
+    )
 
 
 class Stewart2014Suite(Suite):
@@ -45,3 +61,15 @@ class Unseen(Suite):
         "coloured:snr=0+lighting:depth=0.2",
         "coloured:snr=-5:burst=0.5+occlusion:share=0.5:burst=0.5",
     )
+    by_domain = {
+        "vectors": _FAULTS,
+        "series": (
+            *_FAULTS,
+            "stuck:hits=1",
+            "stuck:burst=0.5:hits=0.5",
+            "drift:size=1:hits=0.5",
+            "turned:degrees=90:hits=1",
+            "turned:degrees=45:hits=0.5",
+            "frame-drop:share=0.9:hits=0.5",
+        ),
+    }

@@ -42,3 +42,23 @@ class Robust(System):
     name = "robust"
     features = "mfcc-lda,dct-lda,precomputed"
     train_noise = "core"
+
+
+class Sensors(System):
+    """A kernel classifier for each stream of sensor readings or view of features."""
+
+    name = "sensors"
+    features = "precomputed"
+    recogniser = "classifier"
+
+
+class Neural(System):
+    """A small network for each stream, on filterbanks and mouth pixels, which also trains on the `core` conditions.
+
+    It needs PyTorch. Its models have met white noise and jitter, so `unseen` is its fairer test.
+    """
+
+    name = "neural"
+    features = "filterbank,pixels,precomputed"
+    recogniser = "neural"
+    train_noise = "core"

@@ -1,5 +1,8 @@
 """Recognisers."""
 
+from .classifier import Classifier
+from .ctc import Ctc
 from .gmm_hmm import GmmHmm
+from .neural import Neural
 
-__all__ = ["GmmHmm"]
+__all__ = ["Classifier", "Ctc", "GmmHmm", "Neural"]

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -28,6 +28,8 @@ STATE_SECONDS, FEWEST_STATES, MOST_STATES = 0.025, 3, 12
 """In sentences, a word has a state for each such stretch of its median length."""
 PAUSE_STATES = 3
 MIN_TRANSITION = 0.01
+
+T = TypeVar("T")
 
 log = logging.getLogger("harness")
 
@@ -128,12 +130,12 @@ class Spans:
         return segments, self.starts[segments.owners] + segments.parts(self.lengths)
 
 
-def with_spans(data: TrainingData, spans: Sequence[Spans]) -> Iterator[tuple[Labelled, Spans]]:
-    """`spans` are those of the clean batches. A corrupted copy has those of its original."""
+def with_marks(data: TrainingData, marks: Sequence[T]) -> Iterator[tuple[Labelled, T]]:
+    """`marks` are those of the clean batches. A corrupted copy has that of its original."""
     number = -1
     for batch in data:
         number += batch.clean
-        yield batch, spans[number]
+        yield batch, marks[number]
 
 
 def count_states(data: TrainingData, spans: Sequence[Spans]) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from harness import Array, Segments, StreamEvidence, TrainingData, report_progress
 
-from ..hmms import Spans, Topology, with_spans
+from ..hmms import Spans, Topology, with_marks
 from .mixtures import Mixtures, WordModel
 from .training import WordTrainer
 
@@ -63,7 +63,7 @@ def _tokens_by_word(
     words = np.flatnonzero(states)
     for block in Segments(np.maximum(np.take(frames, words), 1)).blocks(int(FRAMES_PER_PASS / copies)):
         pieces: dict[int, list[list[Array]]] = {word: [] for word in words[block].tolist()}
-        for batch, own in with_spans(data, spans):
+        for batch, own in with_marks(data, spans):
             for word, found in pieces.items():
                 # A word without tokens gets a model of any speech. It is never chosen, but keeps scores finite.
                 if (chosen := (own.labels == word) | (not np.take(frames, word) and not found)).any():

@@ -1,0 +1,100 @@
+"""Reads files of views as named arrays."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import harness
+from harness import Array, UserError
+
+from .items import MAX_VALUES, role_of
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+
+
+def holds_views(path: Path) -> bool:
+    if path.is_file():
+        return path.suffix.lower() in (".mat", ".npz")
+    others = (
+        file for file in harness.visible_files(path) if file.suffix.lower() not in (*TABLE_SUFFIXES, ".txt", ".md")
+    )
+    return len(_tables(path)) > 1 and next(others, None) is None
+
+
+def _tables(folder: Path) -> list[Path]:
+    return sorted(
+        file for file in folder.iterdir() if file.suffix.lower() in TABLE_SUFFIXES and file.name[0] not in ".~"
+    )
+
+
+def read_views(path: Path) -> dict[str, Any]:
+    if path.is_dir():
+        return _read_tables(_tables(path))
+    try:
+        if path.suffix.lower() == ".mat":
+            from pymatreader import read_mat
+
+            return {name: values for name, values in read_mat(path).items() if not name.startswith("__")}
+        with np.load(path) as archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > 8 * MAX_VALUES:
+                raise UserError(f"'{path.name}' has more than the limit of {MAX_VALUES:,} values.")
+            return dict(archive)
+    except (ValueError, TypeError, EOFError, OSError, zipfile.BadZipFile) as error:
+        raise UserError(f"'{path.name}' is damaged, or holds more than plain arrays: {error}") from error
+
+
+def _read_tables(files: list[Path]) -> dict[str, Any]:
+    """Rows are matched by their ids if every table has some, and otherwise by their order."""
+    tables = {file: _read_table(file) for file in files}
+    sizes = {len(values) for table, _ in tables.values() for values in table.values()}
+    # A first row of 0, 1, 2, ... or a lone word may be a header or an item. The other tables tell which.
+    count = min(
+        (len(next(iter(table.values()))) for table, doubtful in tables.values() if not doubtful), default=min(sizes) - 1
+    )
+    by_id, named = all("id" in table for table, _ in tables.values()), dict[str, Any]()
+    for file, (table, doubtful) in tables.items():
+        size = len(next(iter(table.values())))
+        if size != count and not (doubtful and size == count + 1):
+            raise UserError(f"'{file.name}' has {size:,} rows, and another table has {count:,}.")
+        order = size - count + (np.argsort(table["id"], kind="stable") if by_id else np.arange(count))
+        for name, values in table.items():
+            if not np.array_equal(
+                named.setdefault(name, values[order]), values[order], equal_nan=values.dtype.kind == "f"
+            ):
+                raise UserError(f"The {name}s of '{file.name}' differ from those of another table.")
+    return named
+
+
+def _read_table(file: Path) -> tuple[dict[str, Array], bool]:
+    """Its view and its other columns, and whether their first row may be a header."""
+    sheet, own_role = harness.read_table(file, []), role_of(file.stem)
+    roles = {column: role for column, header in enumerate(sheet.headers) if (role := role_of(header))}
+    features = [column for column in range(len(sheet.headers)) if column not in roles]
+    if len(features) > 1 and not own_role:  # among features, y is a coordinate
+        roles = {
+            column: role
+            for column, role in roles.items()
+            if sheet.headers[column].casefold() != "y" or "x" not in map(str.casefold, sheet.headers)
+        }
+        features = [column for column in range(len(sheet.headers)) if column not in roles]
+    table = {role: np.array(sheet.text(column).to_pylist()) for column, role in roles.items()}
+    if own_role and own_role not in table:
+        if len(features) != 1:
+            raise UserError(f"'{file.name}' needs one column, or one that is called '{own_role}'.")
+        return table | {
+            own_role: np.array([sheet.headers[features[0]]] * (not roles) + sheet.text(features[0]).to_pylist())
+        }, not roles
+    if own_role or not features:
+        return table, False
+    if not roles or "speaker" not in table:
+        sheet.roles(["speaker", "split"], roles)  # refuses a header that nearly names one
+    values, empty, problems = sheet.numbers(features)
+    for row, message in [*problems, *((row, "a cell is empty") for row in np.flatnonzero(empty.any(axis=1))[:1])]:
+        raise UserError(f"{sheet.where(row)}: {message}.")
+    try:
+        first = [float(header.replace(",", ".")) for header in sheet.headers]
+    except ValueError:
+        return table | {file.stem: values}, False
+    return {file.stem: np.vstack([first, values])}, first in (list(range(len(first))), list(range(1, len(first) + 1)))

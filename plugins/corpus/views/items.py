@@ -1,0 +1,135 @@
+"""Tells the views from the labels among some named arrays, and turns them all the same way."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from harness import SPLITS, Array, UserError, column_key, in_stream_order, means, split_name
+
+from ...media.labels import word
+
+LABEL_NAMES = ("y", "gt", "gnd", "labels", "truelabel", "truelabels", "class")
+MAX_VALUES, MAX_VIEWS = 500_000_000, 64
+
+log = logging.getLogger("harness")
+
+
+def role_of(name: str) -> str | None:
+    key = column_key(name)
+    roles = (role for role in ("label", "speaker", "split", "id") if means(key, role) or key == f"{role}s")
+    return "label" if key in LABEL_NAMES else next(roles, None)
+
+
+def as_array(name: str, values: Any) -> Any:
+    """A cell array of views stays a list."""
+    if hasattr(values, "toarray"):
+        if np.prod(values.shape) > MAX_VALUES:
+            raise UserError(f"'{name}' has more than the limit of {MAX_VALUES:,} values.")
+        return values.astype(np.float32).toarray()
+    is_cell = isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)
+    cells = list(np.ravel(values) if isinstance(values, np.ndarray) else values) if is_cell else []
+    if (
+        0 < len(cells) <= MAX_VIEWS
+        and column_key(name) in ("x", "data", "fea", "views")
+        and all(np.ndim(c) or hasattr(c, "toarray") for c in cells)
+    ):
+        return [as_array(f"view {number}", cell) for number, cell in enumerate(cells, 1)]
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise UserError(f"'{name}' is not a rectangular array: {error}") from error
+
+
+@dataclass(frozen=True)
+class Items:
+    views: Mapping[str, Array]
+    """Each is `(items, frames, dimensions)`."""
+    ids: Sequence[str]
+    labels: Sequence[str]
+    speakers: Sequence[str]
+    splits: Sequence[Any]
+
+    @classmethod
+    def of(cls, named: Mapping[str, Any], labelled: bool) -> Self:
+        roles: dict[str, Array] = {}
+        found: dict[str, Array] = {}
+        for name, values in ((name, as_array(name, values)) for name, values in named.items()):
+            if isinstance(values, list):
+                found |= {
+                    f"view{number}": cell[:, None] if cell.ndim == 1 else cell for number, cell in enumerate(values, 1)
+                }
+            elif role := role_of(name):
+                if not np.array_equal(roles.setdefault(role, values), values):
+                    raise UserError(f"'{name}' and another array could both be the {role}s. Remove one.")
+            elif values.ndim > 1 and values.dtype.kind in "fiub":
+                found[word(name).casefold()] = values
+            else:
+                log.info("'%s' is no matrix of numbers, and is ignored.", name)
+        if not 0 < len(found) <= MAX_VIEWS:
+            raise UserError(f"There are {len(found)} views, not 1 to {MAX_VIEWS}. Each is a matrix, or a cell of X.")
+        if labelled and "label" not in roles:
+            raise UserError(f"There are no labels among {', '.join(named)}. Call them 'labels', 'Y' or 'gt'.")
+        columns = {role: _texts(role, values) for role, values in roles.items()}
+        count = len(next(iter(columns.values()))) if columns else _shared_size(found)
+        if uneven := [role for role, texts in columns.items() if len(texts) != count]:
+            raise UserError(f"There are {count:,} items, but {len(columns[uneven[0]]):,} {uneven[0]}s.")
+        ids = columns.get("id") or [f"{row:0{len(str(count))}}" for row in range(count)]
+        splits = [split_name(text) for text in columns["split"]] if "split" in columns else [None] * count
+        if odd := set(splits) - {None, *SPLITS}:
+            raise UserError(f"The split '{odd.pop()}' is not train, dev or test.")
+        return cls(
+            _oriented(found, count),
+            ids,
+            columns.get("label", ["?"] * count),
+            columns.get("speaker", ["unknown"] * count),
+            splits,
+        )
+
+
+def _texts(role: str, values: Array) -> list[str]:
+    """From a row, a column, identical copies of one, or one-hot vectors."""
+    values = np.atleast_1d(np.squeeze(values))
+    if values.ndim == 2:
+        values = values if len(values) > values.shape[1] else values.T
+        if (values == values[:, :1]).all():
+            values = values[:, 0]
+        elif values.dtype.kind in "fiub" and ((values > 0).sum(axis=1) == 1).all():
+            values = values.argmax(axis=1)
+    if values.ndim != 1:
+        raise UserError(f"The {role}s have the shape {values.shape}, not one value for each item.")
+    cells = (cell.decode() if isinstance(cell, bytes) else cell for cell in values.tolist())
+    texts = [str(int(cell)) if isinstance(cell, float) and cell.is_integer() else word(str(cell)) for cell in cells]
+    if gaps := [row for row, text in enumerate(texts) if text in ("", "nan", "None")]:
+        raise UserError(f"Item {gaps[0] + 1} has no {role}.")
+    return texts
+
+
+def _shared_size(views: Mapping[str, Array]) -> int:
+    """Without labels to count, the items are rows wherever that fits."""
+    firsts = {len(values) for values in views.values()}
+    return firsts.pop() if len(firsts) == 1 else next(iter(views.values())).shape[1]
+
+
+def _oriented(views: Mapping[str, Array], count: int) -> dict[str, Array]:
+    across = {len(v) != count for v in views.values() if v.ndim == 2 and v.shape != (count, count) and 1 not in v.shape}
+    found = {}
+    for name in in_stream_order(views):
+        values = views[name]
+        if (
+            values.dtype.kind not in "fiub"
+            or values.ndim > 3
+            or count not in (values.shape if values.ndim == 2 else values.shape[:1])
+        ):
+            raise UserError(
+                f"The view '{name}' has the shape {values.shape}, not numbers for each of the {count:,} items."
+            )
+        if values.shape == (count, count) and len(across) > 1:
+            raise UserError(f"The view '{name}' is square, and the others lie both ways. Put the items in rows.")
+        turned = values.ndim == 2 and (len(values) != count or (values.shape[1] == count and across == {True}))
+        found[name] = np.ascontiguousarray((values.T if turned else values), np.float32).reshape(
+            count, -1, values.shape[-1 + turned]
+        )
+    return found

@@ -1,0 +1,121 @@
+"""Classifies a summary of each token."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from harness import Array, Recogniser, Segments, StreamEvidence, TrainingData, log_posterior, suggest
+
+from .kernel import KernelRidge
+from .summary import summarise
+
+
+class Classifier(Recogniser):
+    """Any scikit-learn classifier on a summary of each token, with calibrated scores.
+
+    A token of one frame is its own summary. A longer one has each dimension's mean in four parts, range,
+    deviation and changes at four lags, and their correlations. The default is ridge regression with a
+    Gaussian kernel. The scores are log posteriors, at the temperature that suits held-out groups best.
+    """
+
+    name = "classifier"
+    revision = 1
+
+    estimator: Any = Field(default=None, description="A class's name, such as SVC; or from Python, any classifier.")
+
+    @field_validator("estimator")
+    @classmethod
+    def _is_a_classifier(cls, estimator: Any) -> Any:
+        if isinstance(estimator, str) and estimator not in _known():
+            raise ValueError(f"scikit-learn has no such classifier. {suggest(estimator, _known())}")
+        if not (estimator is None or isinstance(estimator, str) or hasattr(estimator, "fit")):
+            raise ValueError("it has no fit method")
+        return estimator
+
+    def fit(self, data: TrainingData, seed: int) -> "ClassifierModel":
+        (stream,) = data.streams
+        single = all(batch.segments[stream].lengths.max() == 1 for batch in data)
+        rows = [
+            (summarise(b.frames[stream], b.segments[stream], single), b.labels, np.full(len(b.labels), b.group))
+            for b in data
+        ]
+        summaries, labels, groups = map(np.concatenate, zip(*rows, strict=True))
+        if len(set(groups.tolist())) < 2:
+            groups = np.random.default_rng(seed).integers(4, size=len(groups))
+        centre, spread = summaries.mean(axis=0), summaries.std(axis=0)
+        scale = 1 / np.where(spread > 1e-6 * np.abs(centre), spread, np.inf)
+        inputs, classes = (summaries - centre) * scale, len(data.vocabulary)
+        fit = KernelRidge.fit if self.estimator is None else self._fit_estimator
+        scorer, held_out = fit(inputs, labels, groups, classes, seed)
+        return ClassifierModel(single, centre, scale, scorer, _sharpness(held_out, labels))
+
+    def _fit_estimator(
+        self, inputs: Array, labels: Array, groups: Array, classes: int, seed: int
+    ) -> tuple["Estimator", Array]:
+        from sklearn.base import clone
+
+        def fitted(rows: Array) -> Estimator:
+            estimator = _known()[self.estimator]() if isinstance(self.estimator, str) else clone(self.estimator)
+            unseeded = [
+                key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
+            ]
+            return Estimator(
+                estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32)).fit(inputs[rows], labels[rows]), classes
+            )
+
+        held_out = np.zeros((len(labels), classes))
+        for held in (groups == group for group in np.unique(groups)):
+            if len(set(labels[~held].tolist())) > 1:
+                held_out[held] = fitted(~held)(inputs[held])
+        return fitted(np.arange(len(labels))), held_out
+
+
+@dataclass(frozen=True)
+class Estimator:
+    fitted: Any
+    classes: int
+
+    def __call__(self, inputs: Array) -> Array:
+        if hasattr(self.fitted, "decision_function"):
+            found = self.fitted.decision_function(inputs)
+            found = np.column_stack([-found, found]) / 2 if found.ndim == 1 else found
+        else:
+            found = np.log(self.fitted.predict_proba(inputs) + 1e-3)
+        scores = np.repeat(found.min(axis=1, keepdims=True), self.classes, axis=1)  # for those that it never saw
+        scores[:, self.fitted.classes_] = found
+        return scores
+
+
+@dataclass(frozen=True)
+class ClassifierModel:
+    single: bool
+    """Whether tokens have one frame."""
+    centre: Array
+    scale: Array
+    scorer: KernelRidge | Estimator
+    sharpness: float
+
+    def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
+        inputs = (summarise(frames, segments, self.single) - self.centre) * self.scale
+        return StreamEvidence.of_items(stream, log_posterior(self.sharpness * self.scorer(inputs)))
+
+
+def _known() -> dict[str, Any]:
+    from sklearn.utils import all_estimators
+
+    return dict(all_estimators("classifier"))
+
+
+def _sharpness(scores: Array, labels: Array) -> float:
+    """One over the temperature. One imagined error keeps it finite where there were none."""
+    from scipy.optimize import minimize_scalar
+
+    unit, doubt = max(float(scores.std(axis=1).mean()), 1e-12), 1 / (len(labels) + 1)
+
+    def loss(log_sharpness: float) -> float:
+        posteriors = log_posterior(np.exp(log_sharpness) / unit * scores).astype(np.float64)
+        return -(1 - doubt) * posteriors[np.arange(len(labels)), labels].mean() - doubt * posteriors.mean()
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 5), options={"xatol": 1e-2}).x) / unit)
