@@ -68,6 +68,10 @@ class Standardiser:
         held = np.clip(measures, low, high)
         return cls(held.mean(axis=0), np.where(high - low > 1e-5, held.std(axis=0), 1), low, high)
 
+    def excess(self, measures: Array) -> Array:
+        """Deviations outside the range."""
+        return np.abs(measures - np.clip(measures, self.low, self.high)) / self.spread
+
     def __call__(self, measures: Array) -> Array:
         return ((np.clip(measures, self.low, self.high) - self.mean) / self.spread).astype(np.float32)
 

@@ -1,172 +1,101 @@
 """The gate: streamfuse's own rule."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, Examples, FusionRule, StreamEvidence, log_posterior
+from harness import Array, Evidence, Examples, FusionRule
 
-from ..learning import Standardiser, fit_softmax, with_constant
-from .opinions import Opinion, opinion_of
-from .recalibration import PARTS, Reader, Tally, compressed, parts_of
+from .correction import Corrector, fit_correctors
+from .lessons import Lesson, Sample
+from .opinions import Opinions, Reading, of_frames, of_words
+from .weigher import Weigher
 
-PENALTY = 0.01
-SAMPLE_VALUES = 4_000_000
-"""Principal components are taken from about this many scores of each stream."""
-DROPOUT_EVERY = 8
-"""One in this many examples is repeated with a stream dead, so that the gate learns to do without it."""
+FRAMES_WEIGHED, STATES_WEIGHED = 30_000, 24
+"""The frames' weights are fitted on a sample of this many, each with this many of its likeliest states."""
 
 
 class Gate(FusionRule):
-    """A learned gate over each stream's word scores, as given and recalibrated.
+    """Corrects each stream's scores, and weighs them at each frame and then for each token.
 
-    score(word) = sum over streams k and experts e of exp(a_ke . m) z_ke(word) + b_word . m
+    score = sum over streams k and experts e of exp(a_ke . m) z_ke + b . m
 
-    z is a word score per frame. Its second expert decodes state scores that a linear discriminant has
-    corrected. m holds measures of every stream's reliability, and the token's length. A stream that is
-    missing or constant gets no weight. The parameters switch parts off, for ablation.
+    The experts z are a stream's scores as given, compressed, and corrected by a linear discriminant. m
+    measures each stream's reliability and its agreement with the others. A stream that is missing or constant
+    gets no weight. The parameters switch parts off, for ablation.
     """
 
     name = "gate"
-    revision = 1
+    revision = 2
 
-    recalibrate: bool = Field(default=True, description="Add the recalibrated scores.")
+    recalibrate: bool = Field(default=True, description="Add the corrected scores.")
+    by_frame: bool = Field(default=True, description="Weigh the frames of streams that share their states.")
+    agreement: bool = Field(default=True, description="Count the streams' agreement among the measures.")
     bias: bool = Field(default=True, description="Add the bias for each word.")
     length: bool = Field(default=True, description="Count the token's length among the measures.")
 
     def fit(self, examples: Examples) -> "FittedGate":
-        readers = _readers(examples) if self.recalibrate else []
-        tallies = [Tally(reader) for reader in readers]
-        for copies, labels in _same_tokens(examples) if readers else ():
-            for index, (reader, tally) in enumerate(zip(readers, tallies, strict=True)):
-                for stream, repeats in Counter(evidence.streams[index] for evidence in copies).items():
-                    inputs = reader(compressed(log_posterior(stream.frame_scores)), stream.decoder)
-                    tally.add(inputs, stream.decoder, labels, repeats)
-
-        # The gate must see recalibration as it will work on new tokens, so each token's comes from the others.
-        held_out = [[tally.discriminant(without=part) for part in range(PARTS)] for tally in tallies]
-        rows = []
-        for copies, labels in _same_tokens(examples):
-            seen: dict[StreamEvidence, Opinion] = {}
-            for evidence in copies:
-                for index, stream in enumerate(evidence.streams):
-                    if stream not in seen:
-                        correct = (
-                            partial(_cross_fitted, readers[index], held_out[index], stream, labels) if readers else None
-                        )
-                        seen[stream] = opinion_of(stream, correct)
-                rows.append((*_stacked([seen[stream] for stream in evidence.streams], evidence, self.length), labels))
-        scores, measures, dead, lengths, labels = (np.concatenate(column) for column in zip(*rows, strict=True))
-
-        streams = range(dead.shape[1])
-        live = [~dead[:, k] if not dead[:, k].all() else dead[:, k] for k in streams]
-        design = Design(
-            standardisers=[Standardiser.of(measures[live[k], k]) for k in streams],
-            standardise_length=Standardiser.of(lengths),
-            scales=np.maximum([scores[live[k], k].std(axis=(0, 2)) for k in streams], 1e-6),
+        sample = Sample(examples)
+        correctors, held_out = zip(*fit_correctors(sample, self.recalibrate), strict=True)
+        gate, lessons = (
+            FittedGate(agreement=self.agreement, length=self.length, correctors=correctors),
+            sample.lessons(),
         )
-        rng = np.random.default_rng(examples.seed)
-        again = rng.permutation(len(labels))[: len(labels) // DROPOUT_EVERY]
-        dropped = dead[again] | (rng.integers(len(streams), size=(len(again), 1)) == streams)
-        order = np.concatenate([np.arange(len(labels)), again])
-        experts, inputs = design(scores[order], measures[order], np.vstack([dead, dropped]), lengths[order])
-
-        penalty = np.full((inputs.shape[1], experts.shape[1] + experts.shape[2] * self.bias), PENALTY)
-        penalty[-1] /= 10
-        parameters = fit_softmax(partial(_gated, experts, inputs), [], labels[order], penalty)
-        discriminants = [tally.discriminant() for tally in tallies]
-        return FittedGate(
-            length=self.length, readers=readers, discriminants=discriminants, design=design, weights=parameters
+        # The weights must see corrections as they will work on new tokens, so each token's come from the others.
+        readings = _readings(lessons, held_out)
+        if (
+            self.by_frame
+            and lessons[0].evidence.shared_states
+            and any(len(x.states[0]) > len(x.labels) for x in lessons)
+        ):
+            gate = gate.model_copy(update={"frame_weigher": self._fit_frames(lessons, readings, examples.seed)})
+            if not examples.fixed_classes:
+                return gate
+        opinions = Opinions.joined(list(map(gate.word_opinions, readings)))
+        labels = np.concatenate([lesson.labels for lesson in lessons])
+        return gate.model_copy(
+            update={"word_weigher": Weigher.fit(opinions, labels, self.bias and examples.fixed_classes)}
         )
+
+    def _fit_frames(self, lessons: Sequence[Lesson], readings: Sequence[Sequence[Reading]], seed: int) -> Weigher:
+        rng, drawn = np.random.default_rng(seed), []
+        share = FRAMES_WEIGHED / sum(len(lesson.states[0]) for lesson in lessons)
+        for lesson, own in zip(lessons, readings, strict=True):
+            rows = np.flatnonzero(rng.random(len(lesson.states[0])) < share)
+            drawn.append(of_frames(own, self.agreement).among_best(rows, lesson.states[0][rows], STATES_WEIGHED))
+        opinions = Opinions.joined(drawn)
+        return Weigher.fit(opinions, np.zeros(len(opinions.dead), int), bias=False)
 
 
 class FittedGate(FusionRule):
+    agreement: bool
     length: bool
-    readers: list[Any]
-    discriminants: list[Any]
-    design: Any
-    weights: np.ndarray
+    correctors: tuple[Any, ...]
+    frame_weigher: Any = None
+    word_weigher: Any = None
+    """None for sentences on shared states, whose weighed frames are searched."""
+
+    def frames(self, evidence: Evidence) -> Array | None:
+        return None if self.word_weigher else self.frame_weigher(of_frames(self._read(evidence), self.agreement))
 
     def score(self, evidence: Evidence) -> Array:
-        opinions = [
-            opinion_of(stream, partial(self._corrected, index, stream) if self.readers else None)
-            for index, stream in enumerate(evidence.streams)
-        ]
-        experts, inputs = self.design(*_stacked(opinions, evidence, self.length))
-        return _gated(experts, inputs, self.weights)[0]
+        if self.word_weigher:
+            return self.word_weigher(self.word_opinions(self._read(evidence)))
+        return evidence.decoder.decode(self.frames(evidence))
 
-    def _corrected(self, index: int, stream: StreamEvidence, values: Array) -> Array:
-        return self.readers[index](values, stream.decoder) @ self.discriminants[index]
+    def word_opinions(self, readings: Sequence[Reading]) -> Opinions:
+        frames = self.frame_weigher and self.frame_weigher(of_frames(readings, self.agreement))
+        joint = None if frames is None else readings[0].stream.decoder.decode(frames)
+        return of_words(readings, joint, self.agreement, self.length)
 
-
-@dataclass(frozen=True)
-class Design:
-    """Scales the experts and the measures as they were scaled in fitting, and blanks those of dead streams."""
-
-    standardisers: Sequence[Standardiser]
-    standardise_length: Standardiser
-    scales: Array
-    """`(streams, experts)`"""
-
-    def __call__(self, scores: Array, measures: Array, dead: Array, lengths: Array) -> tuple[Array, Array]:
-        """`(tokens, streams * experts, words)` scores, and `(tokens, inputs)`."""
-        experts = scores / self.scales[..., None] * ~dead[..., None, None]
-        columns = [standardise(measures[:, k]) * ~dead[:, k, None] for k, standardise in enumerate(self.standardisers)]
-        inputs = np.column_stack([*columns, dead, self.standardise_length(lengths)])
-        return experts.reshape(len(scores), -1, scores.shape[-1]), with_constant(inputs)
+    def _read(self, evidence: Evidence) -> list[Reading]:
+        return list(map(Reading.of, evidence.streams, self.correctors))
 
 
-def _gated(experts: Array, inputs: Array, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
-    """The word scores, and the function that takes a gradient back to the parameters."""
-    linear, count = inputs @ parameters, experts.shape[1]
-    weights, has_bias = np.exp(np.minimum(linear[:, :count], 8)), linear.shape[1] > count
-
-    def backward(residuals: Array) -> Array:
-        gains = np.einsum("tw,tew->te", residuals, experts) * weights
-        return inputs.T @ (np.column_stack([gains, residuals]) if has_bias else gains)
-
-    return np.einsum("te,tew->tw", weights, experts) + (linear[:, count:] if has_bias else 0), backward
-
-
-def _stacked(opinions: Sequence[Opinion], evidence: Evidence, with_length: bool) -> tuple[Array, ...]:
-    """Each field with the streams on its second axis, and the tokens' log lengths."""
-    fields = (np.stack(field, axis=1) for field in zip(*opinions, strict=True))
-    return *fields, np.log(evidence.streams[0].decoder.lengths) * with_length
-
-
-def _same_tokens(examples: Examples) -> Iterator[tuple[list[Evidence], Array]]:
-    """Runs of batches that share a decoder. Many of them share a stream too, which is then worked on once."""
-    for _, run in groupby(examples, key=lambda batch: (batch[0].streams[0].decoder, batch[1].tobytes())):
-        copies, labels = zip(*run, strict=True)
-        yield list(copies), labels[0]
-
-
-def _readers(examples: Examples) -> list[Reader]:
-    samples, lengths, size = [], [], 0
-    for copies, _ in _same_tokens(examples):
-        for streams in (evidence.streams for evidence in copies):
-            samples.append([compressed(log_posterior(s.frame_scores[:: s.decoder.states])) for s in streams])
-            lengths.append([stream.decoder.lengths.mean() for stream in streams])
-            size += max(sample.size for sample in samples[-1])
-        if size > SAMPLE_VALUES:
-            break
-    return [
-        Reader.of(np.concatenate(own), mean)
-        for own, mean in zip(zip(*samples, strict=True), np.mean(lengths, axis=0), strict=True)
-    ]
-
-
-def _cross_fitted(
-    reader: Reader, discriminants: Sequence[Array], stream: StreamEvidence, labels: Array, values: Array
-) -> Array:
-    inputs, out = reader(values, stream.decoder), np.empty(values.shape, np.float32)
-    parts = np.repeat(parts_of(labels, stream.decoder), stream.decoder.lengths)
-    for part, discriminant in enumerate(discriminants):
-        out[parts == part] = inputs[parts == part] @ discriminant
-    return out
+def _readings(lessons: Sequence[Lesson], correctors: Sequence[Corrector]) -> list[list[Reading]]:
+    """A batch that several conditions leave the same is read once."""
+    streams = {s: (own, x.parts) for x in lessons for s, own in zip(x.evidence.streams, correctors, strict=True)}
+    known = {stream: Reading.of(stream, *rest) for stream, rest in streams.items()}
+    return [[known[stream] for stream in lesson.evidence.streams] for lesson in lessons]

@@ -1,43 +1,144 @@
-"""What the gate weighs: each stream's word scores, and measures of how far they can be trusted."""
+"""What the gate weighs: each stream's scores in a few forms, and measures of how far they can be trusted."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from harness import Array, StreamEvidence, log_posterior
+from harness import Array, StreamEvidence
 
-from ..learning import best_first, entropy
-from .recalibration import compressed
+from ..learning import best_first
+from .correction import KNEE, Corrector, compressed, gaps_of
+
+NATS = 10
+"""A typical gap counts as this many."""
+FARTHEST = 3
+"""Typical gaps. A state that is farther behind counts as this far."""
+FRAME_KNEE = 0.3
+"""Typical gaps. A frame's larger gaps are compressed, so that no stream can veto a path."""
 
 
-class Opinion(NamedTuple):
-    scores: Array
-    """`(tokens, experts, words)` per frame, with the best word at 0: as given, and perhaps recalibrated."""
+class Opinions(NamedTuple):
+    """Each array has rows, which are frames or tokens, on its first axis."""
+
+    experts: Sequence[Array]
+    """Each is `(rows, classes)` gaps to the best. They come stream by stream, and a joint one may follow."""
     measures: Array
-    """`(tokens, measures)`"""
+    """`(rows, streams, measures)`"""
+    dead: Array
+    """`(rows, streams)`"""
+    given: Array
+    """`(experts,)` whether each is a stream's own scores, which owe nothing to a fit."""
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self]) -> Self:
+        experts, measures, dead, given = zip(*pieces, strict=True)
+        return cls(
+            list(map(np.concatenate, zip(*experts, strict=True))),
+            np.concatenate(measures),
+            np.concatenate(dead),
+            given[0],
+        )
+
+    def among_best(self, rows: Array, truths: Array, count: int) -> Self:
+        """These rows, with only the true class and then its nearest rivals."""
+        experts = [gaps[rows] for gaps in self.experts]
+        total = np.sum(experts, axis=0)
+        total[np.arange(len(rows)), truths] = -1
+        columns = total.argsort(axis=1)[:, :count]
+        return type(self)(
+            [np.take_along_axis(g, columns, axis=1) for g in experts], self.measures[rows], self.dead[rows], self.given
+        )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One stream's frames."""
+
+    stream: StreamEvidence
+    corrector: Corrector
+    experts: Sequence[Array]
+    """As given, and corrected."""
+    chances: Array
+    measures: Array
+    """How fast it changes, its best score, how unusual it is, and how many states each expert allows."""
     dead: Array
     """`(tokens,)` whether the stream is missing, or never changes during the token."""
 
+    @classmethod
+    def of(cls, stream: StreamEvidence, corrector: Corrector, parts: Array | None = None) -> Self:
+        segments, gaps = stream.decoder.segments, gaps_of(stream.frame_scores, corrector.scale)
+        components = corrector.components(gaps, stream.features)
+        corrected = [gaps_of(corrector.corrected(components, segments, parts), NATS)] if corrector.discriminants else []
+        experts = [np.minimum(own, FARTHEST, out=own) for own in (gaps, *corrected)]
+        chances, spreads = zip(*map(_chances, experts), strict=True)
+        change = np.abs(components - components[segments.shifted([-1])[:, 0]]).mean(axis=1)
+        measures = [
+            change,
+            stream.frame_scores.max(axis=1) / corrector.scale,
+            np.log((components**2).mean(axis=1) + 0.01),
+            *spreads,
+        ]
+        dead = (segments.means(gaps.max(axis=1)) == 0) | ((segments.lengths > 1) & (segments.means(change) < 1e-4))
+        return cls(stream, corrector, experts, chances[-1], np.column_stack(measures), dead)
 
-def opinion_of(stream: StreamEvidence, recalibrate: Callable[[Array], Array] | None) -> Opinion:
-    """`recalibrate` maps compressed log posteriors to corrected frame scores."""
-    decoder, lengths = stream.decoder, stream.decoder.lengths
-    posteriors = log_posterior(stream.frame_scores)
-    values = compressed(posteriors)
-    experts = [stream.word_scores, *([decoder.decode(recalibrate(values))] if recalibrate else [])]
-    scores = np.stack(experts, axis=1) / lengths[:, None, None]
+    def words(self) -> tuple[list[Array], Array]:
+        """Each expert's `(tokens, words)` gaps per frame, and `(tokens, measures)`."""
+        decoder, given = self.stream.decoder, self.stream.word_scores / self.corrector.scale
+        gaps = [word_gaps(own, decoder.lengths) for own in (given, *(decoder.decode(-own) for own in self.experts[1:]))]
+        means = decoder.token_means(self.measures)
+        margins = [means[:, 1] - given.max(axis=1) / decoder.lengths]  # how ill the best word fits the best states
+        for own in gaps:
+            nearest = -best_first(-own, 4)
+            margins += [nearest[:, :2].sum(axis=1), nearest.mean(axis=1), own.mean(axis=1)]
+        return gaps, np.column_stack([means, np.log(0.002 + np.maximum(np.column_stack(margins), 0))])
 
-    change = np.zeros(len(values), np.float32)
-    change[1:] = np.abs(values[1:] - values[:-1]).mean(axis=1)
-    change[decoder.bounds[:-1]] = 0
-    best_state, spread, motion = decoder.token_means(
-        np.column_stack([stream.frame_scores.max(axis=1), entropy(posteriors), change])
-    ).T
-    top = best_first(scores, 4)
-    rivals = top[..., 1:] if top.shape[-1] > 1 else top
-    margins = top[..., :1] - np.stack([rivals[..., 0], rivals.mean(axis=-1), scores.mean(axis=-1)], axis=-1)
-    gaps = np.column_stack([best_state - top[:, 0, 0], motion, margins.reshape(len(lengths), -1)])
-    measures = np.column_stack([best_state, top[:, 0, 0], spread, np.log(0.02 + np.maximum(gaps, 0))])
-    dead = np.where(lengths > 1, motion < 1e-4, np.ptp(stream.word_scores, axis=1) == 0)
-    return Opinion((scores - top[..., :1]).astype(np.float32), measures, dead)
+
+def word_gaps(scores: Array, lengths: Array) -> Array:
+    return np.minimum(gaps_of(np.maximum(scores, -1e30), lengths[:, None]), FARTHEST).astype(np.float32)
+
+
+def _chances(gaps: Array) -> tuple[Array, Array]:
+    """The posteriors, and the log of how many classes are as good as the best."""
+    chances = np.exp(np.float32(-NATS) * gaps)
+    totals = chances.sum(axis=1)
+    chances *= 1 / totals[:, None]
+    return chances, np.log(totals)
+
+
+def _agreements(chances: Sequence[Array]) -> Array:
+    """`(rows, streams)`: how much more often than by chance a stream names the class that another names, as a log."""
+    total = sum(chances[1:], chances[0])
+    shared = np.column_stack([np.einsum("rc,rc->r", own, total) - np.einsum("rc,rc->r", own, own) for own in chances])
+    return np.log(np.maximum(shared, 0) * total.shape[1] / max(len(chances) - 1, 1) + 0.1)
+
+
+def of_frames(readings: Sequence[Reading], agreement: bool) -> Opinions:
+    """The measures are means over a frame's neighbours, and over its whole token."""
+    segments, reach = readings[0].stream.decoder.segments, readings[0].corrector.lags.max() // 2
+    measures = np.stack([reading.measures for reading in readings], axis=1)
+    if agreement:
+        measures = np.dstack([measures, _agreements([reading.chances for reading in readings])])
+    near = measures[segments.shifted(range(-reach, reach + 1)).T].mean(axis=0)
+    whole = segments.means(measures.reshape(len(measures), -1))[segments.owners].reshape(measures.shape)
+    dead = np.column_stack([reading.dead for reading in readings])[segments.owners]
+    experts = [2 * FRAME_KNEE * np.log1p(gaps / FRAME_KNEE) for reading in readings for gaps in reading.experts]
+    given = [number == 0 for reading in readings for number in range(len(reading.experts))]
+    return Opinions(experts, np.dstack([near, whole]), dead, np.array(given))
+
+
+def of_words(readings: Sequence[Reading], joint: Array | None, agreement: bool, length: bool) -> Opinions:
+    """`joint` is the word scores of the weighed frames."""
+    gaps, own = zip(*(reading.words() for reading in readings), strict=True)
+    lengths = readings[0].stream.decoder.lengths
+    measures = [np.stack(own, axis=1), np.outer(np.log(lengths) * length, np.ones(len(readings)))]
+    measures += [_agreements([_chances(each[-1])[0] for each in gaps])] * agreement
+    experts = [
+        form for each in gaps for own in each for form in (own, (compressed(own) - np.float32(np.log(KNEE))) / 4)
+    ]
+    experts += [] if joint is None else [word_gaps(joint / NATS, lengths)]
+    given = [own is each[0] for each in gaps for own in each for _ in range(2)] + [False] * (joint is not None)
+    return Opinions(
+        experts, np.dstack(measures), np.column_stack([reading.dead for reading in readings]), np.array(given)
+    )

@@ -1,0 +1,162 @@
+"""Corrects a stream's state scores for the confusions that corruption causes.
+
+Under noise, a clean-trained state takes frames from others in ways that repeat. A linear discriminant reads
+the true state from the pattern of all states' scores and from the features, over a few frames around each.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
+from weakref import WeakSet
+
+import numpy as np
+
+from harness import Array, Segments, StreamEvidence
+
+from ..learning import PARTS, typical, with_constant
+from .lessons import Lesson
+
+SCORE_INPUTS, FEATURE_INPUTS = 240, 160
+"""The discriminant's. They are shared out among the frames that it reads."""
+MOST_OF_SCORES = 48
+CONTEXT = (-2.5, -1.25, 0, 1.25, 2.5)
+"""The frames that are read together, as multiples of a state's mean duration."""
+KNEE = 0.15
+"""The share of a typical gap past which gaps are compressed."""
+RIDGE = 0.02
+PRIOR_FRAMES = 20
+"""Draws the means of rarely seen states towards the overall mean."""
+SAMPLE_VALUES = 2_000_000
+"""Principal components are taken from about this many scores, of the first batches with ten times as many."""
+
+
+def gaps_of(scores: Array, scale: Array | float) -> Array:
+    """How far each class lies below its row's best, as a share of `scale`."""
+    gaps = scores.max(axis=1, keepdims=True) - scores
+    gaps *= 1 / scale
+    return gaps
+
+
+def compressed(gaps: Array) -> Array:
+    """Bounds the pull of very low scores, which say little and vary much."""
+    return np.log(gaps + np.float32(KNEE))
+
+
+@dataclass(frozen=True)
+class Components:
+    """Principal ones, of unit variance."""
+
+    centre: Array
+    axes: Array
+
+    @classmethod
+    def of(cls, sample: Array, count: int) -> Self:
+        """By subspace iteration, whose cost is linear in the dimensions."""
+        centre, spread = sample.mean(axis=0), sample.std(axis=0)
+        spread = np.where(spread > 1e-5 * np.abs(centre), spread, np.inf)
+        sample = (sample - centre) / spread
+        basis = np.random.default_rng(0).standard_normal((sample.shape[1], count + 16), dtype=np.float32)
+        for _ in range(3):
+            basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
+        projected = (sample @ basis).astype(np.float64)
+        variances, rotation = np.linalg.eigh(projected.T @ projected / len(sample))
+        axes = basis @ rotation / np.sqrt(np.maximum(variances, 1e-3)) / spread[:, None]
+        return cls(centre, axes[:, -count:].astype(np.float32))
+
+    def __call__(self, values: Array) -> Array:
+        return values @ self.axes - self.centre @ self.axes
+
+
+@dataclass(frozen=True)
+class Corrector:
+    scale: float
+    """The stream's typical gap to its best state."""
+    of_scores: Components
+    of_features: Components
+    lags: Array
+    discriminants: Sequence[Array] = ()
+    """`(inputs, states)`: one, or for each part of the tokens one that has not seen it; or none."""
+
+    @classmethod
+    def of(cls, lessons: Sequence[Lesson], number: int) -> Self:
+        streams, states = (
+            [x.evidence.streams[number] for x in lessons],
+            np.concatenate([x.states[number] for x in lessons]),
+        )
+        step = len(states) * streams[0].decoder.columns // SAMPLE_VALUES + 1
+        scores, features = (
+            np.concatenate([getattr(s, name)[::step] for s in streams]) for name in ("frame_scores", "features")
+        )
+        scale = typical(gaps_of(scores, 1)[:, None]).item()
+        duration = (
+            len(states) / (np.count_nonzero(np.diff(states)) + 1) * any(s.decoder.lengths.max() > 1 for s in streams)
+        )
+        lags = np.unique(np.rint(np.multiply(CONTEXT, duration))).astype(int)
+        of_scores = Components.of(compressed(gaps_of(scores, scale)), min(SCORE_INPUTS // len(lags), MOST_OF_SCORES))
+        return cls(scale, of_scores, Components.of(features, FEATURE_INPUTS // len(lags)), lags)
+
+    def components(self, gaps: Array, features: Array) -> Array:
+        return np.hstack([self.of_scores(compressed(gaps)), self.of_features(features)])
+
+    def inputs(self, components: Array, segments: Segments) -> Array:
+        return with_constant(components.take(segments.shifted(self.lags), axis=0).reshape(len(components), -1))
+
+    def corrected(self, components: Array, segments: Segments, parts: Array | None) -> Array:
+        inputs = self.inputs(components, segments)
+        if parts is None:
+            return inputs @ self.discriminants[0]
+        out = np.empty((len(inputs), len(self.of_scores.centre)), np.float32)
+        for part, discriminant in enumerate(self.discriminants):
+            out[rows] = inputs[rows := parts[segments.owners] == part] @ discriminant
+        return out
+
+
+class Tally:
+    """The sums that a discriminant needs, kept apart for each part of the tokens."""
+
+    def __init__(self, corrector: Corrector) -> None:
+        size = (corrector.of_scores.axes.shape[1] + corrector.of_features.axes.shape[1]) * len(corrector.lags) + 1
+        self.corrector, self.products = corrector, np.zeros((PARTS, size, size))
+        self.by_state = np.zeros((PARTS, len(corrector.of_scores.centre), size))
+
+    def add(self, stream: StreamEvidence, states: Array, parts: Array) -> None:
+        from scipy.sparse import coo_array
+
+        corrector, segments = self.corrector, stream.decoder.segments
+        components = corrector.components(gaps_of(stream.frame_scores, corrector.scale), stream.features)
+        inputs, part = corrector.inputs(components, segments), parts[segments.owners]
+        visited, row_of_frame = np.unique(part * self.by_state.shape[1] + states, return_inverse=True)
+        membership = coo_array((np.ones(len(states), np.float32), (row_of_frame, np.arange(len(states)))))
+        self.by_state.reshape(-1, inputs.shape[1])[visited] += membership.tocsr() @ inputs
+        for index in np.unique(part):
+            self.products[index] += (own := inputs[part == index]).T @ own
+
+    def discriminant(self, without: int | None) -> Array:
+        """`(inputs, states)`: the log-likelihoods of Gaussians with one shared covariance, up to a constant."""
+        kept = np.arange(PARTS) != without
+        products, by_state = self.products[kept].sum(axis=0), self.by_state[kept].sum(axis=0)
+        sums, counts = by_state[:, :-1], by_state[:, -1:]
+        means = sums / (counts + PRIOR_FRAMES)
+        covariance = (products[:-1, :-1] - means.T @ sums) / max(counts.sum(), 1)
+        slopes = np.linalg.solve(covariance + RIDGE * np.eye(len(covariance)), means.T)
+        return np.vstack([slopes, -0.5 * (means.T * slopes).sum(axis=0)]).astype(np.float32)
+
+    def correctors(self) -> tuple[Corrector, ...]:
+        """That of all tokens, and one that knows each part of them only from the others."""
+        found = [self.discriminant(part) for part in (None, *range(PARTS)) if self.products.any()]
+        return replace(self.corrector, discriminants=found[:1]), replace(self.corrector, discriminants=found[1:])
+
+
+def fit_correctors(sample: Iterable[Lesson], correct: bool) -> list[tuple[Corrector, ...]]:
+    """`Tally.correctors` of each stream. A batch that several conditions leave the same counts once."""
+    lessons, first, seen = iter(sample), list[Lesson](), WeakSet[StreamEvidence]()
+    while sum(lesson.size for lesson in first) < 10 * SAMPLE_VALUES and (lesson := next(lessons, None)):
+        first.append(lesson)
+    tallies = [Tally(Corrector.of(first, number)) for number in range(len(first[0].states))]
+    for lesson in chain(first, lessons):
+        for tally, stream, states in zip(tallies, lesson.evidence.streams, lesson.states, strict=True):
+            if correct and stream not in seen:
+                seen.add(stream)
+                tally.add(stream, states, lesson.parts)
+    return [tally.correctors() for tally in tallies]

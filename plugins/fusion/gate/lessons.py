@@ -1,0 +1,95 @@
+"""What the gate learns from: one pass over the examples, and a sample of them with some made harder."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from harness import Array, Evidence, Examples
+
+from ..learning import parts_of
+
+KEPT_VALUES = 100_000_000
+"""The weights are fitted on batches with about this many frame scores."""
+DEAD, SWAPPED = 0.06, 0.1
+"""These shares of the tokens come again, with one stream dead or taken from elsewhere."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    evidence: Evidence
+    labels: Array
+    states: Sequence[Array]
+    """For each stream, `(frames,)` the true state."""
+
+    @property
+    def parts(self) -> Array:
+        return parts_of(self.evidence)
+
+    @property
+    def size(self) -> int:
+        return sum(stream.frame_scores.size + stream.features.size for stream in self.evidence.streams)
+
+
+class Sample:
+    """Iterating over it gives every batch once. It keeps a random few."""
+
+    def __init__(self, examples: Examples) -> None:
+        self._examples, self._rng = examples, np.random.default_rng(examples.seed)
+        self._kept: list[tuple[float, int, Lesson]] = []
+
+    def __iter__(self) -> Iterator[Lesson]:
+        lesson, room = None, KEPT_VALUES
+        for number, (evidence, labels) in enumerate(self._examples):
+            if lesson and _is_copy(evidence, lesson.evidence):  # the clean original aligns far better
+                lesson = replace(lesson, evidence=evidence, labels=labels)
+            else:
+                lesson = Lesson(evidence, labels, _aligned(evidence, labels))
+            heapq.heappush(self._kept, (self._rng.random(), number, lesson))
+            room -= lesson.size
+            while room < 0 and len(self._kept) > 1:
+                room += heapq.heappop(self._kept)[2].size
+            yield lesson
+
+    def lessons(self) -> list[Lesson]:
+        kept = [lesson for _, _, lesson in self._kept]
+        return kept + [found for lesson in kept if (found := _made_harder(lesson, self._rng))]
+
+
+def _is_copy(one: Evidence, other: Evidence) -> bool:
+    """Only tokens of different lengths can be told by them."""
+    lengths = [[stream.decoder.lengths.tolist() for stream in evidence.streams] for evidence in (one, other)]
+    return lengths[0] == lengths[1] and len(set(lengths[0][0])) > 2 and np.array_equal(parts_of(one), parts_of(other))
+
+
+def _aligned(evidence: Evidence, labels: Array) -> list[Array]:
+    if evidence.shared_states:
+        return [evidence.decoder.best_path(evidence.frame_scores.sum(axis=0), labels)] * len(evidence.streams)
+    return [stream.decoder.best_path(stream.frame_scores, labels) for stream in evidence.streams]
+
+
+def _made_harder(lesson: Lesson, rng: np.random.Generator) -> Lesson | None:
+    if not len(tokens := np.flatnonzero(rng.random(len(lesson.labels)) < DEAD + SWAPPED)):
+        return None
+    evidence, streams, states = lesson.evidence.take(tokens), [], []
+    victims, alive = (
+        rng.integers(len(evidence.streams), size=len(tokens)),
+        rng.random(len(tokens)) > DEAD / (DEAD + SWAPPED),
+    )
+    for number, (stream, whole) in enumerate(zip(evidence.streams, lesson.evidence.streams, strict=True)):
+        segments, rows = whole.decoder.segments.take(tokens)
+        hit = (victims == number)[segments.owners]
+        # Half start where another token does, so that its pauses are in the usual places.
+        starts = np.where(
+            rng.random(len(tokens)) < 0.5,
+            rng.choice(whole.decoder.bounds[:-1], len(tokens)),
+            rng.integers(len(whole.frame_scores), size=len(tokens)),
+        )
+        elsewhere = (starts[segments.owners] + segments.positions)[hit]
+        changed = {name: getattr(stream, name).copy() for name in ("features", "frame_scores")}
+        for name, values in changed.items():
+            values[hit] = getattr(whole, name).take(elsewhere, axis=0, mode="wrap") * alive[segments.owners][hit, None]
+        streams.append(replace(stream, **changed))
+        states.append(lesson.states[number][rows])
+    return Lesson(Evidence(streams, evidence.groups), lesson.labels[tokens], states)
