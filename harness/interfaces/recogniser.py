@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Protocol, TypeAlias
+from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
 from pydantic import Field
 
@@ -57,6 +57,9 @@ class TrainingData:
     framings: Mapping[str, Framing]
     """By stream: those that share this recogniser's states, or else just one."""
     batches: Callable[[Sequence[str]], Iterator[Labelled]]
+    like: Any = None
+    """For sentences' development models: the model that they stand in for. Give them its states, as a rule that is
+    fitted on theirs will meet those."""
 
     @property
     def streams(self) -> list[str]:

@@ -53,16 +53,17 @@ class Training:
     def learns(self, team: Team) -> bool:
         return self.plan.extraction.streams[team[0]].recogniser.learns
 
-    def model_key(self, groups: Groups, team: Team) -> str:
+    def model_key(self, groups: Groups, team: Team, like: Groups = ()) -> str:
         extraction, vocabulary = self.plan.extraction, self.plan.vocabulary[: self.plan.modelled]
         streams = [(extraction.streams[s].name, repr(extraction.layouts[s])) for s in team]
-        data = self.data_key(groups, team) if self.learns(team) else code_of("pipeline", "search")
+        data = (self.data_key(groups, team), like) if self.learns(team) else code_of("pipeline", "search")
         recogniser, task = extraction.streams[team[0]].recogniser, extraction.signals.inventory.scoring.task
         return "models-" + digest(recogniser.cache_key, task, vocabulary, streams, data)
 
-    def recognition(self, groups: Groups) -> Recognition:
+    def recognition(self, groups: Groups, like: Groups = ()) -> Recognition:
+        """`like` is the groups of the models whose states these must have."""
         plan, extraction = self.plan, self.plan.extraction
-        models = {stream: model for team in self.teams for model in [self.model(groups, team)] for stream in team}
+        models = {stream: model for team in self.teams for model in [self.model(groups, team, like)] for stream in team}
         streams, vocabulary = range(len(extraction.streams)), plan.vocabulary[: plan.modelled]
         trained = np.bincount(plan.labels_of(groups), minlength=plan.modelled) > 0
         truths = (plan.truths[shard] for shard in plan.shards_of(groups))
@@ -73,7 +74,7 @@ class Training:
             extraction.streams, extraction.layouts, transforms, [models[s] for s in streams], trained, grammar
         )
 
-    def model(self, groups: Groups, team: Team) -> Model:
+    def model(self, groups: Groups, team: Team, like: Groups = ()) -> Model:
         """A pretrained one is not stored: it may be large, and `fit` only loads it."""
         extraction = self.plan.extraction
         recogniser, task = extraction.streams[team[0]].recogniser, extraction.signals.inventory.scoring.task
@@ -81,13 +82,14 @@ class Training:
         def fit() -> Model:
             framings = {extraction.streams[stream].name: extraction.layouts[stream].framing for stream in team}
             batches = partial(self._batches, groups if recogniser.learns else ())
-            data = TrainingData(task, self.plan.vocabulary[: self.plan.modelled], framings, batches)  # type: ignore[arg-type]
+            pattern = self.model(like, team) if like and recogniser.learns else None
+            data = TrainingData(task, self.plan.vocabulary[: self.plan.modelled], framings, batches, pattern)  # type: ignore[arg-type]
             with blamed_on(f"The recogniser {recogniser.spec} failed to fit"):
                 if not callable(getattr(model := recogniser.fit(data, extraction.signals.seed), "score", None)):
                     raise TypeError(f"fit must return a model with a score method, not {type(model).__name__}")
             return model
 
-        key = self.model_key(groups, team)
+        key = self.model_key(groups, team, like)
         if recogniser.learns:
             return self.cache.get(key, fit)
         return _PRETRAINED[key] if key in _PRETRAINED else _remember(key, fit())

@@ -1,9 +1,8 @@
 """Feature streams."""
 
-from .dct import Dct, MotionHistory, RajavelDct
+from .dct import Dct, MotionHistory, Pixels, RajavelDct
 from .lda import DctLda, MfccLda
 from .mfcc import Filterbank, Mfcc, RajavelMfcc
-from .pixels import Pixels
 from .precomputed import Precomputed
 
 __all__ = [

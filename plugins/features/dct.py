@@ -1,5 +1,6 @@
 """Lip features from the discrete cosine transform of the mouth box."""
 
+from abc import abstractmethod
 from functools import cache, lru_cache
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import Field
 from harness import BOX_HEIGHT, BOX_WIDTH, Array, Features, Frames, Video
 
 from .common import Normalisation, normalised, shifted, spoken_range
+from .steadying import steadied
 
 SIDE = 16
 SPLINE_CONTEXT = 8
@@ -15,20 +17,21 @@ SPLINE_CONTEXT = 8
 BLOCK_FRAMES = 128
 
 
-def thumbnails(boxes: Array, down: int = BOX_HEIGHT // SIDE, across: int = BOX_WIDTH // SIDE) -> Array:
-    """From `(frames, 48, 64)` pixels to the means of blocks, which by default are 16 by 16."""
-    out = np.empty((len(boxes), BOX_HEIGHT // down, BOX_WIDTH // across), np.float32)
+def thumbnails(boxes: Array) -> Array:
+    """From `(frames, 48, 64)` pixels to `(frames, 16, 16)` means of blocks."""
+    down, across = BOX_HEIGHT // SIDE, BOX_WIDTH // SIDE
+    out = np.empty((len(boxes), SIDE, SIDE), np.float32)
     for start in range(0, len(boxes), BLOCK_FRAMES):
         block = boxes[start : start + BLOCK_FRAMES]
         rows = sum((block[:, row::down] for row in range(1, down)), block[:, ::down].astype(np.uint16))
         sums = rows.astype(np.float32).reshape(-1, BOX_WIDTH) @ _column_sums(across)
-        out[start : start + BLOCK_FRAMES] = sums.reshape(-1, *out.shape[1:]) / (down * across)
+        out[start : start + BLOCK_FRAMES] = sums.reshape(-1, SIDE, SIDE) / (down * across)
     return out
 
 
 @cache
 def _column_sums(across: int) -> Array:
-    return np.repeat(np.eye(BOX_WIDTH // across, dtype=np.float32), across, axis=0)
+    return np.repeat(np.eye(SIDE, dtype=np.float32), across, axis=0)
 
 
 def triangle_dct(pictures: Array, triangle: int) -> Array:
@@ -58,7 +61,34 @@ def _spline_taps(count: int, ratio: float) -> tuple[Array, Array]:
     return mirrored[position.astype(int)[:, None] + np.arange(4)], weights
 
 
-class Dct(Features):
+class Splined(Features):
+    """A cubic spline takes each picture's values to `rate` frames a second, and its derivative gives the deltas."""
+
+    acts_on = Video
+    cheap = True
+
+    rate: float = Field(default=100, ge=1, le=1000, description="Frames per second of the result.")
+    normalise: Normalisation = "variance"
+
+    @abstractmethod
+    def statics(self, boxes: Array) -> Array:
+        """From `(frames, 48, 64)` luminance to `(frames, values)`."""
+
+    def extract(self, signal: Video, spans: Array) -> Frames:
+        from scipy.ndimage import spline_filter1d
+
+        wanted = spoken_range(spans, signal.rate, len(signal), SPLINE_CONTEXT)
+        statics = self.statics(signal.box[wanted])
+        # Filtering the change alone keeps a still picture's features exactly still.
+        coefficients = spline_filter1d(statics - statics[0], axis=0, output=np.float32, mode="mirror")
+        indices, weights = _spline_taps(len(statics), self.rate / signal.rate)
+        values = weights @ coefficients[indices]
+        values[:, 0] += statics[0]
+        frames = Frames(values.reshape(len(values), -1), self.rate, wanted.start / signal.rate)
+        return normalised(frames, spans, self.normalise)
+
+
+class Dct(Splined):
     """Low-frequency DCT coefficients of the mouth. The defaults give the 30 of Stewart et al. 2014.
 
     The box is scaled to 16x16, and a triangle of its DCT-II is kept. A cubic spline takes these to `rate`
@@ -67,25 +97,24 @@ class Dct(Features):
 
     name = "dct"
     revision = 1
-    acts_on = Video
-    cheap = True
 
     triangle: int = Field(default=5, ge=1, le=SIDE, description="The side of the triangle of coefficients.")
-    rate: float = Field(default=100, ge=1, le=1000, description="Frames per second of the result.")
-    normalise: Normalisation = "variance"
 
-    def extract(self, signal: Video, spans: Array) -> Frames:
-        from scipy.ndimage import spline_filter1d
+    def statics(self, boxes: Array) -> Array:
+        return triangle_dct(thumbnails(boxes), self.triangle)
 
-        wanted = spoken_range(spans, signal.rate, len(signal), SPLINE_CONTEXT)
-        statics = triangle_dct(thumbnails(signal.box[wanted]), self.triangle)
-        # Filtering the change alone keeps a still picture's features exactly still.
-        coefficients = spline_filter1d(statics - statics[0], axis=0, output=np.float32, mode="mirror")
-        indices, weights = _spline_taps(len(statics), self.rate / signal.rate)
-        values = weights @ coefficients[indices]
-        values[:, 0] += statics[0]
-        frames = Frames(values.reshape(len(values), -1), self.rate, wanted.start / signal.rate)
-        return normalised(frames, spans, self.normalise)
+
+class Pixels(Splined):
+    """The mouth box scaled to 16x16 pixels, with their deltas, for networks."""
+
+    name = "pixels"
+    revision = 1
+
+    rate: float = Field(default=50, ge=1, le=1000, description="Frames per second of the result.")
+    steady: bool = Field(default=True, description="Register pictures that shake onto their mean.")
+
+    def statics(self, boxes: Array) -> Array:
+        return thumbnails(steadied(boxes) if self.steady else boxes).reshape(len(boxes), -1)
 
 
 class RajavelDct(Features):

@@ -121,7 +121,7 @@ class Filterbank(Features):
     cheap = True
 
     bands: int = Field(default=32, ge=2, le=128, description="Mel filters.")
-    stack: int = Field(default=4, ge=1, le=20, description="Hundredths of a second in a frame.")
+    stack: int = Field(default=2, ge=1, le=20, description="Hundredths of a second in a frame.")
     normalise: Normalisation = "variance"
 
     def extract(self, signal: Audio, spans: Array) -> Frames:

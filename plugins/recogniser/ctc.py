@@ -33,9 +33,9 @@ MARGIN = 2
 """Frames beside an isolated word, into which its labels may stray. Any other label is free there."""
 WINDOW_SECONDS, OVERLAP_SECONDS = 20, 2
 ENGLISH = (
-    "a ay,b be bee,c see sea,d de dee,e ee,f ef eff,g gee,h aitch,i eye,j jay,k kay,l el ell,m em,n en,o oh owe,p pe pee pea,"
-    "q cue queue,r are ar,s es ess,t tea tee,u you,v ve vee,x ex,y why,z zed zee,two to too,four for,one won,eight ate,"
-    "0 zero oh,1 one,2 two,3 three,4 four,5 five,6 six,7 seven,8 eight,9 nine"
+    "a ay,b be bee,c see sea,d de dee,e ee,f ef eff,g gee,h aitch,i eye,j jay,k kay,l el ell,m em,n en,o oh owe,"
+    "p pe pee pea,q cue queue,r are ar,s es ess,t tea tee,u you,v ve vee,x ex,y why,z zed zee,"
+    "two to too,four for,one won,eight ate,0 zero oh,1 one,2 two,3 three,4 four,5 five,6 six,7 seven,8 eight,9 nine"
 )
 """Words that a model may write otherwise."""
 

@@ -143,6 +143,8 @@ def count_states(data: TrainingData, spans: Sequence[Spans]) -> Array:
     framing = data.framings[data.streams[0]]
     if data.task == "words":
         return np.full(len(data.vocabulary), framing.shortest)
+    if data.like:
+        return data.like.topology.states
     lengths, labels = (np.concatenate([getattr(own, name) for own in spans]) for name in ("lengths", "labels"))
     by_word = Segments(np.bincount(labels, minlength=len(data.vocabulary) + 1)).split(lengths[labels.argsort()])
     medians = np.array([np.median(own) if len(own) else 0 for own in by_word[:-1]])

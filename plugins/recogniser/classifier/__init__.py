@@ -1,6 +1,6 @@
 """Classifies a summary of each token."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,7 +99,9 @@ class ClassifierModel:
 
     def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
         inputs = (summarise(frames, segments, self.single) - self.centre) * self.scale
-        return StreamEvidence.of_items(stream, log_posterior(self.sharpness * self.scorer(inputs)))
+        return replace(
+            StreamEvidence.of_items(stream, log_posterior(self.sharpness * self.scorer(inputs))), features=inputs
+        )
 
 
 def _known() -> dict[str, Any]:

@@ -20,7 +20,7 @@ VARIANCE_FLOOR = 0.2
 
 def word_spans(data: TrainingData, flat_start: bool) -> list[Spans]:
     """For each clean batch. A flat start follows the first stream: lips move before a word is heard."""
-    clean = replace(data, batches=lambda streams: (batch for batch in data.batches(streams) if batch.clean))
+    clean = replace(data, like=None, batches=lambda streams: (batch for batch in data.batches(streams) if batch.clean))
     if data.task == "sentences" and (flat_start or any(np.isnan(batch.times).any() for batch in clean)):
         return _flat_start(clean.of(data.streams[0]))
     return [Spans.given(batch, data) for batch in clean]

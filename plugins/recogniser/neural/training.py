@@ -22,12 +22,14 @@ STEP_FRAMES = 512
 SHUFFLED_VALUES = 50_000_000
 """Tokens are shuffled this many values at a time, which bounds the memory."""
 HELD_OUT_EVERY, MOST_HELD_OUT = 10, 200
-CLEAN_SHARE = 0.4
-LEARNING_RATE, WARM_UP_STEPS, WEIGHT_DECAY, SMOOTHING = 3e-3, 50, 0.05, 0.1
+CLEAN_SHARE = 0.5
+LEARNING_RATE, WARM_UP_STEPS, SMOOTHING = 3e-3, 50, 0.05
 AVERAGED_SHARE = 0.1
 """The running average spans about this share of the steps so far."""
-PATIENCE = 8
-MIXUP, NOISE = 0.4, 0.0
+PATIENCE = 15
+MIXUP = 0.4
+WHITENING = 0.3
+"""The power of its variance by which each principal component is divided."""
 
 
 class Token(NamedTuple):
@@ -52,9 +54,12 @@ def train(
         torch.manual_seed(seed)
         network = _standardising(Network(shape, held_out[0].frames.shape[1]), data).to(device)
         average = deepcopy(network).eval()
-        optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+        optimiser = torch.optim.AdamW(
+            network.parameters(), LEARNING_RATE, weight_decay=network.restraint.weight_decay, fused=True
+        )
         tracked = [
-            [value for value in own.state_dict().values() if value.is_floating_point()] for own in (average, network)
+            [value for name, value in own.state_dict().items() if "." in name and value.is_floating_point()]
+            for own in (average, network)
         ]
         step, best, best_epoch, weights = 0, np.inf, 0, {}
         for epoch in range(epochs):
@@ -82,12 +87,18 @@ def train(
 def _standardising(network: Network, data: TrainingData) -> Network:
     (stream,) = data.streams
     sample = np.concatenate(
-        [batch.frames[stream][:: len(batch.frames[stream]) // 200 + 1].copy() for batch in data if batch.clean]
+        [batch.frames[stream][:: len(batch.frames[stream]) // 1000 + 1].copy() for batch in data if batch.clean]
     )
-    spread = sample.std(axis=0)
-    network.centre, network.scale = (
-        torch.tensor(sample.mean(axis=0)),
-        torch.tensor(1 / np.where(spread > 1e-6, spread, 1)),
+    spread = np.where((spread := sample.std(axis=0)) > 1e-6, spread, 1)
+    axes = np.eye(len(spread))
+    if len(spread) > network.axes.shape[1]:
+        variances, axes = (
+            values[..., -network.axes.shape[1] :] for values in np.linalg.eigh(np.cov((sample / spread).T))
+        )
+        gains = (np.maximum(variances, 0) + 1e-3) ** -WHITENING
+        axes *= gains / np.sqrt(np.mean(variances * gains**2) + 1e-9)
+    network.centre, network.axes = (
+        torch.tensor(v, dtype=torch.float32) for v in (sample.mean(axis=0), axes / spread[:, None])
     )
     return network
 
@@ -130,7 +141,7 @@ def _loss(network: Network, tokens: Sequence[Token], rng: np.random.Generator | 
     )
     segments = Segments([len(token.frames) for token in tokens])
     shares = [(1.0, targets)]
-    if rng is not None and MIXUP:
+    if rng is not None:
         other, share = (
             np.roll(np.arange(len(tokens)), 1)[segments.owners],
             max(draw := rng.beta(MIXUP, MIXUP), 1 - draw),
