@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from harness.api.run import run
-from harness.data.corpora import open_corpus
+from harness.data.corpora import open_corpus, title_of
 from harness.errors import UserError
 from harness.files import atomic_write, require_writable
 from harness.interfaces.corpus import Corpus
@@ -57,10 +57,11 @@ def reproduce(
     require_writable(folder, "output folder", "--out")
     runner = _Runner({"leaderboard": folder / "results", **options, "plugins": plugins})
     findings, runs = reproduction.reproduce(runner), runner.runs
-    protocol = describe_protocol(runs[0].select(["corpus", "synthetic", "words", "tokens", "split"]).to_pylist()[0])
-    data = {name: runs[0][name][0].as_py() for name in ("corpus", "synthetic")}
-    claims = pa.Table.from_pylist([{**asdict(claim), **data} for claim in findings.claims])
-    claims = with_notes(claims, [protocol, TestSet.of(runs[0]).clusters.description, READING])
+    first = runs[0].select(["corpus", "synthetic", "words", "tokens", "split"]).to_pylist()[0]
+    data = {"corpus": title_of(corpus := runner.corpus), "synthetic": corpus.synthetic}
+    usual = describe_protocol(first), TestSet.of(runs[0]).clusters.description, READING
+    protocol, *notes = [f"{data['corpus']}, {findings.protocol}"] if findings.protocol else usual
+    claims = with_notes(pa.Table.from_pylist([asdict(claim) | data for claim in findings.claims]), [protocol, *notes])
 
     for name, figure in findings.figures.items():
         figure.supxlabel(printable(protocol), fontsize=6.5, color="0.35", parse_math=False)

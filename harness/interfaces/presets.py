@@ -88,6 +88,8 @@ class Findings:
     figures: Mapping[str, "Figure"]
     tables: Mapping[str, Sequence[Mapping[str, Any]]]
     claims: Sequence[Claim]
+    protocol: str = ""
+    """How the data were split and the intervals made, if that was not as in a plain run."""
 
 
 class Reproduction(Plugin):

@@ -2,6 +2,7 @@
 
 from harness import hookimpl
 
+from .ecml2024 import Ecml2024Experiments
 from .rajavel2010 import Rajavel2010Experiments
 from .stewart2014 import Stewart2014Experiments
 from .suites import Core, Rajavel2010Suite, Stewart2014Suite, Unseen
@@ -9,6 +10,7 @@ from .systems import Neural, Rajavel2010, Robust, Sensors, Stewart2014
 
 __all__ = [
     "Core",
+    "Ecml2024Experiments",
     "Neural",
     "Rajavel2010",
     "Rajavel2010Experiments",
