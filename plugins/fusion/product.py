@@ -54,8 +54,8 @@ class Fixed(LikelihoodRule):
 class FixedFit(LikelihoodRule):
     """The fixed exponents that make the fewest errors on development data.
 
-    Of equally good ones, it takes those nearest to equal weights. For sentences, it judges them on each
-    token's candidates.
+    Of equally good ones, it takes those nearest to equal weights. For sentences, it judges them on the
+    streams' own scores for each token's candidates.
     """
 
     name = "fixed-fit"
@@ -65,28 +65,24 @@ class FixedFit(LikelihoodRule):
     rescale: bool = Field(default=True, description="Space the values for streams of equal median gap to their best.")
 
     def fit(self, examples: Examples) -> Fixed:
-        grid, errors = np.empty(0), np.zeros(1)
+        judge = self if examples.fixed_classes else self.model_copy(update={"level": "word"})
+        even, grid, errors = np.empty(0), np.empty(0), np.zeros(1)
         for evidence, labels in examples:
-            scores, costs = self.inputs(evidence), evidence.costs(labels)
+            scores, costs = judge.inputs(evidence), evidence.costs(labels)
             if not len(grid):
-                steps = next(
-                    n
-                    for n in range(self.weights, 1, -1)
-                    if n == 2 or lattice_size(len(scores), n) <= max(self.weights, MOST_TRIED)
-                )
-                even = lattice(len(scores), steps)
-                grid = (
-                    even / typical((scores.max(axis=2, keepdims=True) - scores).swapaxes(0, 1)).T
-                    if self.rescale
-                    else even
-                )
-                grid = grid / grid.sum(axis=1, keepdims=True)
-            decisions = np.array(
-                [self.decoded(evidence, weighted_sum(weights, scores)).argmax(axis=1) for weights in grid]
-            )
-            errors = errors + costs[np.arange(len(labels)), decisions].sum(axis=1)
+                even, grid = self._grids(scores)
+            decisions = [judge.decoded(evidence, weighted_sum(weights, scores)).argmax(axis=1) for weights in grid]
+            errors = errors + costs[np.arange(len(labels)), np.array(decisions)].sum(axis=1)
         best = grid[np.lexsort(((even**2).sum(axis=1), errors))[0]]
         return Fixed(exponents=tuple(best.tolist()), per_dimension=self.per_dimension, level=self.level)
+
+    def _grids(self, scores: Array) -> tuple[Array, Array]:
+        """`(weightings, streams)`: evenly spaced exponents, and those to try."""
+        most = max(self.weights, MOST_TRIED)
+        steps = next(n for n in range(self.weights, 1, -1) if n == 2 or lattice_size(len(scores), n) <= most)
+        even = lattice(len(scores), steps)
+        grid = even / typical((scores.max(axis=2, keepdims=True) - scores).swapaxes(0, 1)).T if self.rescale else even
+        return even, grid / grid.sum(axis=1, keepdims=True)
 
 
 class Oracle(FixedFit):
