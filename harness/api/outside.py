@@ -17,7 +17,7 @@ from harness.data.transcript_tables import Transcripts, holds_sentences, transcr
 from harness.errors import UserError, suggest
 from harness.evaluation.provider import as_flags
 from harness.evaluation.rows import Fitting
-from harness.evaluation.saved_scores import has_log_scores
+from harness.evaluation.saved_scores import SCALE_KEY, SYNTHETIC_KEY, marks_of
 from harness.evaluation.tables import Naming
 from harness.files import existing_path
 from harness.interfaces.corruption import CLEAN
@@ -50,6 +50,8 @@ def read_outside(
     paths = [] if isinstance(given, Mapping) else _paths(given)
     extras = {key: existing_path(path, key) for key, path in (("reference", reference), ("alphabet", alphabet)) if path}
     sheets = [read_any(path) for path in paths]
+    marks = list(map(marks_of, paths))
+    synthetic = synthetic or any(SYNTHETIC_KEY in own for own in marks)
     data: Scores | Transcripts
     if any(map(holds_sentences, sheets)):
         if mixed := [sheet.name for sheet in sheets if not holds_sentences(sheet)]:
@@ -58,7 +60,7 @@ def read_outside(
             references = read_any(extras["reference"])
             sheets = [with_references(sheet, references, path) for sheet, path in zip(sheets, paths, strict=True)]
         scoring = Scoring("sentences", count=count, normalise=normalise)
-        scale = scale or ("log" if all(map(has_log_scores, paths)) else None)
+        scale = scale or ("log" if all(SCALE_KEY in own for own in marks) else None)
         data = transcripts_from_sheets(sheets, paths, normalise, scale, extras.get("alphabet"))
         scales = stream_scales(scale, data.streams)
     else:
@@ -67,7 +69,7 @@ def read_outside(
             table = scores_from_arrays(given, labels, classes, speakers, parts)
         else:
             table = scores_from_sheets(sheets, paths, None if classes is None else list(map(str, classes)))
-        saved = [sheet for sheet, path in zip(sheets, paths, strict=True) if has_log_scores(path)]
+        saved = [sheet for sheet, own in zip(sheets, marks, strict=True) if SCALE_KEY in own]
         scales = {stream: "log" for sheet in saved for stream in sheet.text(sheet.find("stream")).unique().to_pylist()}
         scales = {
             **(usual_scales or {}),

@@ -1,6 +1,6 @@
 """Writes each stream's scores for the test tokens, in the form that `fuse` reads."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from harness.files import atomic_write, require_writable
 from harness.interfaces.plugin import Plugin
 from harness.tables.headers import column_key
 
-SCALE_KEY = b"streamfuse.scale"
+SCALE_KEY, SYNTHETIC_KEY = b"streamfuse.scale", b"streamfuse.synthetic"
 
 
 def check_destination(path: Path, seeds: int) -> None:
@@ -27,11 +27,11 @@ def check_destination(path: Path, seeds: int) -> None:
     require_writable(path.parent, "folder", "--save-scores")
 
 
-def has_log_scores(path: Path) -> bool:
-    """Whether a run wrote the file, which then needs no --scale."""
+def marks_of(path: Path) -> Mapping[bytes, bytes]:
+    """What a run has noted in the file, if one wrote it."""
     import pyarrow.parquet as pq
 
-    return path.suffix.lower() == ".parquet" and SCALE_KEY in (pq.read_schema(path).metadata or {})
+    return (pq.read_schema(path).metadata or {}) if path.suffix.lower() == ".parquet" else {}
 
 
 @dataclass
@@ -51,6 +51,7 @@ class ScoreWriter:
         provider.prepare(workers, {part: set(self.evaluation.conditions) for _, part in tasks})
         prefix = "score_" * any(column_key(word) in (*ROLES, "hypothesis", "posteriors") for word in origin.vocabulary)
         tokens = {name: pa.array(origin.tokens[name]) for name in ("id", "label", "speaker")}
+        marks = {SCALE_KEY: b"log"} | ({SYNTHETIC_KEY: b"true"} if origin.columns["synthetic"] else {})
         with atomic_write(path) as file:
             for first in range(0, len(tasks), 4 * workers.jobs):  # a few at a time, which bounds the memory
                 for found in workers.map("Saving scores", self.score, tasks[first : first + 4 * workers.jobs]):
@@ -60,7 +61,7 @@ class ScoreWriter:
                         )
                         named = {"stream": pa.repeat(stream, len(rows)), "condition": pa.repeat(condition, len(rows))}
                         own = {name: column.take(start + rows) for name, column in tokens.items()}
-                        table = pa.table(own | named | columns, metadata={SCALE_KEY: b"log"})
+                        table = pa.table(own | named | columns, metadata=marks)
                         writer = writer or pq.ParquetWriter(file, table.schema)
                         writer.write_table(table)
                     start += len(values)
