@@ -10,7 +10,11 @@ from .api.export import corrupted as corrupted
 from .api.export import export_corpus as export_corpus
 from .api.figures import plot as plot
 from .api.figures import write_report as write_report
+from .api.fit import fit as fit
 from .api.fuse import fuse as fuse
+from .api.model import FittedModel as FittedModel
+from .api.model import apply as apply
+from .api.model import load as load
 from .api.reproduce import reproduce as reproduce
 from .api.run import run as run
 from .authoring.catalogue import list_plugins as list_plugins

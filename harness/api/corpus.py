@@ -15,7 +15,7 @@ import pyarrow as pa
 from harness.api.experiment import Experiment
 from harness.data.corpora import title_of
 from harness.data.inventory import Inventory, take_inventory
-from harness.errors import UserError
+from harness.errors import UserError, with_options
 from harness.evaluation.rules import RuleChoice
 from harness.execution.cache import Cache
 from harness.execution.workers import Progress, open_workers
@@ -46,7 +46,7 @@ def check_corpus(
     The table's notes describe the speakers, words, durations and split.
     """
     registry = Registry(plugins)
-    experiment = Experiment.of(registry, corpus, **options)
+    experiment = with_options(Experiment.of, registry, corpus, **options)
     title, refusal = title_of(experiment.corpus), None
     with open_workers(Cache(cache), registry, jobs, progress=progress) as workers, _warnings() as warnings:
         inventory = take_inventory(experiment.corpus, experiment.scoring, workers)
@@ -120,7 +120,7 @@ def preview_corpus(
     from harness.report.preview import Sample, draw_preview
 
     registry = Registry(plugins)
-    experiment = Experiment.of(registry, corpus, **options)
+    experiment = with_options(Experiment.of, registry, corpus, **options)
     asked = max(len(choose_conditions(registry, experiment.noise)) - 1, 1)
     check_image_path(Path(out))
     if not (1 <= count <= MAX_PREVIEW_ROWS and asked <= MAX_PREVIEW_ROWS):
@@ -153,7 +153,7 @@ def get_corpus(
     plugins: Sequence[str | Path] = (),
     progress: Progress | None = None,
 ) -> Path:
-    """Download a public corpus into `out`, by default a folder of its name. `talkers` is for those that come in parts."""
+    """Download a public corpus into `out`, by default a folder of its name. `talkers` chooses among its parts."""
     plugin, folder = Registry(plugins).find(Corpus, name), Path(out or name)
     require_writable(folder, "folder", "--out")
     return plugin.download(folder, [str(talker) for talker in talkers], progress or (lambda *_: None))

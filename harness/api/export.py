@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from harness.api.experiment import Experiment
 from harness.arrays import Array
-from harness.data.folds import seeds_of
+from harness.data.folds import one_seed
 from harness.digests import digest
-from harness.errors import UserError
+from harness.errors import with_options
 from harness.execution.cache import Cache
 from harness.execution.workers import Progress, Workers, open_workers
 from harness.files import atomic_folder, atomic_write
@@ -111,14 +111,13 @@ def _save(signal: Signal, path: Path) -> None:
 
 
 def _exporter(experiment: Experiment, seed: int | str, workers: Workers) -> _Exporter:
-    if len(seeds := seeds_of(seed)) > 1:
-        raise UserError("An export takes one seed. Run the command once for each.")
+    seed = one_seed(seed, "An export")
     inventory = experiment.inventory(workers)
-    split = inventory.split(experiment.splitting, seeds[0])
+    split = inventory.split(experiment.splitting, seed)
     tester = {group: number for number, fold in enumerate(split.folds) for group in fold.test}
     folds = {index: tester.get(group) for index, group in zip(inventory.usable, split.groups, strict=True)}
     return _Exporter(
-        Signals(inventory, experiment.system.settings.sample_rate, seeds[0]),
+        Signals(inventory, experiment.system.settings.sample_rate, seed),
         experiment.conditions(inventory.streams),
         folds,
     )
@@ -136,7 +135,7 @@ def corrupted(
 ) -> Iterator[Corrupted]:
     """Each recording under each condition. `options` are `run`'s: noise, suite, task, words, features, folds, split."""
     registry = Registry(plugins)
-    experiment = Experiment.of(registry, corpus, **options)
+    experiment = with_options(Experiment.of, registry, corpus, **options)
     with open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
         exporter = _exporter(experiment, seed, workers)
     return (found for index in exporter.folds for found, _ in exporter.versions(index))
@@ -157,7 +156,7 @@ def export_corpus(
     import pyarrow.parquet as pq
 
     registry = Registry(plugins)
-    experiment = Experiment.of(registry, corpus, **options)
+    experiment = with_options(Experiment.of, registry, corpus, **options)
     with atomic_folder(Path(out)) as folder, open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
         exporter = _exporter(experiment, seed, workers)
         indices = list(exporter.folds)

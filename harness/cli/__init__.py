@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from harness.cli import boards, cache, corpus, plugin, run
+from harness.cli import boards, cache, corpus, models, plugin, run
 from harness.cli.console import MessageHandler, say
 from harness.errors import UserError
 from harness.execution.helpers import stop_helpers
@@ -17,7 +17,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for commands in (run.app, boards.app):
+for commands in (run.app, boards.app, models.app):
     app.add_typer(commands)
 app.add_typer(plugin.app, name="plugin")
 app.add_typer(corpus.app, name="corpus")

@@ -34,7 +34,9 @@ class Split:
     """Whether no test speaker is trained or fitted on, so that the results speak of new speakers."""
 
     def final(self) -> "Split":
-        """For a system that is put to use: its models learn from all groups, and nothing is tested."""
+        """For a system that is put to use. Nothing is tested, and only the data's own test part is left out."""
+        if len(self.folds) == 1:
+            return replace(self, folds=[replace(self.folds[0], test=())])
         everything = tuple(sorted(set(self.groups)))
         return replace(self, folds=[Fold(everything, (), _inner(everything))])
 
@@ -85,6 +87,12 @@ def seeds_of(seed: int | str | Sequence[int]) -> list[int]:
     if not 0 < len(texts) <= MAX_SEEDS or not all(text.isdecimal() and int(text) < 2**63 for text in texts):
         raise UserError(f"--seed takes up to {MAX_SEEDS} whole numbers from 0 to 2^63 - 1, as in 0,1,2; not {seed}.")
     return list(dict.fromkeys(map(int, texts)))
+
+
+def one_seed(seed: int | str | Sequence[int], what: str) -> int:
+    if len(seeds := seeds_of(seed)) > 1:
+        raise UserError(f"{what} takes one seed. Run the command once for each.")
+    return seeds[0]
 
 
 def _halved(groups: Sequence[int], speakers: Sequence[str], units: Sequence[str], seed: int) -> list[int]:

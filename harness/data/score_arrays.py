@@ -26,6 +26,7 @@ def scores_from_arrays(
     """See `harness.fuse`."""
     nested = scores if all(isinstance(value, Mapping) for value in scores.values()) else {CLEAN: scores}
     given = {(str(c), str(s)): values for c, by_stream in nested.items() for s, values in by_stream.items()}
+    given = _by_column_name(given, classes)
     arrays = {key: as_numbers(values, f"The scores of '{key[1]}'") for key, values in given.items()}
     arrays = {key: values[:, None] if values.ndim == 1 else values for key, values in arrays.items()}
     shapes = sorted({values.shape for values in arrays.values()})
@@ -56,6 +57,14 @@ def scores_from_arrays(
         dense[cell][present], listed[cell] = values[present], True
     items = numbered_items([found[label] for label in typed], speakers, split)
     return Scores(items, names, streams, conditions, dense, listed)
+
+
+def _by_column_name(given: Mapping[Any, Any], classes: Any) -> dict[Any, Any]:
+    """Data frames that name the same classes in another order are put in one order."""
+    headers = {key: list(map(str, values.columns)) for key, values in given.items() if hasattr(values, "columns")}
+    names = next(iter(headers.values()), []) if classes is None else list(map(str, np.ravel(classes)))
+    named = {key: [own.index(name) for name in names] for key, own in headers.items() if sorted(own) == sorted(names)}
+    return {key: np.asarray(values)[:, named[key]] if key in named else values for key, values in given.items()}
 
 
 def numbered_items(labels: list[str], speakers: ArrayLike | None, split: ArrayLike | None) -> Items:

@@ -150,14 +150,14 @@ class Evaluation:
         return "row-" + digest(self.rules[cell.rule].cache_key, self._evidence_keys[cell.condition], fits)
 
     def fit(self, scope: Scope, rules: Iterable[int]) -> Failures:
-        material = self._material(scope)
+        material = self.material(scope)
         failures: Failures = {}
         for rule in rules:
             with noting_failure(failures, rule):
                 self._fitted(rule, material)
         return failures
 
-    def _material(self, scope: Scope) -> Material:
+    def material(self, scope: Scope) -> Material:
         return Material(self.provider, scope, self.lister(scope.fold if isinstance(scope, FoldFit) else 0))
 
     def lister(self, fold: int) -> Lister:
@@ -172,7 +172,7 @@ class Evaluation:
     def decider(self, cell: Cell, fold: int) -> Decider:
         if not (scopes := self.scopes(cell)):
             return Decider(self.rules[cell.rule])
-        return self._fitted(cell.rule, self._material(scopes[fold % len(scopes)]))
+        return self._fitted(cell.rule, self.material(scopes[fold % len(scopes)]))
 
     def decide(self, fold: int, part: Hashable, cells: Sequence[Cell]) -> tuple[Mapping[Cell, Outcome], Failures]:
         """Apply rules to one part of the test data. It is stored too, so that an interrupted run resumes."""

@@ -1,6 +1,6 @@
 """Fits a rule, picks a sweep's member, and sets the weights of the grammar."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from statistics import fmean
@@ -9,6 +9,7 @@ import numpy as np
 
 from harness.evaluation.deciding import Decider, choices_of, count_errors
 from harness.evaluation.material import Material
+from harness.evaluation.provider import Batch
 from harness.evaluation.rules import Sweep
 from harness.interfaces.fusion import FusionRule
 from harness.search.graph import Weights
@@ -31,14 +32,15 @@ def fit(rule: FusionRule, material: Material) -> Decider:
     return Decider(rule, _tuned_weights(rule, material) if material.provider.setting.sentences else None)
 
 
-def _held_out_errors(rule: FusionRule, material: Material) -> int:
-    """A rule that learns is judged on the half that it didn't learn from, or the most flexible would win."""
-    halves = [(0, 1), (1, 0)] if rule.knows() == "fitted" else [(None, None)]
-    errors = 0
-    for learned, judged in halves:
+def held_out(rule: FusionRule, material: Material) -> Iterator[tuple[Decider, Batch]]:
+    """Each batch with the rule as it is to be judged there: one that learns, as fitted on the other half."""
+    for learned, judged in [(0, 1), (1, 0)] if rule.knows() == "fitted" else [(None, None)]:
         decider = fit(rule, replace(material, half=learned))
-        errors += sum(count_errors(b.truths, decider.decide(b)) for b in replace(material, half=judged).batches())
-    return errors
+        yield from ((decider, batch) for batch in replace(material, half=judged).batches())
+
+
+def _held_out_errors(rule: FusionRule, material: Material) -> int:
+    return sum(count_errors(batch.truths, decider.decide(batch)) for decider, batch in held_out(rule, material))
 
 
 def _tuned_weights(rule: FusionRule, material: Material) -> Weights | None:

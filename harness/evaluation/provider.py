@@ -13,8 +13,6 @@ from harness.interfaces.fusion import Setting
 from harness.interfaces.plugin import Plugin
 from harness.search.grammar import Grammar
 
-BATCH_VALUES = 1 << 19
-"""About the number of frame scores that one stream has in a batch."""
 REVISION = 2
 """Of the core's own stages: folds, seeding, cutting, search and tuning. Raise it when their results change."""
 FEWEST_GROUPS = 6

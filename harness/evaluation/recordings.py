@@ -13,7 +13,7 @@ import numpy as np
 from harness.arrays import Array, objects
 from harness.data.folds import Groups
 from harness.digests import bytes_digest, digest
-from harness.evaluation.provider import BATCH_VALUES, Batch, Origin, held_out_groups
+from harness.evaluation.provider import Batch, Origin, held_out_groups
 from harness.evaluation.recordings_origin import describe
 from harness.execution.versions import code_of
 from harness.execution.workers import Workers
@@ -31,8 +31,6 @@ DEVELOPMENT_TOKENS = 4000
 """Rules fit on a sample of about this many tokens, each under every condition of the fit."""
 DEVELOPMENT_WORDS = 1000
 """The same for sentences, which cost far more."""
-STATES_PER_WORD = 8
-"""A guess for sentences, which sets the size of their batches."""
 CHAINS_PER_TASK = 8
 MODELS_KEPT = 12
 
@@ -40,6 +38,8 @@ MODELS_KEPT = 12
 class Part(NamedTuple):
     shard: int
     trained_on: Groups
+    like: Groups = ()
+    """Those of the models whose states these must have."""
 
 
 def setting_of(streams: Sequence[Stream], sentences: bool, vocabulary: Sequence[str] = ()) -> Setting:
@@ -62,7 +62,7 @@ class Recordings:
     """Every condition of the run, by label: those of testing, fitting and training."""
     options: Mapping[str, Any]
     """What the user chose for the board and the system."""
-    _recognitions: dict[Groups, Recognition] = field(default_factory=dict)
+    _recognitions: dict[tuple[Groups, Groups], Recognition] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_recognitions": {}}
@@ -116,10 +116,12 @@ class Recordings:
 
     def development_parts(self, fold: int) -> list[Part]:
         plan = self.training.plan
-        held_out = plan.split.folds[fold].development
-        if self.setting.sentences:  # few groups suffice, and two folds that hold out each other share their models
-            held_out = sorted(held_out, key=lambda entry: entry[0] != fold ^ 1)
-        by_group = [[Part(shard, train) for shard in plan.shards_of((group,))] for group, train in held_out]
+        held_out, like = plan.split.folds[fold].development, plan.split.folds[fold].train * self.setting.sentences
+        by_group = [
+            [Part(shard, train, like * (train != like)) for shard in plan.shards_of((group,))]
+            for group, train in held_out
+        ]
+        # Few groups suffice for sentences, and each costs a set of models.
         turns = by_group if self.setting.sentences else zip_longest(*by_group)
         parts = [part for turn in turns for part in turn if part]
         words = np.cumsum([len(plan.truths[part.shard].labels) for part in parts])
@@ -128,20 +130,21 @@ class Recordings:
     def prepare(self, workers: Workers, needs: Mapping[Part, set[str]]) -> None:
         training, streams = self.training, self.extraction.streams
         to_train = [
-            (groups, team)
-            for groups in sorted({part.trained_on for part in needs}, key=lambda groups: (-len(groups), groups))
+            (groups, team, like)
+            for groups, like in sorted({part[1:] for part in needs}, key=lambda pair: (-len(pair[0]), pair))
             for team in training.teams
-            if training.learns(team) and training.model_key(groups, team) not in training.cache
+            if training.learns(team) and training.model_key(groups, team, like) not in training.cache
         ]
         wanted: dict[int, set[str]] = defaultdict(set)
         for part, conditions in needs.items():
             wanted[part.shard] |= conditions
-        for shard in training.plan.shards_of(tuple({group for groups, _ in to_train for group in groups})):
+        for shard in training.plan.shards_of(tuple({group for groups, _, _ in to_train for group in groups})):
             wanted[shard] |= {condition.label for condition in training.conditions}
         networks = any(stream.recogniser.front_end() for stream in streams)
         workers.map("Extracting features", self.extract, list(self._missing_features(wanted)), apart=networks)
         risky = any(not stream.recogniser.cheap or workers.registry.is_foreign(stream.recogniser) for stream in streams)
-        workers.map("Training models", self.train, to_train, apart=risky)
+        for stage, standing_in in (("Training models", False), ("Training development models", True)):
+            workers.map(stage, self.train, [task for task in to_train if bool(task[2]) == standing_in], apart=risky)
 
     def _missing_features(self, wanted: Mapping[int, set[str]]) -> Iterator[tuple[int, int, list[str]]]:
         extraction, variants = self.extraction, {label: self._variants(label) for label in self.conditions}
@@ -158,19 +161,25 @@ class Recordings:
     def extract(self, shard: int, stream: int, conditions: Sequence[str]) -> None:
         self.extraction.make(shard, stream, [self.extraction.chain(stream, self.conditions[c]) for c in conditions])
 
-    def train(self, groups: Groups, team: Team) -> None:
-        self.training.model(groups, team)
+    def train(self, groups: Groups, team: Team, like: Groups) -> None:
+        self.training.model(groups, team, like)
 
-    def recognition(self, groups: Groups) -> Recognition:
-        if groups not in self._recognitions:
+    def recognition(self, groups: Groups, like: Groups = ()) -> Recognition:
+        if (groups, like) not in self._recognitions:
             if len(self._recognitions) >= MODELS_KEPT:
                 del self._recognitions[next(iter(self._recognitions))]
-            self._recognitions[groups] = self.training.recognition(groups)
-        return self._recognitions[groups]
+            self._recognitions[groups, like] = self.training.recognition(groups, like)
+        return self._recognitions[groups, like]
+
+    def final(self, workers: Workers) -> Recognition:
+        """The models of a split that has one fold."""
+        (fold,) = self.training.plan.split.folds
+        self.prepare(workers, {Part(0, fold.train): set()})
+        return self.recognition(fold.train)
 
     def batches(self, part: Part, conditions: Sequence[str]) -> Iterator[Batch]:
         """A stream is scored once for all the conditions that leave it the same."""
-        extraction, recognition = self.extraction, self.recognition(part.trained_on)
+        extraction, recognition = self.extraction, self.recognition(part.trained_on, part.like)
         variants = {label: list(enumerate(self._variants(label))) for label in conditions}
         last_use = {variant: label for label in conditions for variant in variants[label]}
         cut = {
@@ -178,7 +187,7 @@ class Recordings:
         }
         segments = [extraction.segments(part.shard, stream) for stream in range(len(extraction.streams))]
         truths = self._truths(part.shard)
-        for tokens in self._blocks(segments):
+        for tokens in extraction.blocks(part.shard, self.training.plan.modelled):
             scored: dict[tuple[int, str], tuple[StreamEvidence, float]] = {}
             decoders: list[object] = []
             for label in conditions:
@@ -217,22 +226,14 @@ class Recordings:
             return truth.labels
         return objects(tuple(vocabulary[label] for label in own) for own in truth.words.split(truth.labels))
 
-    def _blocks(self, segments: Sequence[Segments]) -> list[slice]:
-        sizes = []
-        for stream, layout, own in zip(self.extraction.streams, self.extraction.layouts, segments, strict=True):
-            states = STATES_PER_WORD if self.setting.sentences else layout.framing.shortest
-            framed = self.setting.sentences or stream.recogniser.offers == "frames"
-            sizes.append((own.lengths - 2 * layout.framing.margin) * states if framed else np.ones(len(own)))
-        return Segments(np.max(sizes, axis=0)).blocks(BATCH_VALUES // self.training.plan.modelled)
-
     def _score(self, part: Part, stream: int, frames: Array, segments: Segments, tokens: slice) -> StreamEvidence:
         """Costly scores are stored by their input: a pretrained model's by recording, so that seeds share them."""
-        recognition, training = self.recognition(part.trained_on), self.training
+        recognition, training = self.recognition(part.trained_on, part.like), self.training
         recogniser = recognition.streams[stream].recogniser
         lengths, rows = segments.lengths[tokens], frames[segments.bounds[tokens.start] : segments.bounds[tokens.stop]]
         if recogniser.cheap or (self.setting.sentences and recogniser.offers == "frames"):  # those are too large
             return recognition.score(stream, rows, Segments(lengths))
-        model = training.model_key(part.trained_on, next(team for team in training.teams if stream in team))
+        model = training.model_key(part.trained_on, next(team for team in training.teams if stream in team), part.like)
         owners = self.extraction.shards[part.shard].tokens.owners[tokens] * (not recogniser.learns)
         pieces = []
         for own in Segments(np.unique(owners, return_counts=True)[1]).split(np.arange(len(lengths))):

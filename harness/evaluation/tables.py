@@ -14,9 +14,10 @@ from harness.data.scores import Scores
 from harness.data.transcript_tables import Transcripts
 from harness.digests import digest
 from harness.errors import UserError
-from harness.evaluation.provider import BATCH_VALUES, REVISION, Batch, Origin, held_out_groups
+from harness.evaluation.provider import REVISION, Batch, Origin, held_out_groups
 from harness.execution.versions import code_of
 from harness.execution.workers import Workers
+from harness.interfaces.evidence import BATCH_VALUES
 from harness.interfaces.fusion import Setting
 
 DEVELOPMENT_ITEMS, DEVELOPMENT_SENTENCES = 20_000, 500
@@ -77,10 +78,13 @@ class Table:
         developed = [test[np.isin(split.groups, fold.train)] for fold in split.folds]
         return cls(data, naming, seed, split.description, split.by_speaker, tested, developed)._sampled()
 
-    def final(self) -> Self:
-        """For a rule that is put to use: it fits on all the items that the models didn't train on."""
-        used = np.flatnonzero(np.array(self.data.items.splits) != "train")
-        return replace(self, tested=[used[:0]], developed=[used])._sampled()
+    @classmethod
+    def final(cls, data: Scores | Transcripts, naming: Naming, splitting: Splitting, seed: int) -> Self:
+        """For a rule that is put to use. Nothing is tested, and the data's own test part is left out."""
+        used = np.flatnonzero(np.isin(data.items.splits, ("", "dev", "test") if splitting.by else ("", "dev")))
+        if not len(used):
+            raise UserError("No item is in the 'dev' split. To fit on the 'test' items too, add --split recording.")
+        return cls(data, naming, seed, "no split", splitting.by != "recording", [used[:0]], [used])._sampled()
 
     def _sampled(self) -> Self:
         rng, limit = (

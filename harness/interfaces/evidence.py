@@ -14,6 +14,8 @@ from harness.search.lexicons import Sentence
 from harness.search.words import Decoder
 from harness.transcripts import word_distances
 
+BATCH_VALUES = 1 << 19
+"""About the number of frame scores that one stream has in a batch."""
 IMPOSSIBLE_GAP = 50.0
 """A score of minus infinity is replaced by one this far below the lowest finite score of its row."""
 
@@ -102,7 +104,7 @@ class Evidence:
         return Evidence(streams, None if self.groups is None else self.groups[chosen])
 
     def costs(self, labels: Array) -> Array:
-        """`(tokens, words)` the errors of each answer, if these are the true ones: 0 or 1, or a candidate's word errors."""
+        """`(tokens, words)` each answer's errors, given the true ones: 0 or 1, or a candidate's word errors."""
         if isinstance(decoder := self.streams[0].decoder, Decoder):
             return np.arange(decoder.words) != labels[:, None]
         pairs = zip(decoder.candidates, labels.tolist(), strict=True)

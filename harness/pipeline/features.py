@@ -12,6 +12,7 @@ from harness.digests import bytes_digest, digest
 from harness.errors import UserError, blamed_on
 from harness.execution.cache import Cache
 from harness.execution.versions import code_of
+from harness.interfaces.evidence import BATCH_VALUES
 from harness.interfaces.features import Features
 from harness.interfaces.recogniser import Framing
 from harness.interfaces.signals import Frames, Signal
@@ -19,6 +20,9 @@ from harness.pipeline.signals import Chain, Signals
 from harness.pipeline.systems import Stream
 from harness.registry.conditions import Condition
 from harness.segments import Segments
+
+STATES_PER_WORD = 8
+"""A guess for sentences, which sets the size of their batches."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,15 @@ class Extraction:
     def segments(self, shard: int, stream: int) -> Segments:
         return self.layouts[stream].segments(self.shards[shard].spans)
 
+    def blocks(self, shard: int, words: int) -> list[slice]:
+        """The shard's tokens in batches, for a vocabulary of this size."""
+        sizes, sentences = [], self.signals.inventory.scoring.sentences
+        for number, (stream, layout) in enumerate(zip(self.streams, self.layouts, strict=True)):
+            frames = self.segments(shard, number).lengths - 2 * layout.framing.margin
+            states = STATES_PER_WORD if sentences else layout.framing.shortest
+            sizes.append(frames * states if sentences or stream.recogniser.offers == "frames" else np.ones(len(frames)))
+        return Segments(np.max(sizes, axis=0)).blocks(BATCH_VALUES // words)
+
     @cached_property
     def _stream_keys(self) -> list[str]:
         signals, shards = self.signals, [shard.recordings for shard in self.shards]
@@ -115,6 +128,9 @@ class Extraction:
 
     def get(self, shard: int, stream: int, chain: Chain) -> Extracted:
         return self.cache.read(self.key(shard, stream, chain), mapped=True) or self.make(shard, stream, [chain])[0]
+
+    def store_clean(self, shard: int, stream: int) -> None:
+        self.get(shard, stream, ())
 
     def make(self, shard: int, stream: int, chains: Sequence[Chain]) -> list[Extracted]:
         """Extract and store several variants, reading each recording once."""

@@ -86,7 +86,8 @@ def print_boards(table: pa.Table) -> None:
     console = Console()
     for row in table.to_pylist():
         _say(console, [row["board"]], "bold")
-        runs = f"{row['runs']} run(s) of {row['rules']} rules with seed(s) {row['seeds']}, the last on {row['last_run']:%Y-%m-%d}"
+        runs = f"{row['runs']} run(s) of {row['rules']} rules with seed(s) {row['seeds']}"
+        runs += f", the last on {row['last_run']:%Y-%m-%d}"
         _say(console, [f"  {describe_protocol(row)}", f"  {runs}"])
 
 

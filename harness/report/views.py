@@ -20,7 +20,7 @@ def by_system(table: pa.Table, key: str) -> Iterator[pa.Table]:
 
 
 def by_condition(rows: Sequence[Mapping[str, Any]], notes: Sequence[str], key: str = "condition") -> pa.Table:
-    """Error rates with a row for each condition, or other `key`, and a column for each rule. Only full columns get a mean."""
+    """Error rates: a row for each condition or other `key`, and a column for each rule, with a mean if it is full."""
     found: dict[str, dict[str, list[float]]] = {}
     for row in rows:
         name = row["fusion"] + "*" * (row["knowledge"] in ("oracle", "prefitted"))

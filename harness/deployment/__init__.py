@@ -1,0 +1,1 @@
+"""A fitted rule or a whole system, put to use on new data."""
