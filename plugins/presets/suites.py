@@ -3,10 +3,12 @@
 from harness import Suite
 
 _FAULTS = (
-    "lost:hits=1,random",
+    "lost:hits=1",
+    "lost:hits=random",
     "stuck:share=0.5:hits=1,0.5",
     "gain:factor=2,4:hits=0.5",
-    "spikes:share=0.05:hits=0.5,random",
+    "spikes:share=0.05:hits=0.5",
+    "spikes:share=0.05:hits=random",
 )
 
 
