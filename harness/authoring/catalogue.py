@@ -77,9 +77,14 @@ def _description(plugin: type[Plugin]) -> list[str]:
     if issubclass(plugin, FusionRule) and plugin.fit is not FusionRule.fit:
         blocks.append("It is an oracle." if plugin.knowledge == "oracle" else "It has a `fit` step.")
     if issubclass(plugin, Suite):
-        blocks.append("Conditions: " + ", ".join(f"`{text}`" for text in ("clean", *plugin.conditions)) + ".")
+        lists = {"Conditions": plugin.conditions} | {
+            f"For {key} of features": own for key, own in plugin.by_domain.items()
+        }
+        blocks += [f"{title}: {', '.join(f'`{text}`' for text in ('clean', *own))}." for title, own in lists.items()]
     if issubclass(plugin, System):
-        blocks.append(f"Features: `{plugin.features}`.")
+        blocks.append(
+            f"Features: `{plugin.features}`." + f" Recogniser: `{plugin.recogniser}`." * bool(plugin.recogniser)
+        )
     rows = []
     for key, field in plugin.parameter_fields().items():
         default = _default(plugin, key)

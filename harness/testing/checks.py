@@ -10,8 +10,12 @@ import cloudpickle
 import numpy as np
 
 from harness.arrays import Array
+from harness.errors import UserError
+from harness.interfaces.fusion import FusionRule
 from harness.interfaces.plugin import Plugin
-from harness.testing.trials import Case, Trial, trial_for
+from harness.testing.rule_trials import FusionTrial, TranscriptTrial
+from harness.testing.signal_trials import CorpusTrial, CorruptionTrial, FeaturesTrial, RecogniserTrial
+from harness.testing.trials import Case, Trial
 
 Test = TypeVar("Test", bound=Callable[..., object])
 
@@ -52,6 +56,22 @@ class Check:
         result = self.run(plugin)
         if result.status != "passed":
             raise CheckFailed(f"{plugin.spec} did not pass {self.name}: {result.detail}")
+
+
+TRIALS: dict[str, Callable[[Any], Trial]] = {
+    "fusion": FusionTrial,
+    "corruption": CorruptionTrial,
+    "features": FeaturesTrial,
+    "recogniser": RecogniserTrial,
+    "corpus": CorpusTrial,
+}
+
+
+def trial_for(plugin: Plugin) -> Trial:
+    if plugin.kind not in TRIALS:
+        raise UserError(f"{plugin.name} is a {plugin.kind}. There are checks for these kinds: {', '.join(TRIALS)}.")
+    of_transcripts = isinstance(plugin, FusionRule) and "sentences" in plugin.requires()
+    return TranscriptTrial(plugin) if of_transcripts else TRIALS[plugin.kind](plugin)
 
 
 def _check_that_names(error: Exception) -> str:

@@ -1,0 +1,94 @@
+"""Made-up evidence for fusion rules."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.arrays import Array, read_only
+from harness.errors import UserError
+from harness.interfaces.evidence import Evidence, Examples, Hypothesis, StreamEvidence
+from harness.interfaces.fusion import FusionRule, Setting
+from harness.search.words import Decoder, Tokens
+from harness.testing.trials import DIMENSIONS, STATES, TOKENS, WORDS, Case, Trial
+
+
+class FusionTrial(Trial):
+    def __init__(self, plugin: FusionRule) -> None:
+        super().__init__(plugin)
+        settings = [Setting(("audio", "video", *(f"stream{i}" for i in range(3, n + 1)))) for n in range(2, 9)]
+        self.streams = next((s.streams for s in settings if plugin.objection(s) is None), ())
+        if not self.streams:
+            raise UserError(f"The rule {plugin.spec} can't be checked: it {plugin.objection(settings[0])}.")
+
+    def _batch(self, seed: int, case: Case, spread: float = 3, offset: float = -40) -> tuple[Evidence, Array]:
+        rng, states = np.random.default_rng(seed), 1 if case == "one-frame" else STATES
+        labels = rng.permutation(TOKENS) % WORDS
+        lengths = np.ones(TOKENS, int) if case == "one-frame" else rng.integers(states, 12, TOKENS)
+        decoder = Decoder(lengths, np.full((WORDS, states), np.log(0.6)), np.full((WORDS, states), np.log(0.4)))
+        own = np.repeat(labels, lengths)[:, None] == np.arange(WORDS * states) // states
+        scores = offset + spread * (0.5 * own + rng.normal(size=(len(self.streams), *own.shape)))
+        if case == "extreme" and seed % 2:
+            scores[rng.random(scores.shape) < 0.3] = -np.inf
+            scores[-1, : lengths[0]] = -np.inf
+        plain = Evidence.from_scores(dict(zip(self.streams, scores, strict=True)), decoder)
+        features = rng.normal(size=(len(scores), len(own), DIMENSIONS))
+        pairs = zip(plain.streams, features, strict=True)
+        return Evidence([StreamEvidence(s.name, own, s.frame_scores, decoder) for s, own in pairs]), read_only(labels)
+
+    def prepared(self, case: Case) -> FusionRule:
+        shape: Case = "one-frame" if case == "one-frame" else "ordinary"
+        return self.plugin.checked_fit(Examples([self._batch(seed, shape) for seed in range(10, 18)]))
+
+    def inputs(self, case: Case) -> list[Evidence]:
+        scales = [(3, -10_000), (3, -40), (2000, -10_000), (1, 500), (0, 0)] if case == "extreme" else [(3, -40)] * 2
+        return [self._batch(seed, case, *scale)[0] for seed, scale in enumerate(scales)]
+
+    def apply(self, plugin: FusionRule, given: Evidence) -> Array:
+        scores = plugin.checked_score(given)
+        if not np.isfinite(scores).any(axis=1).all():
+            raise ValueError("it gave no word of some token a finite score, which is as good as NaN")
+        plugin.diagnose(given)
+        return scores
+
+    def arrays(self, given: Evidence) -> list[Array]:
+        per_stream = [a for s in given.streams for a in (s.features, s.frame_scores, s.word_scores)]
+        return [given.frame_scores, given.word_scores, *per_stream]
+
+    def regrouped(self, plugin: FusionRule) -> Iterator[tuple[Array, Array]]:
+        evidence = self.inputs("ordinary")[0]
+        whole = self.apply(plugin, evidence)
+        for tokens in (list(range(TOKENS))[::-1], [0], [5], [3, 7, 8]):
+            yield whole[tokens], self.apply(plugin, evidence.take(tokens))
+
+
+class TranscriptTrial(Trial):
+    def _batch(self, seed: int, case: Case) -> Evidence:
+        rng, nothing = np.random.default_rng(seed), np.empty((TOKENS, 0))
+        shortest, longest = {"ordinary": (1, 6), "extreme": (0, 2), "one-frame": (1, 1)}[case]
+
+        def hypothesis(rank: int) -> Hypothesis:
+            words = tuple(map(str, rng.choice(list("abcd"), rng.integers(shortest, longest + 1))))
+            return Hypothesis(words, -rank * (5000.0 if case == "extreme" else 1.0))
+
+        names = [f"stream{n}" for n in range(1, (self.plugin.stream_count or 3) + 1)]
+        lists = {name: [tuple(map(hypothesis, range(3))) for _ in range(TOKENS)] for name in names}
+        return Evidence(
+            [StreamEvidence(name, nothing, nothing, Tokens(np.ones(TOKENS)), lists[name].copy) for name in names]
+        )
+
+    def prepared(self, case: Case) -> FusionRule:
+        return self.plugin.checked_fit(
+            Examples([(self._batch(10, "ordinary"), np.zeros(TOKENS, int))], fixed_classes=False)
+        )
+
+    def inputs(self, case: Case) -> list[Evidence]:
+        return [self._batch(seed, case) for seed in range(2)]
+
+    def apply(self, plugin: FusionRule, given: Evidence) -> Array:
+        sentences = plugin.transcribe(given)
+        if sentences is None or len(sentences) != TOKENS or any(isinstance(words, str) for words in sentences):
+            raise TypeError("it must return a list of words for each token")
+        return np.frombuffer("\n".join(map(" ".join, sentences)).encode(), np.uint8)
+
+    def arrays(self, given: Evidence) -> list[Array]:
+        return [np.array(repr(stream.hypotheses)) for stream in given.streams]
