@@ -53,7 +53,7 @@ def note_loaded_modules() -> None:
 def source_of(name: str, file: Path | None = None) -> Source | None:
     """A module with all that it imports, at once or later. None if it has no file, as a notebook has none."""
     file = file or _file_of(sys.modules.get(name))
-    return file and _follow(name.partition(".")[0], [(name, file)], [])
+    return _follow(name.partition(".")[0], [(name, file)], []) if file else None
 
 
 def source_used_by(cls: type) -> Source:

@@ -1,4 +1,4 @@
-"""Makes the published boards. Give it the folder that holds `grid`, `dsads` and `mfeat`, and perhaps some steps' names."""
+"""Makes the published boards. Give it the folder that holds `grid`, `dsads` and `mfeat`, and any steps' names."""
 
 import shlex
 import subprocess

@@ -58,7 +58,7 @@ def fit(
             experiment = with_options(Experiment.of, registry, corpus, **options)
             inventory = experiment.inventory(workers)
             split = inventory.split(experiment.splitting, seed).final()
-            evaluation, reading = experiment.evaluation(inventory, split, seed, choice, workers.cache), {}
+            evaluation, reading = experiment.evaluation(inventory, split, seed, choice, workers.cache), dict[str, Any]()
         else:
             evaluation, reading = _on_scores(scores, labels, choice, seed, workers.cache, **options)
         deciders, calibration, measured = fit_for_use(evaluation, workers)

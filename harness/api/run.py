@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -54,7 +55,7 @@ def run(
     Raises `UserError` for a mistake, and `RulesFailed`, after saving the other rows, if a rule fails.
     """
     started, registry = time.perf_counter(), Registry(plugins)
-    options = {
+    options: dict[str, Any] = {
         **{"task": task, "words": words, "count": count, "normalise": normalise, "folds": folds, "split": split},
         **{"features": features, "recogniser": recogniser, "grammar": grammar, "nbest": nbest, "seed": seed},
         **{"noise": noise, "suite": suite, "train_noise": train_noise, "fit_noise": fit_noise, "corpus": corpus},

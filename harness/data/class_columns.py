@@ -69,10 +69,10 @@ def real_classes(names: Sequence[str], values: Array, labelled: Array, items: Ar
     several = np.bincount(items).max() > 1
     first = np.unique(items, return_index=True, return_inverse=True)
     doubtful = []
-    for column in np.flatnonzero(~labelled):
+    for column in np.flatnonzero(~labelled).tolist():
         cells = values[:, column]
         alike = several and np.array_equal(cells, cells[first[1]][first[2]], equal_nan=True)
-        numbered = _is_next_in_line(names[column], np.compress(labelled, names))
+        numbered = _is_next_in_line(names[column], np.compress(labelled, names).tolist())
         if numbered or not (alike or column_key(names[column]) in NOTES):
             kept[column] = True
             doubtful += [] if numbered else [column]

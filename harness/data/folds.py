@@ -97,7 +97,7 @@ def one_seed(seed: int | str | Sequence[int], what: str) -> int:
 
 def _halved(groups: Sequence[int], speakers: Sequence[str], units: Sequence[str], seed: int) -> list[int]:
     """Each of two groups in two parts, so that a training part still has inner folds."""
-    halves = {}
+    halves: dict[int, int] = {}
     for group in (0, 1):
         halves |= _inner_groups([index for index, own in enumerate(groups) if own == group], speakers, units, 2, seed)
     return [group + 2 * halves[index] for index, group in enumerate(groups)]

@@ -46,7 +46,7 @@ def scores_from_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], classes: 
         names = two_classes(names[0], list(classes or sorted(known)))
 
     rows.problems += unreadable
-    faulty = ~(values < np.finfo(np.float32).max).all(axis=1) & ~empty.all(axis=1)
+    faulty = np.asarray(~(values < np.finfo(np.float32).max).all(axis=1) & ~empty.all(axis=1))
     faulty[[row for row, _ in unreadable]] = False
     rows.complain(faulty, "a score is empty, NaN or +infinity")
     repeated = np.ones(len(values), bool)

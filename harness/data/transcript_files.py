@@ -149,6 +149,6 @@ def read_alphabet(place: str, given: Path | None) -> list[str]:
             found = {label: int(number) for label, number in numbered}
         else:
             found = text.splitlines()
-        return [str(label) for label in (sorted(found, key=found.get) if isinstance(found, dict) else found)]
+        return [str(label) for label in (sorted(found, key=found.__getitem__) if isinstance(found, dict) else found)]
     except (ValueError, TypeError) as error:
         raise UserError(f"'{path.name}' is not a list of labels, or a map from labels to columns.") from error

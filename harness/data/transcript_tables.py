@@ -109,10 +109,7 @@ def with_references(sheet: Sheet, reference: Sheet, path: Path) -> Sheet:
             "'%s' has no words for %d id(s), such as '%s'. They count as empty.", sheet.name, len(lacking), lacking[0]
         )
     own = {role: cells + (lacking if role == "id" else [""] * len(lacking)) for role, cells in own.items()}
-    for role, column in {
-        "label": text,
-        **{role: roles[role] for role in ("speaker", "split") if role in roles},
-    }.items():
+    for role, column in [("label", text), *((role, roles[role]) for role in ("speaker", "split") if role in roles)]:
         own[role] = reference.text(column).take([row_of[name] for name in own["id"]]).to_pylist()
     return replace(sheet_of(path, own, [*sheet.row_numbers, *[0] * len(lacking)]), delimiter=sheet.delimiter)
 

@@ -109,7 +109,7 @@ def _name(cls: type) -> str:
     return cls.__name__ if package.startswith(("__main__", "streamfuse_file_")) else f"{package}.{cls.__name__}"
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: type[Plugin]) -> Iterator[type[Plugin]]:
     for child in cls.__subclasses__():
         yield from (child, *_subclasses(child))
 

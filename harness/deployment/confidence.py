@@ -55,14 +55,14 @@ class Calibration:
         return np.exp(logs[:, 0] if gaps.shape[1] == 1 else logs.max(axis=1))
 
     @classmethod
-    def fit(cls, gaps: Array, right: Array) -> Self:
+    def fit(cls, gaps: Array, right: Array) -> "Calibration":
         """By the log loss of the confidence. One imagined error keeps it finite where there were none."""
         from scipy.optimize import minimize
 
         usable, doubt = gaps[(gaps > 0) & (gaps < 1e20)], 1 / (len(right) + 2)
         unit, target = float(np.median(usable)) if len(usable) else 1.0, np.where(right, 1 - doubt, doubt)
 
-        def made(point: Sequence[float]) -> Self:
+        def made(point: Sequence[float]) -> Calibration:
             return cls(float(np.exp(point[0]) / unit), float(point[1]))
 
         def loss(point: Sequence[float]) -> float:

@@ -194,7 +194,7 @@ class Recordings:
                 for variant in (variant for variant in variants[label] if variant not in scored):
                     started = time.perf_counter()
                     evidence = self._score(part, variant[0], cut[variant].frames, segments[variant[0]], tokens)
-                    scored[variant] = *sharing_decoders([evidence], decoders), time.perf_counter() - started
+                    scored[variant] = sharing_decoders([evidence], decoders)[0], time.perf_counter() - started
                 found, seconds = zip(*(scored[variant] for variant in variants[label]), strict=True)
                 measured = {k: v for own in variants[label] for k, v in cut[own].measured.items() if not tokens.start}
                 yield Batch(

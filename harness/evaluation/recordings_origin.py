@@ -63,7 +63,7 @@ def describe(
     }
     tokens = _tokens(inventory, [index for shard in tested for index in extraction.shards[shard].recordings])
     marks, steps = content_marks(inventory), [step for condition in training.conditions for step in condition.steps]
-    details = {
+    details: dict[str, Any] = {
         "options": dict(options),
         "revisions": {"core": str(REVISION)}
         | {f"{p.kind} {p.name}": p.version for p in plugins if not isinstance(p, Corruption) or p in steps},

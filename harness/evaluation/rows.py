@@ -68,7 +68,7 @@ class Recorder:
         if not any(origin.tokens["label"]):
             raise UserError("Every test reference is empty, so there is no error rate.")
         self._index = {word: n for n, word in enumerate(origin.vocabulary or sorted(set(origin.tokens["label"])))}
-        results, failed = [], {}
+        results, failed = [], dict[str, tuple[str, str]]()
         for evaluation, own in zip(evaluations, origins, strict=True):
             outcomes, failures = evaluation.run(self.workers)
             failed |= {evaluation.rules[rule].spec: failure for rule, failure in failures.items()}

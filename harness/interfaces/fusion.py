@@ -75,7 +75,7 @@ class FusionRule(Plugin):
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         super().__pydantic_init_subclass__(**kwargs)
         if "fit" in vars(cls):
-            cls.fit = _remembering(cls.fit)  # type: ignore[method-assign]
+            cls.fit = _remembering(cls.fit)  # type: ignore[method-assign, assignment]
 
     def score(self, evidence: Evidence) -> Array:
         """`(tokens, words)`. The highest score wins. Minus infinity is allowed; NaN is not."""

@@ -110,7 +110,7 @@ class Plugin(BaseModel):
     @cached_property
     def version(self) -> str:
         """The revision that the class declares, or else a digest of its code and of its bases' versions."""
-        parts = []
+        parts: list[str] = []
         for cls in self.lineage():
             if (revision := vars(cls).get("revision")) is not None:
                 return digest(parts, revision)[:8] if parts else str(revision)

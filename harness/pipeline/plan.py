@@ -106,7 +106,7 @@ def _layouts(signals: Signals, streams: Sequence[Stream], sample: int, seconds: 
     plugins = [(stream.signal, [part.cache_key for part in stream.parts]) for stream in streams]
     key = digest(code_of("pipeline"), inventory.loader.keys[sample], signals.sample_rate, plugins)
     probes = cache.get(f"layout-{key}", lambda: [probe(stream) for stream in streams])
-    layouts = {}
+    layouts: dict[int, Layout] = {}
     for team in teams_of(streams):
         recogniser, rate = streams[team[0]].recogniser, max(probes[stream][0] for stream in team)
         with blamed_on(f"The recogniser {recogniser.spec} failed"):

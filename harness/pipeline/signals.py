@@ -24,7 +24,7 @@ SPREAD_RECORDINGS, SPREAD_FRAMES = 256, 64
 class Take(NamedTuple):
     """One stream of one recording, before any corruption."""
 
-    index: int
+    recording: int
     stream: str
     signal: Signal
     spans: Array
@@ -47,7 +47,7 @@ class Signals:
 
     def corrupted(self, take: Take, chain: Chain) -> tuple[Signal, Mapping[str, float]]:
         """The signal after each step of `chain`, and what the steps measured."""
-        name, signal = self.inventory.recording(take.index).id, take.signal
+        name, signal = self.inventory.recording(take.recording).id, take.signal
         measured: dict[str, float] = {}
         for position, step in enumerate(chain):
             if step.hits is not None:
@@ -79,6 +79,6 @@ class Signals:
 
     def _others(self, take: Take, rng: np.random.Generator, count: int) -> Sequence[tuple[Signal, Array]]:
         draws = rng.choice(len(self._pool), min(len(self._pool), 2 * count + 8), replace=False).tolist()
-        unit = self.inventory.unit(take.index)
+        unit = self.inventory.unit(take.recording)
         chosen = [self._pool[draw] for draw in draws if self.inventory.unit(self._pool[draw]) != unit][:count]
         return [(other.signal, other.spans) for other in (self.take(index, take.stream) for index in chosen)]

@@ -68,7 +68,7 @@ class Training:
         trained = np.bincount(plan.labels_of(groups), minlength=plan.modelled) > 0
         truths = (plan.truths[shard] for shard in plan.shards_of(groups))
         sentences = (labels.tolist() for truth in truths for labels in truth.words.split(truth.labels))
-        grammar = self.grammar and self.grammar.make(vocabulary, sentences)
+        grammar = self.grammar.make(vocabulary, sentences) if self.grammar else None
         transforms = [self.transforms(groups, stream) for stream in streams]
         return Recognition(
             extraction.streams, extraction.layouts, transforms, [models[s] for s in streams], trained, grammar

@@ -54,9 +54,8 @@ def draw_curves(axes: "Axes", ticks: Sequence[str], curves: Mapping[str, Curve],
     for (name, curve), style in zip(curves.items(), _styles(curves), strict=True):
         axes.plot(curve.values, label=printable(name), linewidth=1.2, clip_on=False, **style)
         if curve.band:
-            axes.fill_between(
-                range(len(ticks)), *zip(*curve.band, strict=True), color=style["color"], alpha=0.15, linewidth=0
-            )
+            lows, highs = zip(*curve.band, strict=True)
+            axes.fill_between(range(len(ticks)), lows, highs, color=style["color"], alpha=0.15, linewidth=0)
     axes.set_xticks(range(len(ticks)), list(map(printable, ticks)), parse_math=False)
     if logarithmic:
         _fit_scale(axes, "y", curves)
@@ -69,7 +68,8 @@ def draw_dots(axes: "Axes", labels: Sequence[str], curves: Mapping[str, Curve]) 
     for number, ((name, curve), style) in enumerate(zip(curves.items(), _styles(curves), strict=True)):
         rows = [row + 0.7 * ((number + 0.5) / len(curves) - 0.5) for row in range(len(labels))]
         axes.hlines(rows, *zip(*curve.band, strict=True), color=style["color"], linewidth=0.7)
-        axes.plot(curve.values, rows, label=printable(name), clip_on=False, **style | {"linestyle": "none"})
+        style["linestyle"] = "none"
+        axes.plot(curve.values, rows, label=printable(name), clip_on=False, **style)
     axes.set_yticks(range(len(labels)), labels, parse_math=False)
     axes.set_yticks([row + 0.5 for row in range(len(labels) - 1)], minor=True)
     axes.tick_params(axis="y", which="both", length=0)

@@ -54,7 +54,7 @@ def disagreements(
         return {}
     rows = {rule: [card.rows[rule, condition] for condition in conditions] for rule in rules}
     errors = {rule: np.array([row["test_set"].errors(row["predictions"]) for row in own]) for rule, own in rows.items()}
-    ids, found = card.test_set.tokens.field("id").to_pylist(), {}
+    ids, found = card.test_set.tokens.field("id").to_pylist(), dict[Any, Any]()
     for pair in dict.fromkeys([*((rules[0], other) for other in rules[1:]), *combinations(rules[:RULES_PAIRED], 2)]):
         gaps = errors[pair[0]] - errors[pair[1]]
         order = np.argsort(gaps, axis=None, kind="stable")

@@ -67,8 +67,8 @@ class Grammar:
                 f"{MAX_CONTEXTS:,}. Prune it, or use a lower order."
             )
         index = {context: n for n, context in enumerate(contexts)}
-        rows = {(): np.full(len(column_of), ngrams.get((UNKNOWN,), (-np.inf, 0))[0])}
-        targets = {(): np.arange(len(words)) + 1}
+        rows: dict[tuple[str, ...], Array] = {(): np.full(len(column_of), ngrams.get((UNKNOWN,), (-np.inf, 0))[0])}
+        targets: dict[tuple[str, ...], Array] = {(): np.arange(len(words)) + 1}
         extensions: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
         for context in contexts[len(words) + 1 :]:
             extensions.setdefault(context[:-1], []).append(context)

@@ -209,7 +209,7 @@ class CtcLexicon(Lexicon):
         """Without a grammar, any string of labels may be found, by a beam search that is not exact."""
         if grammar is not None:
             return super().search(frames, grammar, weights, count)
-        texts = {**dict(enumerate(self.alphabet)), self.separator: " "}
+        texts = [" " if label == self.separator else text for label, text in enumerate(self.alphabet)]
         found: dict[Sentence, float] = {}
         for labels, score in best_labellings(frames, self.blank, max(count, BEAM)):
             sentence = tuple("".join(texts[label] for label in labels).replace(WORD_START, " ").lower().split())

@@ -31,7 +31,7 @@ def steadied(boxes: Array) -> Array:
     moves = _centred(np.array([_refined(mean, picture, move) for picture, move in zip(small, moves, strict=True)]))
     if _change(_moved(small, moves, mean)) > GAIN * _change(small):
         return boxes
-    return _moved(boxes, moves * np.float32([1, 1, 2]), cv2.pyrUp(mean).astype(boxes.dtype))
+    return _moved(boxes, moves * np.array([1, 1, 2], np.float32), cv2.pyrUp(mean).astype(boxes.dtype))
 
 
 def _shift(template: Array, picture: Array) -> Array:
@@ -54,7 +54,7 @@ def _centred(moves: Array) -> Array:
     """Shaking has no direction, so the median move is the template's own."""
     import cv2
 
-    return moves @ np.vstack([cv2.invertAffineTransform(np.median(moves, axis=0)), np.float32([0, 0, 1])])
+    return moves @ np.vstack([cv2.invertAffineTransform(np.median(moves, axis=0)), np.array([0, 0, 1], np.float32)])
 
 
 def _moved(pictures: Array, moves: Array, background: Array) -> Array:

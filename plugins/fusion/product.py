@@ -66,7 +66,8 @@ class FixedFit(LikelihoodRule):
 
     def fit(self, examples: Examples) -> Fixed:
         judge = self if examples.fixed_classes else self.model_copy(update={"level": "word"})
-        even, grid, errors = np.empty(0), np.empty(0), np.zeros(1)
+        grid: Array = np.empty(0)
+        errors = np.zeros(1)
         for evidence, labels in examples:
             scores, costs = judge.inputs(evidence), evidence.costs(labels)
             if not len(grid):

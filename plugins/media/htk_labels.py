@@ -51,7 +51,7 @@ def _row(line: str, where: str) -> tuple[float | None, float | None, list[str]]:
     lacks_name = len(times) == 1 and NUMBER.fullmatch(fields[0][0])
     if lacks_name or not all(0 <= time < 1e18 for time in times) or times != sorted(times):
         raise UserError(f"{where} is not 'start end word' with start before end")
-    names, scored = [], True
+    names, scored = list[str](), True
     for field in fields:
         if names and field[0][0] in "#;":
             break

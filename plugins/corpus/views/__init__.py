@@ -32,7 +32,7 @@ class Views(Corpus):
     @field_validator("arrays")
     @classmethod
     def _as_arrays(cls, arrays: Mapping[str, Any] | None) -> dict[str, Any] | None:
-        return arrays and {name: as_array(name, values) for name, values in arrays.items()}
+        return None if arrays is None else {name: as_array(name, values) for name, values in arrays.items()}
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:

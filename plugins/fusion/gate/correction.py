@@ -108,7 +108,8 @@ class Corrector:
             return inputs @ self.discriminants[0]
         out = np.empty((len(inputs), len(self.of_scores.centre)), np.float32)
         for part, discriminant in enumerate(self.discriminants):
-            out[rows] = inputs[rows := parts[segments.owners] == part] @ discriminant
+            rows = parts[segments.owners] == part
+            out[rows] = inputs[rows] @ discriminant
         return out
 
 

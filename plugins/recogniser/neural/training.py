@@ -57,11 +57,11 @@ def train(
         optimiser = torch.optim.AdamW(
             network.parameters(), LEARNING_RATE, weight_decay=network.restraint.weight_decay, fused=True
         )
-        tracked = [
+        averaged, current = [
             [value for name, value in own.state_dict().items() if "." in name and value.is_floating_point()]
             for own in (average, network)
         ]
-        step, best, best_epoch, weights = 0, np.inf, 0, {}
+        step, best, best_epoch, weights = 0, np.inf, 0, dict[str, Array]()
         for epoch in range(epochs):
             for tokens in _steps(_tokens(data, targets, rng, held_out=False), rng):
                 step += 1
@@ -69,7 +69,7 @@ def train(
                 optimiser.zero_grad()
                 _loss(network, tokens, rng).backward()
                 optimiser.step()
-                torch._foreach_lerp_(*tracked, 1 / (1 + AVERAGED_SHARE * step))
+                torch._foreach_lerp_(averaged, current, 1 / (1 + AVERAGED_SHARE * step))
             with torch.no_grad():
                 loss = sum(float(_loss(average, tokens)) for tokens in _steps(iter(held_out)))
             if loss < best or not weights:
@@ -156,4 +156,4 @@ def _loss(network: Network, tokens: Sequence[Token], rng: np.random.Generator | 
         * cross_entropy(logits, own, ignore_index=-1, reduction="sum", label_smoothing=SMOOTHING * network.training)
         for share, own in shares
     )
-    return sum(losses) / max(int((targets >= 0).sum()), 1)
+    return torch.stack(list(losses)).sum() / max(int((targets >= 0).sum()), 1)
