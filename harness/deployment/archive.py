@@ -31,11 +31,11 @@ log = logging.getLogger("harness")
 
 def save(path: Path, about: Mapping[str, Any], content: Any) -> None:
     """`about` is plain JSON, for people and other programs."""
-    arrays: list[Array] = []
-    document = json.dumps({"format": FORMAT, "about": about, "content": _encoded(content, arrays)}, indent=1)
+    writer = _Writer()
+    document = json.dumps({"format": FORMAT, "about": about, "content": writer.encoded(content)}, indent=1)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DOCUMENT), document)
-        for number, array in enumerate(arrays):
+        for number, array in enumerate(writer.arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
@@ -56,27 +56,39 @@ def load(path: Path, own_modules: Sequence[str]) -> tuple[dict[str, Any], Any]:
         raise UserError(f"'{path.name}' is not a model from `bench fit`, or is damaged: {describe(error)}") from error
 
 
-def _encoded(value: Any, arrays: list[Array]) -> Any:
-    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-        arrays.append(np.asarray(value))
-        return {"array" if isinstance(value, np.ndarray) else "number": len(arrays) - 1}
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, PurePath):
-        return {"path": str(value)}
-    if (names := _field_names(type(value))) is not None:
+class _Writer:
+    def __init__(self) -> None:
+        self.arrays: list[Array] = []
+        self._objects: dict[int, tuple[int, Any]] = {}
+
+    def encoded(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+            self.arrays.append(np.asarray(value))
+            return {"array" if isinstance(value, np.ndarray) else "number": len(self.arrays) - 1}
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, PurePath):
+            return {"path": str(value)}
+        if (names := _field_names(type(value))) is not None:
+            return self._object(value, names)
+        if isinstance(value, Mapping):
+            return {"mapping": [self.encoded(list(pair)) for pair in value.items()]}
+        if isinstance(value, list | tuple | set | frozenset):
+            items = list(map(self.encoded, value))
+            return next(({name: items} for name, kind in COLLECTIONS.items() if isinstance(value, kind)), items)
+        raise UserError(
+            f"The model holds a {type(value).__name__}, which can't be saved without pickle. "
+            "Keep what is learned in numpy arrays, plain values and dataclasses."
+        )
+
+    def _object(self, value: Any, names: Sequence[str]) -> dict[str, Any]:
+        """One that comes again, such as the model that several streams share, is saved once."""
+        if id(value) in self._objects:
+            return {"same": self._objects[id(value)][0]}
         fields = {name: getattr(value, name) for name in names} | _private_fields(value)
-        node = {"class": _name(type(value)), "fields": {k: _encoded(v, arrays) for k, v in fields.items()}}
-        return node | ({"version": value.version} if _is_versioned(value) else {})
-    if isinstance(value, Mapping):
-        return {"mapping": [_encoded(list(pair), arrays) for pair in value.items()]}
-    if isinstance(value, list | tuple | set | frozenset):
-        items = [_encoded(item, arrays) for item in value]
-        return next(({name: items} for name, kind in COLLECTIONS.items() if isinstance(value, kind)), items)
-    raise UserError(
-        f"The model holds a {type(value).__name__}, which can't be saved without pickle. "
-        "Keep what is learned in numpy arrays, plain values and dataclasses."
-    )
+        node = {"class": _name(type(value)), "fields": {name: self.encoded(own) for name, own in fields.items()}}
+        self._objects[id(value)] = (number := len(self._objects)), value
+        return node | {"id": number} | ({"version": value.version} if _is_versioned(value) else {})
 
 
 def _field_names(cls: type) -> Sequence[str] | None:
@@ -122,6 +134,7 @@ class _Reader:
         found = (value for module in modules for value in vars(module).values() if isinstance(value, type))
         records = [cls for cls in found if _package(cls.__module__) in packages and _field_names(cls) is not None]
         self.archive, self.classes = archive, defaultdict[str, list[type]](list)
+        self._objects: dict[int, Any] = {}
         for cls in sorted([*records, *plugins], key=lambda cls: cls.__module__ in own_modules):
             self.classes[_name(cls)].append(cls)
 
@@ -129,8 +142,10 @@ class _Reader:
         if not isinstance(node, dict):
             return list(map(self.decoded, node)) if isinstance(node, list) else node
         if "class" in node:
-            return self._object(node)
+            return self._objects.setdefault(node["id"], self._object(node))
         ((kind, content),) = node.items()
+        if kind == "same":
+            return self._objects[content]
         if kind in ("array", "number"):
             with self.archive.open(f"{content}.npy") as member:
                 array = np.load(member, allow_pickle=False)
