@@ -46,6 +46,8 @@ class Plugin(BaseModel):
         cls.named = "name" in cls.__dict__
         if not cls.named:
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower()
+        # Pydantic keeps the enclosing function's variables, which would travel to workers with the class.
+        cls.__pydantic_parent_namespace__ = None
         note_loaded_modules()
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -124,10 +126,9 @@ class Plugin(BaseModel):
 
     @cached_property
     def _sources(self) -> list[Source]:
-        return [
-            source_of(cls.__module__) or source_used_by(cls)
-            for cls in {c.__module__: c for c in self.lineage()}.values()
-        ]
+        """The stages key the core's own code."""
+        outside = {cls.__module__: cls for cls in self.lineage() if not cls.__module__.startswith("harness.")}
+        return [source_of(module) or source_used_by(cls) for module, cls in outside.items()]
 
     @cached_property
     def source_key(self) -> str:
