@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from harness.evaluation.candidates import Lister
 from harness.evaluation.provider import Batch, Provider
 from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
 
-KEPT_BYTES = 250_000_000
+KEPT_BYTES, KEPT_SENTENCE_BYTES = 250_000_000, 1_600_000_000
 """Evidence up to this size is scored once for all passes and rules. The rest is scored anew each time."""
 
 
@@ -42,7 +43,9 @@ Scope: TypeAlias = FoldFit | OracleFit
 @dataclass
 class _Memory:
     batches: dict[Hashable, list[Batch]] = field(default_factory=dict)
-    room: int = KEPT_BYTES
+    used: int = 0
+    listed: WeakKeyDictionary[Evidence, dict[bool, Sequence[StreamEvidence]]] = field(default_factory=WeakKeyDictionary)
+    """A batch's streams with their candidates' scores, without and with the references among those."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,14 @@ class Material:
     def batches(self) -> Iterator[Batch]:
         """As they would come in a test."""
         for batch in self._batches():
-            yield (
-                replace(batch, evidence=self.lister.listed(batch.evidence, batch.grammar)) if self._sentences else batch
-            )
+            yield replace(batch, evidence=self._listed(batch, False)) if self._sentences else batch
+
+    def _listed(self, batch: Batch, with_references: bool) -> Evidence:
+        known = self._memory.listed.setdefault(batch.evidence, {})
+        if with_references not in known:
+            references = batch.truths.tolist() if with_references else None
+            known[with_references] = self.lister.listed(batch.evidence, batch.grammar, references).streams
+        return Evidence(known[with_references])
 
     @property
     def examples(self) -> Examples:
@@ -71,7 +79,7 @@ class Material:
         for batch in self._batches():
             if self._sentences:
                 references = batch.truths.tolist()
-                evidence = self.lister.listed(batch.evidence, batch.grammar, references)
+                evidence = self._listed(batch, True)
                 candidates = (
                     evidence.streams[0].decoder.candidates
                     if self.provider.setting.scores
@@ -107,13 +115,14 @@ class Material:
     def _scored(self, part: Hashable) -> Iterator[Batch]:
         batches: list[Batch] = []
         counted: set[StreamEvidence] = set()
-        room = self._memory.room
+        limit = KEPT_SENTENCE_BYTES if self._sentences else KEPT_BYTES
+        room = limit - self._memory.used
         for batch in self.provider.batches(part, self.scope.conditions):
             yield batch
             if room > 0:
                 batches.append(batch)
                 room -= sum(s.frame_scores.nbytes + s.features.nbytes for s in set(batch.evidence.streams) - counted)
                 counted.update(batch.evidence.streams)
-        self._memory.room = room
+        self._memory.used = limit - room
         if room > 0:
             self._memory.batches[part] = batches

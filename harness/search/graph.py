@@ -72,5 +72,5 @@ class Graph:
         slots, lengths, totals = best_sentences(scores, *self._weighted(weights), count)
         found: dict[tuple[str, ...], float] = {}
         for row, length, total in zip(slots.tolist(), lengths.tolist(), totals.tolist(), strict=True):
-            found.setdefault(tuple(self.words[slot] for slot in row[:length]), total)
+            found.setdefault(tuple(map(self.words.__getitem__, row[:length])), total)
         return list(found.items())
