@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import zip_longest
+from itertools import product, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,28 +135,29 @@ class Recordings:
             for team in training.teams
             if training.learns(team) and training.model_key(groups, team, like) not in training.cache
         ]
-        wanted: dict[int, set[str]] = defaultdict(set)
-        for part, conditions in needs.items():
-            wanted[part.shard] |= conditions
-        for shard in training.plan.shards_of(tuple({group for groups, _, _ in to_train for group in groups})):
-            wanted[shard] |= {condition.label for condition in training.conditions}
+        wanted: dict[tuple[int, int], set[str]] = defaultdict(set)
+        for (part, conditions), stream in product(needs.items(), range(len(streams))):
+            wanted[stream, part.shard] |= conditions
+        for groups, team, _ in to_train:
+            for stream, shard in product(team, training.plan.shards_of(groups)):
+                wanted[stream, shard] |= {condition.label for condition in training.conditions}
         networks = any(stream.recogniser.front_end() for stream in streams)
         workers.map("Extracting features", self.extract, list(self._missing_features(wanted)), apart=networks)
         risky = any(not stream.recogniser.cheap or workers.registry.is_foreign(stream.recogniser) for stream in streams)
         for stage, standing_in in (("Training models", False), ("Training development models", True)):
             workers.map(stage, self.train, [task for task in to_train if bool(task[2]) == standing_in], apart=risky)
 
-    def _missing_features(self, wanted: Mapping[int, set[str]]) -> Iterator[tuple[int, int, list[str]]]:
+    def _missing_features(self, wanted: Mapping[tuple[int, int], set[str]]) -> Iterator[tuple[int, int, list[str]]]:
+        """`wanted` has the conditions of each stream and shard."""
         extraction, variants = self.extraction, {label: self._variants(label) for label in self.conditions}
-        for stream in range(len(extraction.streams)):
-            chains = {label: extraction.chain(stream, condition) for label, condition in self.conditions.items()}
-            for shard, conditions in sorted(wanted.items()):
-                distinct = {variants[label][stream]: label for label in sorted(conditions)}.values()
-                missing = [
-                    label for label in distinct if extraction.key(shard, stream, chains[label]) not in extraction.cache
-                ]
-                for start in range(0, len(missing), CHAINS_PER_TASK):
-                    yield shard, stream, missing[start : start + CHAINS_PER_TASK]
+        for (stream, shard), conditions in sorted(wanted.items()):
+            distinct = {variants[label][stream]: label for label in sorted(conditions)}.values()
+            chains = {label: extraction.chain(stream, self.conditions[label]) for label in distinct}
+            missing = [
+                label for label in distinct if extraction.key(shard, stream, chains[label]) not in extraction.cache
+            ]
+            for start in range(0, len(missing), CHAINS_PER_TASK):
+                yield shard, stream, missing[start : start + CHAINS_PER_TASK]
 
     def extract(self, shard: int, stream: int, conditions: Sequence[str]) -> None:
         self.extraction.make(shard, stream, [self.extraction.chain(stream, self.conditions[c]) for c in conditions])
