@@ -31,6 +31,15 @@ def helpers(count: int, setting: object) -> list[Any]:
     return _HELPERS[:count]
 
 
+def leave_interrupts_to_main_thread() -> None:
+    """A helper that this thread starts inherits that, and so can't be interrupted before it is set up."""
+    if sys.platform != "win32":
+        from multiprocessing import resource_tracker
+
+        resource_tracker.ensure_running()  # starting it would undo the next line
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+
 def stop_helpers() -> None:
     while _HELPERS:
         _HELPERS.pop().shutdown(wait=True, kill_workers=True)

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from harness.errors import UserError
 from harness.execution import jobs as shipping
 from harness.execution.cache import Cache
-from harness.execution.helpers import helpers, stop_helpers
+from harness.execution.helpers import helpers, leave_interrupts_to_main_thread, stop_helpers
 from harness.files import require_writable
 from harness.registry.discovery import Registry
 from harness.registry.plugin_files import refuse_while_loading
@@ -123,6 +123,8 @@ class Workers:
             key = self._ship(job)
 
             def feed(helper: Any) -> None:
+                leave_interrupts_to_main_thread()
+
                 def perform(index: int) -> Any:
                     arguments = folder, key, stage.method.__name__, stage.tasks[index], stage.status(index)
                     return helper.submit(shipping.perform, *arguments).result()
