@@ -5,7 +5,7 @@ from numba import njit
 
 from harness import Array
 
-SUBSTITUTION, GAP, PASSING_NULL = 4.0, 3.0, 0.001
+SUBSTITUTION, GAP, PASSING_NULL, AGAINST_NULL = 4.0, 3.0, 0.001, 1.0
 """SCTK's costs."""
 
 
@@ -26,7 +26,7 @@ def align_all(codes: Array, lengths: Array) -> Array:
                 swap = SUBSTITUTION
                 for earlier in range(sentence):
                     arc = network[i - 1, earlier]
-                    swap = 0.0 if arc >= 0 and codes[arc] == codes[start + j - 1] else swap
+                    swap = min(swap, AGAINST_NULL if arc < 0 else SUBSTITUTION * (codes[arc] != codes[start + j - 1]))
                 paired, added, skipped = costs[i - 1, j - 1] + swap, costs[i, j - 1] + GAP, costs[i - 1, j] + skip
                 costs[i, j] = best = min(paired, added, skipped)
                 moves[i, j] = 0 if paired == best else 1 if added == best else 2

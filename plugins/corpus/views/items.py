@@ -64,7 +64,7 @@ class Items:
             elif role := role_of(name):
                 if not np.array_equal(roles.setdefault(role, values), values):
                     raise UserError(f"'{name}' and another array could both be the {role}s. Remove one.")
-            elif values.ndim > 1 and values.dtype.kind in "fiub":
+            elif values.ndim > 1 and values.size and values.dtype.kind in "fiub":
                 found[word(name).casefold()] = values
             else:
                 log.info("'%s' is no matrix of numbers, and is ignored.", name)
@@ -92,6 +92,8 @@ class Items:
 def _texts(role: str, values: Array) -> list[str]:
     """From a row, a column, identical copies of one, or one-hot vectors."""
     values = np.atleast_1d(np.squeeze(values))
+    if not values.size:
+        raise UserError(f"The array of {role}s is empty.")
     if values.ndim == 2:
         values = values if len(values) > values.shape[1] else values.T
         if (values == values[:, :1]).all():
