@@ -1,14 +1,19 @@
 """Builders and literal references that several test modules share."""
 
 import json
+import pickle
 from fractions import Fraction
 from itertools import combinations
+from pathlib import Path
 
 import av
 import numpy as np
 from scipy.special import logsumexp
 
+import harness
 from harness import Corpus, Decoder, Evidence, Frames, Recording, Token
+
+SAMPLES = Path(__file__).parent / "samples"
 
 
 def random_decoder(rng, tokens=5, words=3, states=4, longest=9, forward=False):
@@ -96,6 +101,7 @@ def write_clip(
     sound_start=0,
     rotation=0,
     codecs=("ffv1", "pcm_s16le"),
+    time_base=1000,
 ):
     """`sound` is (channels, samples) or (samples,). `times` gives each picture's seconds."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -103,7 +109,7 @@ def write_clip(
         if pictures is not None:
             video = container.add_stream(codecs[0], rate=fps)
             video.height, video.width = pictures[0].shape
-            video.pix_fmt, video.codec_context.time_base = "yuv420p", Fraction(1, 1000)
+            video.pix_fmt, video.codec_context.time_base = "yuv420p", Fraction(1, time_base)
             if rotation:
                 video.set_display_rotation(rotation)
         if sound is not None:
@@ -117,9 +123,44 @@ def write_clip(
             for number, picture in enumerate(pictures):
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "gray")
                 frame.time_base, frame.pts = (
-                    Fraction(1, 1000),
-                    round(1000 * (number / fps if times is None else times[number])),
+                    Fraction(1, time_base),
+                    round(time_base * (number / fps if times is None else times[number])),
                 )
                 container.mux(video.encode(frame))
             container.mux(video.encode(None))
     return path
+
+
+def note(*values):
+    """For a plugin that runs in another process."""
+    with Path("notes.pickle").open("ab") as file:
+        pickle.dump(values, file)
+
+
+def noted():
+    with Path("notes.pickle").open("rb") as file:
+        return [pickle.load(file) for _ in iter(lambda: file.peek(1), b"")]
+
+
+class Phrases(Corpus):
+    """Sentences of three to five words, as two streams of features."""
+
+    synthetic = True
+
+    def recordings(self):
+        for number in range(80):
+            words = np.random.default_rng(number).choice(list("abc"), 3 + number % 3)
+            tokens = [Token(str(word), 0.1 + 0.2 * n, 0.3 + 0.2 * n) for n, word in enumerate(words)]
+            yield Recording(f"r{number:02}", f"s{number // 4}", tokens, split="test" if number >= 56 else "train")
+
+    def load(self, recording):
+        rng, angles = np.random.default_rng(int(recording.id[1:])), np.linspace(0, 3, 20)
+        turns = [angles + 2.1 * "abc".index(token.word) for token in recording.tokens]
+        path = np.pad(
+            np.concatenate([np.column_stack([np.sin(a), np.cos(a), angles - 1.5]) for a in turns]), ((10, 10), (0, 0))
+        )
+        return {name: Frames(path + rng.normal(0, 1.3, path.shape), 100) for name in ("left", "right")}
+
+
+def run(**options):
+    return harness.run(**{"leaderboard": None, **options})

@@ -37,10 +37,18 @@ def test_the_tutorials_rules_have_at_most_ten_lines():
     assert [len(file.splitlines()) <= 10 for file in files] == [True, True]
 
 
-def test_the_published_boards_have_every_rule_on_both_suites():
-    rules = set(harness.list_plugins("fusion")["name"].to_pylist())
-    boards = sorted((ROOT / "leaderboards/published").iterdir())
-    assert len(boards) >= 3
-    for board in boards:
-        rows = harness.show(board, suite="core,unseen").to_pylist()
-        assert rules <= {row["fusion"] for row in rows if row["status"] != "incomplete"}, "run `make boards`"
+def test_the_published_boards_have_every_rule_that_applies_on_both_suites():
+    published, seen = ROOT / "leaderboards/published", set()
+    for board in harness.boards(published)["board"].to_pylist():
+        rows = harness.show(board, leaderboard=published, suite="core,unseen").to_pylist()
+        assert {row["status"] for row in rows} == {"ranked", "oracle"}, "run `make boards`"
+        seen |= {row["fusion"] for row in rows}
+    assert seen >= set(harness.list_plugins("fusion")["name"].to_pylist())
+    assert sum(file.stat().st_size for file in published.rglob("*.arrow")) < 15e6
+
+
+def test_the_published_rows_are_of_todays_revisions():
+    for file in (ROOT / "leaderboards/published").rglob("*.arrow"):
+        rows = harness.read_results(file).select(["fusion", "revision", "single_stream"]).to_pylist()
+        for rule, revision in {(row["fusion"], row["revision"]) for row in rows if not row["single_stream"]}:
+            assert harness.get_plugin(rule, harness.FusionRule).version == revision, "run `make boards`"

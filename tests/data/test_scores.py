@@ -34,6 +34,10 @@ def fuse(source, *arguments, **options):
     return harness.fuse(source, *arguments, **{"fusion": "product,rr,mwsp,stacking", "leaderboard": None, **options})
 
 
+def frame():
+    return pd.DataFrame(ROWS[1:], columns=ROWS[0]).astype(dict.fromkeys(CLASSES, float))
+
+
 def edited(row, column, value):
     rows = [list(cells) for cells in ROWS]
     rows[row][column] = value
@@ -66,10 +70,17 @@ SAVED = {
         [[*ROWS[0], "Notes"], *([r[0], unicodedata.normalize("NFD", r[1]), *r[2:], "fine"] for r in ROWS[1:])]
     ),
     "other order": lambda: save([r[::-1] for r in [ROWS[0], *ROWS[:0:-1]]], quoting=csv.QUOTE_ALL),
-    "parquet": lambda: (
-        pd.DataFrame(ROWS[1:], columns=ROWS[0]).astype(dict.fromkeys(CLASSES, float)).to_parquet("s.parquet")
-        or "s.parquet"
-    ),
+    "windows code page": lambda: save(ROWS, encoding="cp1252"),
+    "utf-16": lambda: save(ROWS, "scores.txt", "utf-16", delimiter="\t"),
+    "gzip": lambda: frame().to_csv("s.csv.gz", index=False) or "s.csv.gz",
+    "workbook": lambda: frame().to_excel("s.xlsx", index=False) or "s.xlsx",
+    "pandas index": lambda: frame().to_csv("s.csv") or "s.csv",
+    "prefixed classes": lambda: save([[*ROWS[0][:3], *(f"class_{name}" for name in CLASSES)], *ROWS[1:]]),
+    "a number for each item": lambda: save([[*ROWS[0], "seconds"], *([*r, int(r[0]) / 7] for r in ROWS[1:])]),
+    "a file for each model": lambda: [
+        save([r[:2] + r[3:] for r in ROWS if r[2] in ("stream", s)], f"{s}.csv") for s in SCORES
+    ],
+    "parquet": lambda: frame().to_parquet("s.parquet") or "s.parquet",
 }
 
 
@@ -88,27 +99,20 @@ def test_a_table_as_people_save_it_gives_the_same_rows(form):
         (edited(5, 4, "1,234"), "mix marks.*row 6"),
         ([*ROWS, [], ROWS[1]], "row 163: it is a duplicate"),
         (edited(2, 1, "other"), "row 3: an earlier row gives its id another label"),
-        ([ROWS[0], ["1", "7", "audio", 0, 1, 2, 3], ["1", "7", "image", 0, 1, 2, 3]], "label '7' has no column"),
+        ([*ROWS, ["x", "7", "audio", 0, 1, 2, 3], ["x", "7", "image", 3, 2, 1, 0]], "label '7' has no column"),
         ([ROWS[0], ["1", "no", "audio", "1,234", 1, 2, 3]], "decimals or thousands"),
-        (edited(0, 1, "lable"), "no column 'label'.*'lable'"),
+        (edited(0, 1, "lable"), "'lable'.*Did you mean 'label'"),
         ([*ROWS, ["1", "no"]], "row 162 has 2"),
-        ([["", *ROWS[0]], *([i, *r] for i, r in enumerate(ROWS[1:]))], "Column 1 .* no name"),
         (ROWS[:1], "no rows"),
         ([ROWS[0], *([r[0] + r[2], *r[1:]] for r in ROWS[1:])], "same id in every stream"),
-        ([[*ROWS[0], "fold"], *([*r, int(r[0]) % 5] for r in ROWS[1:])], "'fold' holds whole numbers"),
-        ([ROWS[0], *([*r[:3], 10, 20, 30, 40] for r in ROWS[1:])], "Divide them by 100"),
+        ([[*ROWS[0], "size"], *([*r, 100 + i] for i, r in enumerate(ROWS[1:]))], "No item has the label 'size'"),
+        ([ROWS[0], *([*r[:3], 10, 20, 30, 40] for r in ROWS[1:])], "sum to 100.*audio=percent"),
         ([r for r in ROWS if r[2] != "image"], "at least two streams"),
     ],
 )
 def test_a_bad_table_gets_its_row_and_cause(rows, message):
     with pytest.raises(UserError, match=message):
         fuse(save(rows))
-
-
-def test_other_encodings_are_refused_with_the_fix():
-    for encoding in ("utf-16", "cp1252"):
-        with pytest.raises(UserError, match="CSV UTF-8"):
-            fuse(save(ROWS, encoding=encoding))
 
 
 def test_probabilities_must_be_declared_and_may_be_zero():
@@ -172,3 +176,62 @@ def test_too_few_items_to_fit_on_leave_the_blind_rules():
     assert set(fuse(few, LABELS[:4], fusion="all")["knowledge"].to_pylist()) == {"blind", "oracle"}
     with pytest.raises(UserError, match="gate needs development data"):
         fuse(few, LABELS[:4], fusion="gate")
+
+
+CHANCES = {stream: softmax(values, axis=1) for stream, values in SCORES.items()}
+DISGUISES = {
+    "probability": lambda: {
+        "audio": CHANCES["audio"].round(2),
+        "image": CHANCES["image"] * (np.arange(80) > 0)[:, None],
+    },
+    "audio=sigmoid": lambda: {**SCORES, "audio": 1 / (1 + np.exp(-SCORES["audio"]))},
+    "cost": lambda: {stream: -np.log(values) for stream, values in CHANCES.items()},
+}
+
+
+@pytest.mark.parametrize("scale", DISGUISES)
+def test_another_scale_is_refused_until_it_is_given(scale):
+    with pytest.raises(UserError, match="--scale"):
+        fuse(DISGUISES[scale](), LABELS)
+    found, expected = fuse(DISGUISES[scale](), LABELS, scale=scale), fuse(SCORES, LABELS)
+    assert (
+        abs(rows_of(found, "errors")["product", "clean"][0] - rows_of(expected, "errors")["product", "clean"][0]) <= 2
+    )
+
+
+def test_a_split_under_another_header_is_never_ignored():
+    rows = [[*ROWS[0], "subset"], *([*r, "val" if r[0] < "030" else "Test"] for r in ROWS[1:])]
+    assert fuse(save(rows))["tokens"][0].as_py() == 50
+
+
+def test_a_stream_that_only_clean_lists_needs_the_users_word():
+    rows = [["condition", *ROWS[0]], *(["clean", *r] for r in ROWS[1:]), *(["rain", *r] for r in ROWS[1::2])]
+    with pytest.raises(UserError, match="--absent"):
+        fuse(save(rows))
+    found = rows_of(fuse("scores.csv", absent="clean", fusion="product"))
+    assert found["product", "rain"] == found["product", "clean"]
+
+
+def test_one_score_serves_two_classes():
+    truth = LABELS % 2
+    odds = {stream: 2 * truth - 1 + values[:, 0] for stream, values in SCORES.items()}
+    rows = [[item, f"{truth[item]}.0", stream, own[item]] for stream, own in odds.items() for item in range(80)]
+    table = fuse(save([["id", "label", "stream", "score"], *rows]), scale="log", fusion="product")
+    assert rows_of(table, "errors")["product", "clean"] == [((sum(odds.values()) > 0) != truth).sum()]
+
+
+@pytest.mark.parametrize(("split", "description"), [(None, "3 folds by speaker"), ("recording", "5 folds by item")])
+def test_even_a_few_speakers_are_kept_apart(split, description):
+    speakers = np.take(["P0", "p0", "p1", "p2"], np.arange(80) % 4)
+    assert fuse(SCORES, LABELS, speakers=speakers, split=split)["split"][0].as_py() == description
+
+
+def test_data_frames_are_matched_by_their_columns_names():
+    frames = {stream: pd.DataFrame(values, columns=CLASSES) for stream, values in SCORES.items()}
+    turned = {**frames, "image": frames["image"][CLASSES[::-1]]}
+    assert rows_of(fuse(turned, LABELS)) == rows_of(fuse(SCORES, LABELS))
+
+
+def test_ragged_arrays_are_a_users_mistake():
+    with pytest.raises(UserError, match="not a rectangular array"):
+        fuse({"a": [[1, 2], [3]], "b": [[1, 2], [3, 4]]}, [0, 1])

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import Blobs, rows_of
+from support import Blobs, Phrases, rows_of
 
 import harness
 from harness import Cache, UserError, files
@@ -50,12 +50,12 @@ def saved():
 
 
 def test_only_new_work_is_done(undisturbed):
-    assert stages()[0] == {"Decoding", "Extracting features", "Training models", "Fitting rules", "Fusing"}
+    assert stages()[0] == {"Loading", "Extracting features", "Training models", "Fitting rules", "Fusing"}
     assert stages() == (set(), undisturbed)
     assert stages(fusion="mwsp,pum")[0] == {"Fusing"}
     assert stages(fusion="mwsp", noise="white:snr=0+jitter:level=6")[0] == {"Fusing"}
     assert stages(fusion="mwsp", noise="white:snr=3")[0] == {"Extracting features", "Fusing"}
-    assert "Decoding" not in stages(fusion="rr", features="rajavel2010")[0]
+    assert "Loading" not in stages(fusion="rr", features="rajavel2010")[0]
 
 
 def test_editing_a_plugin_or_its_helper_redoes_its_work_and_no_other():
@@ -236,6 +236,9 @@ def test_a_cluster_gives_the_local_rows_even_if_a_worker_is_killed(undisturbed, 
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
     ) as cluster:
         _, rows = stages(fusion=OPTIONS["fusion"] + ",once", plugins=["once.py"], scheduler=cluster.scheduler_address)
+        more = {"corpus": Phrases(), "task": "sentences", "seed": "1,2", "fusion": "mwsp,rr", "noise": None}
+        for options in (more, {"corpus": Blobs(), "recogniser": "classifier", "fusion": "rr", "noise": None}):
+            assert stages(**options, scheduler=cluster.scheduler_address)[1] == stages(**options, cache="local")[1]
     assert Path("killed").exists()
     assert {key: row for key, row in rows.items() if key[0] != "once"} == undisturbed
     assert rows["once", "clean"] == rows["audio-only", "clean"]
@@ -243,8 +246,9 @@ def test_a_cluster_gives_the_local_rows_even_if_a_worker_is_killed(undisturbed, 
 
 def test_a_local_worker_that_dies_is_reported(tmp_path):
     Path("once.py").write_text(KAMIKAZE.format(marker=str(tmp_path / "killed"), parent=os.getpid()))
-    with pytest.raises(UserError, match="worker process died"):
-        stages(fusion="once", plugins=["once.py"], jobs=2)
+    with pytest.raises(harness.RulesFailed, match="once failed: it ended its process") as failure:
+        stages(fusion="once,mwsp", plugins=["once.py"], jobs=2)
+    assert "mwsp" in failure.value.results["fusion"].to_pylist()
     assert stages(fusion="once", plugins=["once.py"], jobs=2)[0] == {"Fusing"}
 
 

@@ -49,13 +49,59 @@ def test_zero_severity_changes_nothing(spec, signal):
 
 @pytest.mark.parametrize("name", ["white", "coloured", "babble", "noise-file:path=noise"])
 @pytest.mark.parametrize("snr", [30, 0, -20])
-def test_every_word_gets_the_snr_asked_for(name, snr, tmp_path):
+def test_the_speech_gets_the_snr_asked_for(name, snr, tmp_path):
     write_clip(tmp_path / "noise/hum.wav", sound=np.pad(np.sin(np.arange(30000)) / 2, (0, 90000)), rate=44100)
-    noise = corrupt(f"{name}:snr={snr}", SOUND) - SOUND.values
-    for start, stop in (SPANS * 16000).astype(int):
-        assert 10 * np.log10((SOUND.values[start:stop] ** 2).sum() / (noise[start:stop] ** 2).sum()) == pytest.approx(
-            snr, abs=0.01
-        )
+    words = [np.arange(*bounds) for bounds in (SPANS * 16000).astype(int)]
+    for option, stretches in (("", [np.concatenate(words)]), (":per_word=true", words)):
+        noise = corrupt(f"{name}:snr={snr}{option}", SOUND) - SOUND.values
+        ratios = [10 * np.log10((SOUND.values[own] ** 2).sum() / (noise[own] ** 2).sum()) for own in stretches]
+        assert ratios == pytest.approx([snr] * len(stretches), abs=0.01)
+
+
+@pytest.mark.parametrize("spec", ["white:snr=-80", "coloured:snr=-80", "babble:snr=-80", "band-noise:snr=-80"])
+def test_noise_that_drowns_the_speech_does_not_tell_which_word_was_loud(spec):
+    """Swapping two words keeps the recording's power, so it must change nothing."""
+    swapped = SOUND.values.copy()
+    swapped[8000:11200], swapped[40000:43200] = SOUND.values[40000:43200], SOUND.values[8000:11200]
+    one, other = (corrupt(spec, Audio(values, 16000)) for values in (SOUND.values, swapped))
+    assert np.abs(one - other).max() < 1e-3 * one.std()
+
+
+@pytest.mark.parametrize("spec", ["feature-noise:snr=-100", "lost:stream=x", "stuck", "conflict"])
+def test_a_stream_with_nothing_left_is_the_same_whatever_it_held(spec):
+    other = FRAMES.with_values(FRAMES.values[::-1] + 1)
+    results = [
+        get_plugin(spec + ":stream=x" * ("stream" not in spec), Corruption)(
+            FRAMES.with_values(FRAMES.values * size),
+            Context(SPANS, np.random.default_rng(0), lambda _: [(other, SPANS)]),
+        ).values
+        for size in (1, 3)
+    ]
+    assert np.abs(results[0] - results[1]).max() <= 2e-3 * results[0].std()
+
+
+def test_a_turned_sensor_keeps_each_vectors_length_and_turns_by_the_angle():
+    axes = corrupt("turned:degrees=60", Frames(np.eye(3), 25))
+    np.testing.assert_allclose(axes @ axes.T, np.eye(3), atol=1e-6)
+    assert np.degrees(np.arccos((np.trace(axes) - 1) / 2)) == pytest.approx(60, abs=1e-3)
+
+
+def test_band_noise_stays_in_its_band():
+    hertz, power = welch(corrupt("band-noise:snr=0:low=1000:high=2000", SOUND) - SOUND.values, 16000, nperseg=512)
+    assert power[(hertz > 900) & (hertz < 2100)].sum() > 0.999 * power.sum()
+
+
+def test_a_random_number_of_streams_is_hit_and_one_is_always_spared():
+    noise, draws = get_plugin("feature-noise:snr=0:hits=random"), np.random.default_rng(0)
+    assert {len(noise.victims(list("abcde"), draws)) for _ in range(100)} == {1, 2, 3, 4}
+
+
+def test_a_noise_files_silent_stretches_are_not_amplified(tmp_path):
+    dither = np.random.default_rng(0).normal(0, 3e-5, 96000)
+    write_clip(tmp_path / "hum.wav", sound=np.concatenate([np.sin(np.arange(16000) / 4) / 2, dither]))
+    for seed in range(6):
+        hertz, power = welch(corrupt("noise-file:path=hum.wav:snr=0", SOUND, seed) - SOUND.values, 16000)
+        assert power[abs(hertz - 637) < 150].sum() > 0.95 * power.sum()
 
 
 def test_white_noise_is_gaussian_and_independent():
@@ -66,8 +112,8 @@ def test_white_noise_is_gaussian_and_independent():
     assert max(abs(np.corrcoef(cosines**power, sines**power)[0, 1]) for power in (1, 2)) < 0.01
 
 
-def test_the_gaps_take_the_gain_of_the_nearest_word():
-    noise = (corrupt("white:snr=0", SOUND) - SOUND.values).reshape(30, -1).std(axis=1)
+def test_with_a_gain_for_each_word_the_gaps_take_the_gain_of_the_nearest_word():
+    noise = (corrupt("white:snr=0:per_word=true", SOUND) - SOUND.values).reshape(30, -1).std(axis=1)
     np.testing.assert_allclose(noise[:11], noise[6], rtol=0.08)
     np.testing.assert_allclose(noise[18:], noise[24], rtol=0.08)
 
@@ -169,6 +215,6 @@ def test_streams_slip_vanish_and_get_noisy():
     np.testing.assert_array_equal(corrupt("offset:ms=80", VIDEO)[2:], VIDEO.values[:-2])
     np.testing.assert_array_equal(corrupt("offset:ms=-10", SOUND)[:-160], SOUND.values[160:])
     assert not corrupt("lost:stream=video", VIDEO).any()
-    np.testing.assert_allclose(
-        (corrupt("feature-noise:snr=20", FRAMES) - FRAMES.values).std(axis=0), [0.1, 1], rtol=0.07
-    )
+    context = Context(SPANS, np.random.default_rng(0), spread=lambda: np.array([1, 10]))
+    noise = get_plugin("feature-noise:snr=20")(FRAMES, context).values - FRAMES.values
+    np.testing.assert_allclose(noise.std(axis=0), [0.1, 1], rtol=0.07)

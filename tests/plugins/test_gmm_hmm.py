@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
-from harness.search.model import Mixtures, WordModels
-from harness.search.training import WordTrainer
+from harness_plugins.recogniser.gmm_hmm.mixtures import Mixtures, WordModel
+from harness_plugins.recogniser.gmm_hmm.training import WordTrainer
 from hmmlearn.hmm import GMMHMM
-from scipy.special import logsumexp
 from scipy.stats import norm
-from support import all_paths, normalised, random_decoder, transition_score
 
-from harness import Decoder, log_posterior, log_sum
+from harness import Decoder
 
 
 def random_model(rng, states=5, gaussians=3, dimensions=7, offset=0.0):
@@ -15,12 +13,16 @@ def random_model(rng, states=5, gaussians=3, dimensions=7, offset=0.0):
     mixtures = Mixtures(
         rng.dirichlet(np.ones(gaussians), states).T, offset + rng.normal(size=shape), rng.uniform(0.3, 2, shape)
     )
-    return WordModels(rng.uniform(0.3, 0.9, (1, states)), [mixtures])
+    return WordModel(rng.uniform(0.3, 0.9, states), [mixtures])
+
+
+def decoder_of(model, lengths, forward=False):
+    return Decoder(lengths, np.log(model.stay)[None], np.log1p(-model.stay)[None], forward)
 
 
 def as_hmmlearn(model):
     """With an absorbing end state, which only a far-away last frame can reach: that forces our ending."""
-    (mixtures,), stay = model.streams, model.stay[0]
+    (mixtures,), stay = model.streams, model.stay
     peer = GMMHMM(len(stay) + 1, len(mixtures.weights), covariance_type="diag")
     peer.startprob_ = np.eye(len(stay) + 1)[0]
     peer.transmat_ = np.diag([*stay, 1]) + np.diag(1 - stay, 1)
@@ -42,46 +44,11 @@ def test_emissions_viterbi_and_forward_agree_with_hmmlearn(states, frames, offse
     scores, extended = model.streams[0].log_likelihoods(token), np.vstack([token, end])
     np.testing.assert_allclose(scores, peer._compute_log_likelihood(extended)[:-1, :-1], atol=2e-4)
     best, path = peer.decode(extended)
-    assert model.decoder([frames]).decode(scores)[0, 0] == pytest.approx(best - end_score, rel=2e-6)
-    assert model.decoder([frames]).best_path(scores, [0]).tolist() == path[:-1].tolist()
-    assert model.decoder([frames], True).decode(scores)[0, 0] == pytest.approx(
+    assert decoder_of(model, [frames]).decode(scores)[0, 0] == pytest.approx(best - end_score, rel=2e-6)
+    assert decoder_of(model, [frames]).best_path(scores, [0]).tolist() == path[:-1].tolist()
+    assert decoder_of(model, [frames], True).decode(scores)[0, 0] == pytest.approx(
         peer.score(extended) - end_score, rel=2e-6
     )
-
-
-@pytest.mark.parametrize("forward", [False, True])
-def test_a_batch_agrees_with_brute_force_over_paths(forward):
-    rng = np.random.default_rng(0)
-    decoder = random_decoder(rng, words=5, forward=forward)
-    scores = rng.normal(-30, 5, (decoder.bounds[-1], 20))
-    scores[rng.random(scores.shape) < 0.08] = -np.inf
-    expected = np.empty((5, 5))
-    for token, word in np.ndindex(5, 5):
-        own = scores[decoder.bounds[token] : decoder.bounds[token + 1], 4 * word : 4 * word + 4]
-        totals = [
-            own[np.arange(len(own)), path].sum() + transition_score(path, decoder.stay[word], decoder.leave[word])
-            for path in all_paths(len(own), 4)
-        ]
-        expected[token, word] = logsumexp(totals) if forward else max(totals)
-    assert np.isinf(expected).any()
-    np.testing.assert_allclose(decoder.decode(scores), expected, rtol=1e-6)
-
-
-def test_the_decoder_refuses_what_would_give_a_wrong_answer():
-    decoder = Decoder.for_items(2, 3)
-    with pytest.raises(ValueError, match="NaN"):
-        decoder.decode([[0, np.nan, 0], [0, 0, 0]])
-    with pytest.raises(ValueError, match="shape"):
-        decoder.decode(np.zeros((3, 3)))
-    with pytest.raises(ValueError, match="one frame for each state"):
-        Decoder([2], np.zeros((1, 3)), np.zeros((1, 3)))
-
-
-@pytest.mark.parametrize("width", [1, 15, 16, 17, 100])
-def test_log_arithmetic_agrees_with_scipy(width):
-    scores = np.random.default_rng(width).normal(0, 30, (3, 11, width)).astype(np.float32)
-    np.testing.assert_allclose(log_posterior(scores), normalised(scores.astype(float)), atol=2e-5)
-    np.testing.assert_allclose(log_sum(scores), logsumexp(scores.astype(float), axis=0), atol=2e-5)
 
 
 def staircase(rng, tokens=40):
@@ -112,7 +79,7 @@ def test_a_baum_welch_pass_agrees_with_hmmlearn():
     peer.set_params(n_iter=1, init_params="", params="tmw").fit(extended, lengths + 1)
     np.testing.assert_allclose(ours.streams[0].means, peer.means_[:-1].transpose(1, 0, 2), atol=1e-3)
     np.testing.assert_allclose(ours.streams[0].weights, peer.weights_[:-1].T, atol=1e-4)
-    np.testing.assert_allclose(ours.stay[0], np.diag(peer.transmat_)[:-1], atol=1e-4)
+    np.testing.assert_allclose(ours.stay, np.diag(peer.transmat_)[:-1], atol=1e-4)
 
 
 @pytest.mark.parametrize(("tokens", "floor"), [(3, 0.4), (40, 0.4), (40, 0.01)])

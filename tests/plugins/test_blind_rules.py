@@ -1,24 +1,18 @@
 """Each rule against its equation, written literally in float64."""
 
-import random
 from itertools import combinations, product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import minimize
-from scipy.special import expit, logsumexp, softmax
+from rule_support import rule
+from scipy.special import logsumexp, softmax
 from scipy.stats import entropy, rankdata
-from sklearn.linear_model import LogisticRegression
 from support import all_paths, labelled_evidence, normalised, random_decoder, transition_score
 
-from harness import Evidence, Examples, FusionRule, Setting, StreamEvidence, UserError, get_plugin
+from harness import Evidence, FusionRule, Setting, StreamEvidence
 from harness.registry.discovery import Registry
-
-
-def rule(spec):
-    return get_plugin(spec, FusionRule)
 
 
 def simplex(streams, steps):
@@ -63,7 +57,37 @@ def reliability_ratio(scores):
     return (spread / spread.sum(axis=0) * scores).sum(axis=0)
 
 
+def opinions(scores):
+    evidence = np.logaddexp(0, scores - scores.mean(axis=-1, keepdims=True))
+    strength = evidence.sum(axis=-1, keepdims=True) + scores.shape[-1]
+    return list(zip(evidence / strength, scores.shape[-1] / strength, strict=True))
+
+
+def tmc(scores):
+    (b, u), *rest = opinions(scores)
+    for b2, u2 in rest:
+        conflict = (b.sum(axis=-1) * b2.sum(axis=-1) - (b * b2).sum(axis=-1))[:, None]
+        b, u = (b * b2 + b * u2 + b2 * u) / (1 - conflict), u * u2 / (1 - conflict)
+    return np.log1p(b / u)
+
+
+def ecml(scores):
+    beliefs, doubts = map(np.array, zip(*opinions(scores), strict=True))
+    others = doubts.prod(axis=0) / doubts
+    belief, doubt = (beliefs * others).sum(axis=0), len(scores) * doubts.prod(axis=0)
+    return np.log1p(scores.shape[-1] * belief / doubt)
+
+
+def qmf(scores):
+    logits = scores - scores.mean(axis=-1, keepdims=True)
+    return (logsumexp(logits, axis=-1, keepdims=True) / 10 * logits).sum(axis=0)
+
+
 LITERAL = {
+    "tmc": tmc,
+    "ecml": ecml,
+    "qmf": qmf,
+    "median": lambda s: np.log(np.median(softmax(s, axis=-1), axis=0)),
     "product": lambda s: s.sum(axis=0),
     "fixed": lambda s: s.mean(axis=0),
     "fixed:weight=0.7": lambda s: 0.7 * s[0] + 0.3 * s[1:].mean(axis=0),
@@ -157,125 +181,13 @@ def test_the_product_hmm_agrees_with_brute_force_over_pairs_of_paths(drift):
         assert found[token, word] == pytest.approx((0.7 * audio[:, None] + 0.3 * video)[allowed].max(), abs=1e-4)
 
 
-def errors(fitted, batches):
-    return sum((fitted.score(evidence).argmax(axis=1) != labels).sum() for evidence, labels in batches)
-
-
-@pytest.mark.parametrize("spec", ["oracle", "fixed-fit"])
-def test_the_fitted_weight_is_the_best_of_the_grid(spec):
-    rng = np.random.default_rng(0)
-    batches = [labelled_evidence(rng, strengths=(0.3, 0.8)) for _ in range(3)]
-    grid = [errors(rule(f"fixed:weight={w}"), batches) for w in np.linspace(0, 1, 21)]
-    assert errors(rule(spec).fit(Examples(batches)), batches) == min(grid) < grid[10]
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_the_ga_reaches_the_optimum_of_an_exhaustive_search(seed):
-    rng = np.random.default_rng(seed)
-    labels = rng.integers(8, size=300)
-    scores = (np.eye(8)[labels] * [[[0.6]], [[1.5]]] + rng.normal(size=(2, 300, 8))) * [[[4 ** (seed - 2)]], [[1]]]
-    batches = [(Evidence.from_scores(scores), labels)]
-    spread = (scores.max(axis=-1, keepdims=True) - scores).sum(axis=-1, keepdims=True)
-    weights = np.minimum(np.logspace(-3, 1, 2000)[:, None, None] * spread[0] / spread.sum(axis=0), 1)
-    exhaustive = ((weights * scores[0] + (1 - weights) * scores[1]).argmax(axis=-1) != labels).sum(axis=1).min()
-    before = random.getstate()
-    fitted = rule("ga-rr").fit(Examples(batches, seed))
-    assert errors(fitted, batches) <= exhaustive
-    assert random.getstate() == before
-    assert rule("ga-rr").fit(Examples(batches, seed)).multiplier == fitted.multiplier
-
-
-def items(rng, count=600, classes=6):
-    """The first stream's sharpness tells how good it is."""
-    labels, sharpness = rng.integers(classes, size=count), rng.uniform(0, 3, (count, 1))
-    truth = np.eye(classes)[labels]
-    return np.array([sharpness * truth + rng.normal(size=truth.shape), truth + rng.normal(size=truth.shape)]), labels
-
-
-def test_stacking_agrees_with_scikit_learn():
-    scores, labels = items(np.random.default_rng(0))
-    fitted = rule("stacking:penalty=0.01").fit(Examples([(Evidence.from_scores(scores), labels)]))
-    centred = scores - scores.mean(axis=-1, keepdims=True)
-    inputs = np.column_stack([*(stream / stream.std() for stream in centred), np.ones(len(labels))])
-    peer = LogisticRegression(C=1 / (0.01 * len(labels)), fit_intercept=False, tol=1e-8).fit(inputs, labels)
-    np.testing.assert_allclose(softmax(fitted(*scores), axis=1), peer.predict_proba(inputs), atol=5e-3)
-
-
-def test_dispersion_agrees_with_a_literal_sigmoid_fitted_by_scipy():
-    scores, labels = items(np.random.default_rng(0))
-    top = -np.sort(-scores, axis=-1)[..., :5]
-    difference = np.mean([top[..., 0] - top[..., n] for n in range(1, 5)], axis=0)
-    dispersion = np.mean([top[..., n] - top[..., m] for n, m in combinations(range(5), 2)], axis=0)
-    indicators = np.vstack([difference, dispersion]).T
-    inputs = np.column_stack([(indicators - indicators.mean(axis=0)) / indicators.std(axis=0), np.ones(len(labels))])
-
-    def fused(slopes):
-        weight = expit(inputs @ slopes)[:, None]
-        return normalised(weight * scores[0] + (1 - weight) * scores[1])
-
-    best = minimize(lambda a: 1e-4 * a @ a / 4 - fused(a)[np.arange(len(labels)), labels].mean(), np.zeros(5)).x
-    fitted = rule("dispersion").fit(Examples([(Evidence.from_scores(scores), labels)]))
-    np.testing.assert_allclose(np.exp(normalised(fitted(*scores))), np.exp(fused(best)), atol=0.02)
-
-
-def test_the_reliability_map_agrees_with_its_formula():
-    scores, labels = items(np.random.default_rng(0))
-    expected = np.zeros(scores.shape[1:])
-    for stream in scores:
-        entropies, right = entropy(softmax(stream, axis=1), axis=1), stream.argmax(axis=1) == labels
-        bins = np.argsort(entropies).reshape(8, -1)
-        accuracy = (right[bins].sum(axis=1) + 1) / (bins.shape[1] + 2)
-        weights = np.maximum(np.log(5 * accuracy / (1 - accuracy)), 1e-3)
-        expected += np.interp(entropies, entropies[bins].mean(axis=1), weights)[:, None] * stream
-    fitted = rule("reliability-map").fit(Examples([(Evidence.from_scores(scores), labels)]))
-    np.testing.assert_allclose(fitted(*scores), expected, atol=1e-3)
-
-
-def test_the_gate_undoes_a_confusion_that_no_weighting_can():
-    def batch(seed):
-        evidence, labels = labelled_evidence(np.random.default_rng(seed), 200, strengths=(2, 0.1, 0.1))
-        swapped = evidence.frame_scores.copy()
-        swapped[0] = np.roll(swapped[0], 3, axis=1)  # the good stream always names the next word
-        return Evidence.from_scores(swapped, evidence.decoder), labels
-
-    training, test = Examples([batch(0), batch(1)]), [batch(2)]
-    assert errors(rule("gate").fit(training), test) < 10
-    assert errors(rule("gate:recalibrate=false").fit(training), test) > 80
-
-
-def test_the_gate_ignores_a_stream_that_is_stuck():
-    rng = np.random.default_rng(0)
-    fitted = rule("gate").fit(Examples([labelled_evidence(rng, 200, strengths=(1, 2)) for _ in range(2)]))
-    evidence, labels = labelled_evidence(rng, 200, strengths=(1, 2))
-    stuck = Evidence.from_scores(
-        [evidence.frame_scores[0], evidence.frame_scores[1, :1] * np.ones((evidence.decoder.bounds[-1], 1))],
-        evidence.decoder,
-    )
-    alone = (evidence.word_scores[0].argmax(axis=1) != labels).sum()
-    assert errors(fitted, [(stuck, labels)]) <= alone + 5 < errors(rule("product"), [(stuck, labels)])
-
-
-def test_the_gates_gradient_agrees_with_finite_differences():
-    from harness_plugins.fusion.gate import _gated
-
-    rng = np.random.default_rng(0)
-    experts, inputs, weights, upstream, step = (rng.normal(size=s) for s in [(9, 4, 5), (9, 3), (3, 9), (9, 5), (3, 9)])
-    change = (
-        _gated(experts, inputs, weights + 1e-6 * step)[0] - _gated(experts, inputs, weights - 1e-6 * step)[0]
-    ) / 2e-6
-    assert (_gated(experts, inputs, weights)[1](upstream) * step).sum() == pytest.approx((change * upstream).sum())
-
-
-def test_a_rule_that_must_be_fitted_says_so():
-    with pytest.raises(UserError, match="fit"):
-        rule("gate")([[0, 1]], [[1, 0]])
-
-
 BLIND = [
     r
     for r in (p() for p in Registry().of_kind(FusionRule))
     if r.knows() == "blind" and not r.objection(Setting(("a", "b"), hmm=False))
 ]
+
+
 SCORES = st.builds(
     lambda seed, streams, classes, spread: np.random.default_rng(seed).normal(-50, spread, (streams, 6, classes)),
     st.integers(0, 1000),

@@ -14,10 +14,12 @@ from support import wers, write_clip
 import harness
 from harness import Context, get_plugin
 
+HARSH = "white:snr=0,-20,jitter:level=12,white:snr=0+jitter:level=12"
+
 
 def test_grid_digits_behave_as_the_paper_says_and_the_gate_beats_mwsp(data):
     table = harness.run(
-        corpus=data / "grid-s1", words="digits", suite="core", fusion="product,mwsp,oracle,gate", jobs=2
+        corpus=data / "grid-s1", words="digits", noise=HARSH, fit_noise=HARSH, fusion="product,mwsp,oracle,gate"
     )
     wer = wers(table)
     assert table["tokens"][0].as_py() == 765

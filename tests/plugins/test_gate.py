@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from rule_support import errors, items, rule
+from support import labelled_evidence
+
+from harness import Evidence, Examples
+
+
+def test_the_gate_outvotes_a_stream_that_is_confident_and_wrong():
+    def batch(seed):
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(6, size=800)
+        scores = 3 * np.eye(6)[labels] + rng.normal(size=(4, 800, 6))
+        scores[rng.integers(4, size=800), np.arange(800)] = 12 * np.eye(6)[rng.integers(6, size=800)] + rng.normal(
+            size=(800, 6)
+        )
+        return Evidence.from_scores(scores), labels
+
+    test = [batch(1)]
+    assert errors(rule("gate").fit(Examples([batch(0)])), test) < 20 < errors(rule("mwsp"), test) / 10
+
+
+def test_with_few_examples_the_gate_stays_near_the_product():
+    (scores, labels), (test, truth) = items(np.random.default_rng(0), 12), items(np.random.default_rng(1))
+    fitted, batches = (
+        rule("gate").fit(Examples([(Evidence.from_scores(scores), labels)])),
+        [(Evidence.from_scores(test), truth)],
+    )
+    assert errors(fitted, batches) < 1.25 * errors(rule("product"), batches)
+
+
+def test_the_gate_undoes_a_confusion_that_no_weighting_can():
+    def batch(seed):
+        evidence, labels = labelled_evidence(np.random.default_rng(seed), 200, strengths=(2, 0.1, 0.1))
+        swapped = evidence.frame_scores.copy()
+        swapped[0] = np.roll(swapped[0], 3, axis=1)  # the good stream always names the next word
+        return Evidence.from_scores(swapped, evidence.decoder), labels
+
+    training, test = Examples([batch(0), batch(1)]), [batch(2)]
+    assert errors(rule("gate").fit(training), test) < 10
+    assert errors(rule("gate:recalibrate=false").fit(training), test) > 80
+
+
+def test_the_gate_ignores_a_stream_that_is_stuck():
+    rng = np.random.default_rng(0)
+    fitted = rule("gate").fit(Examples([labelled_evidence(rng, 200, strengths=(1, 2)) for _ in range(2)]))
+    evidence, labels = labelled_evidence(rng, 200, strengths=(1, 2))
+    stuck = Evidence.from_scores(
+        [evidence.frame_scores[0], evidence.frame_scores[1, :1] * np.ones((evidence.decoder.bounds[-1], 1))],
+        evidence.decoder,
+    )
+    alone = (evidence.word_scores[0].argmax(axis=1) != labels).sum()
+    assert errors(fitted, [(stuck, labels)]) <= alone + 5 < errors(rule("product"), [(stuck, labels)])
+
+
+def test_the_gates_gradient_agrees_with_finite_differences():
+    from harness_plugins.fusion.gate.weigher import _weighed
+
+    rng = np.random.default_rng(0)
+    experts, inputs, weights, upstream, step = (rng.normal(size=s) for s in [(9, 4, 5), (9, 3), (3, 9), (9, 5), (3, 9)])
+    design = experts, inputs / 2, rng.random((9, 4)), rng.random((9, 4))
+    change = (_weighed(weights + 1e-6 * step, *design)[0] - _weighed(weights - 1e-6 * step, *design)[0]) / 2e-6
+    assert (_weighed(weights, *design)[1](upstream) * step).sum() == pytest.approx((change * upstream).sum())

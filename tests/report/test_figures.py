@@ -1,0 +1,57 @@
+"""Plots and tables for papers."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from board_support import NASTY, scores
+from support import rows_of
+
+import harness
+from harness import UserError
+
+CONDITIONS = ["clean", "white:snr=10", "white:snr=0", "noisy"]
+
+
+def test_a_plot_draws_the_chosen_rules_errors():
+    table = harness.fuse(*scores(conditions=CONDITIONS), fusion="sum,product", leaderboard=None)
+    figure = harness.plot(table, "a.pdf", fusion="sum")
+    assert figure.get_figwidth() <= 3.5
+    assert list(figure.axes[0].lines[0].get_ydata()) == sorted(
+        rows_of(table, "wer")["sum", c][0] for c in CONDITIONS[:3]
+    )
+    assert Path("a.pdf").read_bytes().startswith(b"%PDF")
+    assert table["condition_level"].to_pylist().count(10) == 4
+    for mistake in ({"out": "a.doc"}, {"fusion": "mwsp"}):
+        with pytest.raises(UserError):
+            harness.plot(table, **mistake)
+
+
+def test_a_combined_sweep_starts_from_the_other_corruption_alone():
+    conditions = ["clean", "a:x=0", "a:x=0+b:y=1", "a:x=0+b:y=2", "a:x=0+b:y=3"]
+    table = harness.fuse(*scores(conditions=conditions), fusion="sum")
+    drawn = [list(axes.lines[0].get_ydata()) for axes in harness.plot(table, fusion="sum").axes]
+    assert [rows_of(table, "wer")["sum", c][0] for c in conditions[1:]] in drawn
+
+
+def test_the_latex_table_marks_the_best_and_compiles(bench):
+    arrays, labels = scores(conditions=[*CONDITIONS, NASTY])
+    harness.fuse(arrays, labels, fusion="sum,product,fixed", name=NASTY)
+    text = bench("show", "--format", "latex").out
+    bold = {
+        line.split("&")[0].strip(): line.count(r"\textbf")
+        for line in text.splitlines()
+        if re.match(r"(product|fixed|a-only)", line)
+    }
+    assert bold["product"] == bold["fixed"] > bold["a-only"]
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex")
+    Path("paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}" f"\n{text}\n\\end{{document}}"
+    )
+    finished = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex"], capture_output=True, text=True, input=""
+    )
+    assert finished.returncode == 0, finished.stdout
