@@ -61,6 +61,8 @@ def rules(registry: Registry) -> None:
                 fitted.checked_score(Evidence([replace(stream) for stream in evidence.streams]))
 
             cells.append(f"{1e9 * best_of(7, decide) / evidence.frame_scores.size:.1f}")
+        if "sentences" in rule.requires():
+            continue
         many = Examples(batches["10 words"] * 25)
         row(rule.name, *cells, "" if rule.knows() == "blind" else f"{best_of(1, lambda r=rule, e=many: r.fit(e)):.2f}")
 
@@ -150,7 +152,7 @@ def score_table(path: Path, items: int, classes: int) -> None:
 
 def commands(scratch: Path) -> None:
     heading("Scores and boards, in seconds", "Work", "API", "Command")
-    for items, classes in ((500, 10), (200_000, 10), (20_000, 200)):
+    for items, classes in ((500, 10), (200_000, 10), (2000, 1000)):
         score_table(path := scratch / f"scores{items}.csv", items, classes)
         for fusion in ("rr,mwsp,sum", "all"):
             api = best_of(
@@ -163,8 +165,25 @@ def commands(scratch: Path) -> None:
                 f"{bench(scratch, 'fuse', path, '--fusion', fusion):.2f}",
             )
 
+    model = harness.fit(scratch / "scores500.csv", fusion="gate", out=scratch / "gate.rule", cache=scratch / "cache")
+    for items in (500, 200_000):
+        path = scratch / f"scores{items}.csv"
+        row(
+            f"`apply` gate to {items:,} items",
+            f"{best_of(2, lambda p=path: model.apply(p)):.2f}",
+            f"{bench(scratch, 'apply', 'gate.rule', path):.2f}",
+        )
+    exported = best_of(
+        1, lambda: harness.export_corpus("demo", scratch / "out", noise="white:snr=0", cache=scratch / "cache")
+    )
+    row(
+        "`export` demo under two conditions",
+        f"{exported:.2f}",
+        f"{bench(scratch, 'export', '--noise', 'white:snr=0', '--out', 'again'):.2f}",
+    )
+
     board = scratch / "board"
-    harness.run(suite="core,unseen", cache=scratch / "cache", leaderboard=board)
+    harness.run(suite="core", fusion="gate,mwsp", cache=scratch / "cache", leaderboard=board)
     for runs in (1, 1000):
         (file, *_) = result_files(board)
         for copy in range(runs - 1):
@@ -176,7 +195,7 @@ def commands(scratch: Path) -> None:
         }
         for (arguments, _), api in zip(calls.items(), race(3, *calls.values()), strict=True):
             command = min(bench(scratch, *arguments, "--leaderboard", board) for _ in range(2))
-            row(f"`{arguments[0]}`, {runs:,} run(s) of 22 rules x 34 conditions", f"{api:.2f}", f"{command:.2f}")
+            row(f"`{arguments[0]}`, {runs:,} run(s) of 4 rules x 18 conditions", f"{api:.2f}", f"{command:.2f}")
     reading = best_of(3, lambda: [read_file(path, whole=False) for path in result_files(board)])
     row("Only reading those 1,000 summaries", f"{reading:.2f}", "")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import harness
-from benchmarks import plain
+from benchmarks import plain, plain_sentences
 from benchmarks.timing import bench, best_of, forget, heading, row
 from harness import Corpus, Recording
 
@@ -14,45 +14,56 @@ DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight"
 RULES = ",".join(plain.RULES)
 
 
-def against_the_script(folder: Path, name: str, corpus: Corpus, typed: object) -> None:
-    options = {
-        "corpus": corpus,
-        "words": "digits",
-        "fusion": RULES,
-        "suite": "core",
-        "cache": folder / "cache",
-        "leaderboard": None,
-    }
+def against_the_script(folder: Path, name: str, corpus: Corpus, typed: object, choice: dict[str, str]) -> None:
+    options = {"fusion": RULES, "suite": "core", **choice}
     folder.mkdir()
-    table = harness.run(**options)
+    table = harness.run(corpus=corpus, cache=folder / "cache", leaderboard=None, **options)
 
-    def from_decoded_media() -> float:
+    def by_api() -> float:
         forget(folder)
-        return best_of(1, lambda: harness.run(**options, jobs=1))
+        return best_of(
+            1, lambda: harness.run(corpus=corpus, cache=folder / "cache", leaderboard=None, jobs=1, **options)
+        )
 
     def by_command() -> float:
         forget(folder)
         return bench(
-            folder, "run", "--corpus", typed, "--words", "digits", "--fusion", RULES, "--suite", "core", "--jobs", 1
+            folder, "run", "--corpus", typed, *(f"--{key}={value}" for key, value in options.items()), "--jobs=1"
         )
 
-    api, command = min(from_decoded_media() for _ in range(3)), min(by_command() for _ in range(2))
+    api, command = min(by_api() for _ in range(2)), by_command()
     recordings = [found for found in corpus.recordings() if isinstance(found, Recording)]
     signals = [corpus.load(recording) for recording in recordings]
     plain.audio_tokens(signals[0]["audio"].values, recordings[0], DIGITS, None, np.random.default_rng())  # compiles
     started = time.perf_counter()
-    theirs = plain.experiment(recordings, signals, DIGITS)
+    theirs = (
+        plain.experiment(recordings, signals, DIGITS)
+        if "words" in choice
+        else plain_sentences.experiment(recordings, signals)
+    )
     seconds = time.perf_counter() - started
     ours = {
         found["fusion"]: found["wer_mean"]
         for found in table.group_by("fusion").aggregate([("wer", "mean")]).to_pylist()
     }
-    # The two draw different folds and noise.
-    np.testing.assert_allclose([ours[rule] for rule in theirs], list(theirs.values()), atol=2.5)
     errors = f"{ours['mwsp']:.1f}% and {theirs['mwsp']:.1f}%"
     row(
         name, f"{seconds:.1f}", f"{api:.2f} ({seconds / api:.1f}x)", f"{command:.2f} ({seconds / command:.1f}x)", errors
     )
+    # The two draw different folds and noise, and the script doesn't tune the sentences' weights.
+    np.testing.assert_allclose(
+        [ours[rule] for rule in theirs], list(theirs.values()), atol=2.5, rtol=0.25 * ("task" in choice)
+    )
+
+
+def every_fifth(grid: Path, folder: Path) -> Path:
+    """A GRID folder small enough for Kaldi to decode 85 times."""
+    corpus = harness.get_plugin({"name": "grid", "path": grid}, Corpus)
+    for recording in [found for found in corpus.recordings() if isinstance(found, Recording)][::5]:
+        for file in grid.rglob(f"{Path(recording.id).name}.*"):
+            (link := folder / file.relative_to(grid)).parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(file)
+    return folder
 
 
 def everyday(scratch: Path, name: str, *arguments: object) -> None:
@@ -64,7 +75,7 @@ def everyday(scratch: Path, name: str, *arguments: object) -> None:
     first, again = run("--fusion", RULES), min(run("--fusion", RULES) for _ in range(3))
     another = run("--fusion", f"{RULES},rr")
     seconds = {1: np.inf, 2: np.inf}
-    for jobs in (1, 2, 1, 2):
+    for jobs in (1, 2):
         forget(folder)
         seconds[jobs] = min(seconds[jobs], run("--fusion", RULES, "--jobs", jobs))
     speed_up = f"{seconds[1]:.1f} / {seconds[2]:.1f} = {seconds[1] / seconds[2]:.2f}x"
@@ -74,11 +85,15 @@ def everyday(scratch: Path, name: str, *arguments: object) -> None:
 def main(scratch: Path, grid: Path | None) -> None:
     columns = "Plain script", "API", "Command", "mwsp's errors, ours and the script's"
     heading("The `core` suite with four rules, from decoded media, in seconds on one core", "Corpus", *columns)
-    against_the_script(scratch / "a", "demo", harness.get_plugin("demo", Corpus), "demo")
+    against_the_script(scratch / "a", "demo", harness.get_plugin("demo", Corpus), "demo", {"words": "digits"})
     if grid:
-        against_the_script(
-            scratch / "b", "GRID digits", harness.get_plugin({"name": "grid", "path": grid}, Corpus), grid
-        )
+        for name, path, choice in (
+            ("GRID digits", grid, {"words": "digits"}),
+            ("A fifth of GRID's sentences", every_fifth(grid, scratch / "fifth"), {"task": "sentences"}),
+        ):
+            against_the_script(
+                scratch / name, name, harness.get_plugin({"name": "grid", "path": path}, Corpus), path, choice
+            )
 
     columns = (
         "First run: compiling and decoding too",
@@ -89,6 +104,4 @@ def main(scratch: Path, grid: Path | None) -> None:
     heading("Commands with four rules, in seconds", "Run", *columns)
     everyday(scratch, "demo, jitter", "--noise", "jitter")
     everyday(scratch, "demo of 200 speakers, core", "--corpus", "demo:speakers=200", "--suite", "core")
-    if grid:
-        everyday(scratch, "GRID digits, stewart2014", "--corpus", grid, "--words", "digits", "--suite", "stewart2014")
     print(f"\n`bench --help` takes {min(bench(scratch, '--help') for _ in range(5)):.2f} s.")

@@ -1,15 +1,36 @@
 """Single stages against their peers, on one thread."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from harness.search.model import Mixtures, WordModels
-from harness.search.training import WordTrainer
+from harness_plugins.recogniser.gmm_hmm.mixtures import Mixtures, WordModel
+from harness_plugins.recogniser.gmm_hmm.training import WordTrainer
 
 from benchmarks import peers
-from benchmarks.timing import heading, race, row
-from harness import Array, Audio, Context, Corruption, Evidence, Features, FusionRule, StreamEvidence, Video, get_plugin
+from benchmarks.timing import compared, heading, race, row
+from harness import (
+    Array,
+    Audio,
+    Context,
+    Corruption,
+    Decoder,
+    Evidence,
+    Features,
+    FusionRule,
+    StreamEvidence,
+    Video,
+    get_plugin,
+)
+
+
+class WordModels(NamedTuple):
+    stay: Array
+    streams: list[Mixtures]
+
+    def decoder(self, lengths: Array, forward: bool = False) -> Decoder:
+        return Decoder(lengths, np.log(self.stay), np.log1p(-self.stay), forward)
 
 
 def random_models(rng: np.random.Generator, words: int, gaussians: int, dimensions: tuple[int, ...]) -> WordModels:
@@ -65,8 +86,8 @@ def baum_welch() -> None:
     trainers = [WordTrainer([word.reshape(-1, 33)], np.full(200, 45), 10, 1e-6) for word in data]
     hmms = [peers.pomegranate_word(model.streams[0], model.stay, 0) for model in models]
 
-    def ours() -> list[WordModels]:
-        return [trainer.baum_welch_pass(model)[0] for trainer, model in zip(trainers, models, strict=True)]
+    def ours() -> list[WordModel]:
+        return [t.baum_welch_pass(WordModel(m.stay[0], m.streams))[0] for t, m in zip(trainers, models, strict=True)]
 
     def pomegranate() -> None:
         for hmm, word in zip(hmms, data, strict=True):
@@ -77,10 +98,6 @@ def baum_welch() -> None:
     means = [[part.means.numpy() for part in state.distributions] for state in hmms[0].distributions]
     np.testing.assert_allclose(ours()[0].streams[0].means, np.transpose(means, (1, 0, 2)), atol=5e-3)
     compared("A Baum-Welch iteration, 90,000 frames", "pomegranate", *race(5, ours, pomegranate))
-
-
-def compared(work: str, peer: str, ours: float, theirs: float) -> None:
-    row(work, f"{1000 * ours:.1f}", peer, f"{1000 * theirs:.1f}", f"{theirs / ours:.1f}x")
 
 
 def front_ends() -> None:

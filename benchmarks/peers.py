@@ -9,7 +9,7 @@ import kaldifst
 import librosa
 import numpy as np
 import torch
-from harness.search.model import Mixtures
+from harness_plugins.recogniser.gmm_hmm.mixtures import Mixtures
 from pomegranate.distributions import Normal
 from pomegranate.gmm import GeneralMixtureModel
 from pomegranate.hmm import DenseHMM

@@ -4,10 +4,9 @@ Like the harness, it makes and scores each stream's variants only once.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
-from harness.search.model import Mixtures
+from harness_plugins.recogniser.gmm_hmm.mixtures import Mixtures
 from scipy.interpolate import CubicSpline
 
 from benchmarks import peers
@@ -33,6 +32,13 @@ RULES = {
 
 
 def cut(frames: Array, recording: Recording, words: Sequence[str]) -> list[Array]:
+    """Without words, the whole sentence."""
+    if not words:
+        return [
+            ((frames - frames.mean(axis=0)) / frames.std(axis=0)).astype(np.float32)[
+                np.arange(300).clip(max=len(frames) - 1)
+            ]
+        ]
     spoken = frames[int(recording.tokens[0].start * 100) : int(recording.tokens[-1].end * 100)]
     frames = ((frames - spoken.mean(axis=0)) / spoken.std(axis=0)).astype(np.float32)
     tokens = []
@@ -47,10 +53,8 @@ def audio_tokens(
     wave: Array, recording: Recording, words: Sequence[str], snr: float | None, rng: np.random.Generator
 ) -> list[Array]:
     if snr is not None:
-        spans = [(int(t.start * 16000), int(t.end * 16000)) for t in recording.tokens if t.word in words]
-        edges = [0, *((stop + start) // 2 for (_, stop), (start, _) in pairwise(spans)), len(wave)]
-        gains = np.array([wave[start:stop].std() * 10 ** (-snr / 20) for start, stop in spans], np.float32)
-        wave = wave + rng.standard_normal(len(wave), dtype=np.float32) * np.repeat(gains, np.diff(edges))
+        speech = np.concatenate([wave[int(t.start * 16000) : int(t.end * 16000)] for t in recording.tokens])
+        wave = wave + rng.standard_normal(len(wave), dtype=np.float32) * speech.std() * np.float32(10 ** (-snr / 20))
     return cut(peers.librosa_mfcc(np.pad(wave, 176), log_energy=True).T, recording, words)
 
 
@@ -62,14 +66,14 @@ def video_tokens(
     return cut(np.hstack([spline(times), spline(times, 1)]), recording, words)
 
 
-def train_word(streams: Sequence[Array], lengths: Array) -> tuple[list[Mixtures], Array]:
+def train_word(streams: Sequence[Array], lengths: Array, states: int = STATES) -> tuple[list[Mixtures], Array]:
     """Viterbi training with splitting, on the harness's schedule."""
-    path = np.concatenate([np.arange(length) * STATES // length for length in lengths])
+    path = np.concatenate([np.arange(length) * states // length for length in lengths])
     shares = [np.ones((len(path), 1), np.float32) for _ in streams]
     for step in range(13):
         models = []
         for frames, share in zip(streams, shares, strict=True):
-            weights = (share[:, :, None] * np.eye(STATES, dtype=np.float32)[path][:, None]).reshape(len(path), -1)
+            weights = (share[:, :, None] * np.eye(states, dtype=np.float32)[path][:, None]).reshape(len(path), -1)
             counts = weights.sum(axis=0)[:, None] + 1e-6
             means = weights.T @ frames / counts
             variances = np.maximum(weights.T @ frames**2 / counts - means**2, 0.4 * frames.var(axis=0))
@@ -80,7 +84,7 @@ def train_word(streams: Sequence[Array], lengths: Array) -> tuple[list[Mixtures]
                     np.vstack([means - offset, means + offset]),
                     np.vstack([variances] * 2),
                 )
-            counts, shape = counts.reshape(-1, STATES), (-1, STATES, frames.shape[1])
+            counts, shape = counts.reshape(-1, states), (-1, states, frames.shape[1])
             models.append(Mixtures(counts / counts.sum(axis=0), means.reshape(shape), variances.reshape(shape)))
         stay = np.clip(1 - len(lengths) / np.bincount(path), 0.01, 0.99)[None]
         if step < 12:

@@ -54,3 +54,7 @@ def heading(title: str, *columns: str) -> None:
 
 def row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def compared(work: str, peer: str, ours: float, theirs: float) -> None:
+    row(work, f"{1000 * ours:.1f}", peer, f"{1000 * theirs:.1f}", f"{theirs / ours:.2f}x")

@@ -1,0 +1,126 @@
+"""Search, error counts, ROVER, clips and networks against their peers, on one thread."""
+
+import shutil
+from pathlib import Path
+
+import av
+import jiwer
+import numpy as np
+import torch
+from harness_plugins.recogniser.neural import Shape
+from harness_plugins.recogniser.neural.network import Network
+from harness_plugins.recogniser.neural.training import STEP_FRAMES
+
+from benchmarks.speech_peers import KaldiSentences, garbled, sctk_rover, write_ctm
+from benchmarks.timing import compared, heading, race
+from harness import (
+    Corpus,
+    Framing,
+    Hypothesis,
+    Labelled,
+    Recogniser,
+    Recording,
+    Segments,
+    TrainingData,
+    WordHmms,
+    get_plugin,
+)
+from harness.search.grammar import Grammar
+from harness.search.graph import Weights
+from harness.transcripts import as_symbols, edits
+
+
+def search(size: int) -> None:
+    """Each sentence's own states stand out of the noise, so that a beam has something to prune."""
+    rng, words = np.random.default_rng(0), [f"w{n}" for n in range(size)]
+    states = Segments([8] * size + [3])
+    models, weights = WordHmms(words, states.lengths, rng.uniform(0.5, 0.8, states.total)), Weights(8)
+    grammar, tokens = Grammar.bigram(words, rng.integers(size, size=(800, 6)).tolist()), []
+    for sentence in rng.integers(size, size=(20, 6)):
+        path = np.repeat(states.take(np.array([size, *sentence, size]))[1], 5)
+        tokens.append(
+            (rng.normal(0, 8, (len(path), states.total)) + 20 * np.eye(states.total)[path]).astype(np.float32)
+        )
+
+    def ours() -> list[tuple[str, ...]]:
+        return [models.search(scores, grammar, weights, 1)[0][0] for scores in tokens]
+
+    for name, beam in (("Kaldi, unpruned", 1e9), ("Kaldi, beam 50", 50)):
+        peer = KaldiSentences(models, grammar, weights, beam)
+        if beam > 50 and ours() != list(map(peer, tokens)):
+            raise AssertionError("the searches disagree")
+        compared(f"Exact search, {size} words, 5,400 frames", name, *race(3, ours, lambda p=peer: list(map(p, tokens))))
+
+
+def transcripts(scratch: Path) -> None:
+    rng = np.random.default_rng(0)
+    said = [tuple(f"w{n}" for n in rng.integers(2000, size=20)) for _ in range(2000)]
+    heard, rover = [garbled(rng, said, 0.15) for _ in range(3)], get_plugin("rover")
+    texts = [list(map(" ".join, own)) for own in (said, heard[0])]
+
+    def counted() -> tuple[int, int, int]:
+        symbols = as_symbols([*texts[0], *texts[1]])
+        return edits(symbols[: len(said)], symbols[len(said) :])
+
+    def voted() -> list[str]:
+        return [" ".join(rover.fuse([[Hypothesis(words)] for words in own])) for own in zip(*heard, strict=True)]
+
+    peer = jiwer.process_words(*texts)
+    np.testing.assert_equal(counted(), (peer.substitutions, peer.deletions, peer.insertions))
+    compared("Word errors of 2,000 sentences", "jiwer", *race(5, counted, lambda: jiwer.process_words(*texts)))
+    if shutil.which("sctk"):
+        files = [write_ctm(scratch / f"{n}.ctm", own) for n, own in enumerate(heard)]
+        theirs = list(map(" ".join, sctk_rover(files, len(said))))
+        np.testing.assert_allclose(jiwer.wer(texts[0], voted()), jiwer.wer(texts[0], theirs), atol=0.004)
+        compared("`rover` on three systems' 2,000", "SCTK", *race(3, voted, lambda: sctk_rover(files, len(said))))
+
+
+def clips(grid: Path) -> None:
+    corpus = get_plugin({"name": "grid", "path": grid}, Corpus)
+    recordings = [found for found in corpus.recordings() if isinstance(found, Recording)][:40]
+
+    def decoded() -> None:
+        for recording in recordings:
+            with av.open(str(recording.files[0])) as container:
+                for stream in container.streams:
+                    stream.thread_count = 1
+                for _ in container.decode():
+                    pass
+
+    ours, theirs = race(3, lambda: [corpus.load(recording) for recording in recordings], decoded)
+    compared("Reading 40 GRID clips, and finding the mouth", "PyAV, only decoding", ours, theirs)
+
+
+def network() -> None:
+    """The plain loop has the same network, optimiser and step size, on batches that are ready in memory."""
+    rng, tokens, epochs = np.random.default_rng(0), Segments(np.full(500, 32)), 4
+    frames, labels = rng.normal(size=(tokens.total, 80)).astype(np.float32), rng.integers(25, size=500)
+    batch = Labelled({"s": frames}, {"s": tokens}, labels, Segments([1] * 500), np.full((500, 2), np.nan), 0, True)
+    data = TrainingData("words", list(map(str, range(25))), {"s": Framing(50, 8)}, lambda _: iter([batch]))
+    inputs, targets = torch.from_numpy(frames), torch.from_numpy(labels[tokens.owners] * 8 + tokens.parts(8))
+
+    def plain() -> None:
+        net, step = Network(Shape(128, 200, 2), 80), Segments(np.full(STEP_FRAMES // 32, 32))
+        optimiser = torch.optim.AdamW(net.parameters(), 3e-3)
+        for _ in range(epochs):
+            for start in range(0, tokens.total - STEP_FRAMES + 1, STEP_FRAMES):
+                optimiser.zero_grad()
+                rows = slice(start, start + STEP_FRAMES)
+                torch.nn.functional.cross_entropy(net(inputs[rows], step), targets[rows]).backward()
+                optimiser.step()
+
+    ours = get_plugin({"name": "neural", "epochs": epochs}, Recogniser)
+    compared(
+        "Four passes of `neural` over 16,000 frames", "A plain PyTorch loop", *race(3, lambda: ours.fit(data, 0), plain)
+    )
+
+
+def main(scratch: Path, grid: Path | None) -> None:
+    torch.set_num_threads(1)
+    heading("Sentences, clips and networks", "Work", "Our ms", "Peer", "Its ms", "Ratio")
+    for size in (51, 200):
+        search(size)
+    transcripts(scratch)
+    if grid:
+        clips(grid)
+    network()
