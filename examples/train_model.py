@@ -1,0 +1,32 @@
+"""Trains a small network on other synthetic speakers than `demo`'s, and saves it as `digits.pt`."""
+
+import torch
+
+import harness
+
+
+class Network(torch.nn.Module):
+    def __init__(self, words):
+        super().__init__()
+        self.words, self.exit = words, torch.nn.Linear(6 * 33, len(words))
+
+    def forward(self, frames):
+        return self.exit(torch.nn.functional.adaptive_avg_pool1d(frames.T, 6).ravel())
+
+
+mfcc, tokens = harness.get_plugin("mfcc"), []
+for found in harness.corrupted("demo:speakers=20:repeats=1:seed=1"):
+    frames = mfcc.extract(found.signals["audio"], found.spans)
+    tokens += [
+        (torch.tensor(frames.values[a:b]), word)
+        for (a, b), word in zip(frames.indices(found.spans), found.labels, strict=True)
+    ]
+
+torch.manual_seed(0)
+network = Network(sorted({word for _, word in tokens}))
+optimiser = torch.optim.Adam(network.parameters(), 3e-3)
+for frames, word in tokens * 5:
+    optimiser.zero_grad()
+    torch.nn.functional.cross_entropy(network(frames), torch.tensor(network.words.index(word))).backward()
+    optimiser.step()
+torch.jit.script(network).save("digits.pt")
