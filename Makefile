@@ -2,15 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint docs benchmarks boards
+.PHONY: run test lint docs benchmarks boards figures
 
 run: $(VENV)/.installed
 	$(BIN)/bench run --fusion mwsp,pum --noise jitter
 
-test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+test: $(VENV)/.dev $(VENV)/.neural
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
-lint: $(VENV)/.dev
+lint: $(VENV)/.dev $(VENV)/.neural
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -22,8 +22,11 @@ docs: $(VENV)/.installed
 benchmarks: $(VENV)/.peers
 	$(BIN)/python -m benchmarks $(SECTIONS) $(if $(GRID),--grid "$(GRID)")
 
-boards: $(VENV)/.installed
-	$(BIN)/python scripts/publish.py "$(GRID)"
+boards: $(VENV)/.neural
+	$(BIN)/python scripts/make_boards.py "$(DATA)" $(STEPS)
+
+figures: $(VENV)/.dev
+	$(BIN)/python scripts/write_figures.py "$(DATA)" $(STEPS)
 
 $(VENV)/.installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -31,6 +34,6 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.peers: $(VENV)/.%: $(VENV)/.installed
+$(VENV)/.dev $(VENV)/.neural $(VENV)/.peers: $(VENV)/.%: $(VENV)/.installed
 	$(BIN)/python -m pip install -q --group $*
 	touch $@

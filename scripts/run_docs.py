@@ -1,4 +1,4 @@
-"""Runs the code in Markdown pages, in order, each page in an empty folder.
+"""Runs the code in Markdown pages and notebooks, in order, each in an empty folder.
 
 `sh` and `python` blocks are run. A block with `title="FILE"` is saved as that file instead. One marked
 `elsewhere` is run by `.ci/run` or by a test, or its page says that it is not. In the folder, `grid` is real
@@ -20,6 +20,8 @@ INTERPRETERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executa
 
 
 def run_page(page: Path, folder: Path) -> None:
+    if page.suffix == ".ipynb":
+        subprocess.run(["jupyter", "execute", shutil.copy(page, folder)], check=True)
     for language, marks, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title := re.search(r'title="(.+?)"', marks):
             (folder / title[1]).write_text(code, encoding="utf-8")

@@ -10,7 +10,7 @@ HEADER = """# Built-in plugins
 `make docs` generates this page from the plugins' docstrings and fields. `bench plugin list NAME --full` prints
 one entry. Several values in a default are the levels that a bare name sweeps.
 
-The formula given is what the code does. Publications other than [the two papers](papers.md) are named for credit;
+The formula given is what the code does. Publications other than [the speech papers](papers.md) are named for credit;
 those rules follow their usual statements, and have not been checked against the original texts.
 
 """

@@ -1,4 +1,4 @@
-"""Makes the published boards, and the tables and plots of the docs, from a GRID folder of talker 1.
+"""Writes the docs' tables and plots. Give it the folder that holds `grid` and `mfeat`, and any steps' names.
 
 Each table replaces the text between its `<!-- generated: NAME -->` and `<!-- end -->` marks.
 """
@@ -6,37 +6,40 @@ Each table replaces the text between its `<!-- generated: NAME -->` and `<!-- en
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
-from statistics import fmean
+from typing import Any
 
-import pyarrow as pa
-from harness_plugins.presets.plots import curves
+import pandas as pd
+from make_boards import PUBLISHED, STEPS, command
 
 import harness
-from harness import Scorecard
 
 ROOT = Path(__file__).parents[1]
-PUBLISHED, IMAGES = ROOT / "leaderboards" / "published", ROOT / "docs" / "images"
-SEEDS = (1, 2)
-"""Seed 0 chose the gate's design, so it gives none of these figures. The boards have the first."""
-TASKS, SUITES = ("digits", "letters"), ("core", "unseen")
+IMAGES = ROOT / "docs" / "images"
+SUITES = ("core", "unseen")
+REAL = {
+    "GRID digits": "grid-digits",
+    "GRID letters": "grid-letters",
+    "GRID sentences": "grid-sentences",
+    "`dsads`": "dsads",
+    "`mfeat`": "mfeat",
+}
 ABLATIONS = {
-    "`gate`": "gate",
-    "without the token's length": "gate:length=false",
-    "without the word bias": "gate:bias=false",
-    "without recalibration": "gate:recalibrate=false",
-    "without recalibration or length": "gate:recalibrate=false:length=false",
-    "weights alone: none of the three": "gate:recalibrate=false:bias=false:length=false",
-    "`stacking`": "stacking",
-    "`oracle` (a bound)": "oracle",
+    "corrections": "recalibrate",
+    "frame weights": "by_frame",
+    "agreement": "agreement",
+    "the words' bias": "bias",
+    "the length": "length",
 }
 PLOTS = {
     "stewart2014": ("fig09-rules-snr", "fig11-weight-distribution", "fig13-rules-jitter", "fig14-rules-jitter-15db"),
     "rajavel2010": ("fig04-accuracy", "fig05-synergy"),
 }
+
+Rows = dict[str, dict[str, Any]]
 
 
 def fill(page: str, name: str, text: str) -> None:
@@ -53,113 +56,189 @@ def markdown(header: list[str], rows: list[list[object]], text_columns: int = 1)
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in (header, rule, *rows))
 
 
-def make_boards(grid: Path) -> None:
-    shutil.rmtree(PUBLISHED, ignore_errors=True)
-    commands = []
-    for corpus in (["--corpus", "demo"], *(["--corpus", str(grid), "--words", words] for words in TASKS)):
-        for system in ([], ["--features", "robust"]):
-            arguments = ["run", *corpus, *system, "--fusion", "all", "--suite", "core,unseen", "--seed", str(SEEDS[0])]
-            arguments += ["--leaderboard", str(PUBLISHED.relative_to(ROOT))]
-            subprocess.run(
-                [sys.executable, "-m", "harness", *arguments], cwd=ROOT, check=True, stdout=subprocess.DEVNULL
-            )
-            commands.append(shlex.join(["bench", *(grid.name if a == str(grid) else a for a in arguments)]))
-    fill("leaderboards/README.md", "commands", "\n".join(["```sh elsewhere", *commands, "```"]))
+@cache
+def systems(board: str, suite: str) -> dict[str, Rows]:
+    """Each system's ranking. That with the most rules comes first."""
+    found: dict[str, Rows] = {}
+    for row in harness.show(board, leaderboard=PUBLISHED, suite=suite).to_pylist():
+        found.setdefault(row["system"], {})[row["fusion"]] = row
+    return dict(sorted(found.items(), key=lambda pair: (-len(pair[1]), pair[0])))
+
+
+def usual(board: str, suite: str) -> Rows:
+    return next(iter(systems(board, suite).values()))
+
+
+def streams(rows: Rows) -> list[str]:
+    return [rule for rule in rows if rule.endswith("-only")]
+
+
+def by_condition(board: str, system: str) -> pd.DataFrame:
+    rows = harness.show(board, leaderboard=PUBLISHED, system=system, by_condition=True).to_pandas()
+    return rows.pivot_table(index="condition", columns="fusion", values="wer")
+
+
+def rankings(_: Path) -> None:
+    fill(
+        "leaderboards/README.md",
+        "commands",
+        "\n".join(["```sh elsewhere", *(f"bench {shlex.join(command(step))}" for step in STEPS), "```"]),
+    )
+    overall = [row for row in harness.show(leaderboard=PUBLISHED, overall=True).to_pylist() if row["rank"]]
+    unseen = {
+        row["fusion"]: row["relative_error"]
+        for row in harness.show(leaderboard=PUBLISHED, overall=True, suite="unseen").to_pylist()
+    }
+    rows = [
+        [
+            f"`{r['fusion']}`",
+            r["knowledge"],
+            *(f"{v:.2f}" for v in (r["relative_error"], r["best"], r["worst"], unseen[r["fusion"]])),
+        ]
+        for r in overall
+    ]
+    fill(
+        "leaderboards/README.md",
+        "overall",
+        markdown(["Rule", "Knowledge", "Errors", "Best board", "Worst board", "On `unseen` alone"], rows, 2),
+    )
+
+    def cell(row: dict[str, Any]) -> str:
+        return f"{row['wer']:.1f}, {row['wer_low']:.1f} to {row['wer_high']:.1f} ({row['rank'] or 'oracle'})"
 
     sections = []
-    for board in sorted(PUBLISHED.iterdir(), key=lambda path: (path.name.startswith("demo"), path.name)):
-        for system in ("stewart2014", "robust"):
-            rankings = [
-                {row["fusion"]: row for row in harness.show(board, suite=s, system=system).to_pylist()} for s in SUITES
-            ]
+    for title, board in (REAL | {"`demo`, which is synthetic and supports no claim about rules": "demo"}).items():
+        for system, core in systems(board, "core").items():
             rows = [
-                [f"`{rule}`", "single stream" if rule.endswith("-only") else first["knowledge"]]
-                + [cell for row in (first, rankings[1][rule]) for cell in (row["rank"] or "bound", with_interval(row))]
-                for rule, first in rankings[0].items()
+                [f"`{rule}`", cell(row), cell(systems(board, "unseen")[system][rule])] for rule, row in core.items()
             ]
-            synthetic = " (synthetic data: it supports no claim about rules)" if board.name.startswith("demo") else ""
-            header = ["Rule", "Knowledge", "Rank on `core`", "Errors, %", "Rank on `unseen`", "Errors, %"]
-            sections.append(f"### {board.name}, system `{system}`{synthetic}\n\n{markdown(header, rows, 2)}")
+            heading = f"{title}: `{system}`, seeds {next(iter(core.values()))['seeds']}"
+            sections.append(f"### {heading}\n\n{markdown(['Rule', '`core`', '`unseen`'], rows)}")
     fill("leaderboards/README.md", "rankings", "\n\n".join(sections))
 
 
-def with_interval(row: dict[str, float]) -> str:
-    return f"{row['wer']:.1f} ({row['wer_low']:.1f} to {row['wer_high']:.1f})"
+def headlines(_: Path) -> None:
+    tables = [usual(board, "unseen") for board in REAL.values()]
+    rows = [["the best single stream", *(f"{own[streams(own)[0]]['wer']:.1f}" for own in tables)]]
+    rows += [
+        [f"`{rule}`", *(f"{own[rule]['wer']:.1f}" for own in tables)]
+        for rule in ("product", "sum", "mwsp", "stacking", "gate")
+    ]
+    fill("README.md", "results", markdown(["Errors on `unseen`, %", *REAL], rows))
+    options = {
+        "fusion": "gate,mwsp,audio-only,video-only",
+        "noise": "white:snr=20,10,5,0,-5,-10,-20",
+        "system": "stewart2014",
+    }
+    harness.plot("grid-sentences", leaderboard=PUBLISHED, **options).savefig(IMAGES / "headline.png", dpi=150)
 
-
-def document_the_gate(grid: Path) -> None:
-    def cards(**options: str) -> dict[str, list[Scorecard]]:
-        def run(words: str, seed: int) -> pa.Table:
-            return harness.run(corpus=grid, words=words, suite="core,unseen", seed=seed, leaderboard=None, **options)
-
-        return {words: [Scorecard.of(run(words, seed)) for seed in SEEDS] for words in TASKS}
-
-    paper = cards(fusion=",".join(["mwsp,pum,product,rr", *ABLATIONS.values()]))
-    robust = cards(fusion="mwsp,gate", features="robust")
-    cells = [(words, harness.suite_conditions(suite)) for words in TASKS for suite in SUITES]
-    header = [f"{words}, `{suite}`" for words in TASKS for suite in SUITES]
-
-    def ratios(system: dict[str, list[Scorecard]], rule: str) -> list[str]:
-        def mean(found: list[Scorecard], name: str, conditions: list[str]) -> float:
-            return fmean(card.wer(name, conditions) for card in found)
-
-        return [f"{mean(system[words], rule, c) / mean(paper[words], 'mwsp', c):.2f}" for words, c in cells]
-
-    def lapses(system: dict[str, list[Scorecard]], rule: str) -> str:
-        found = []
-        for words in TASKS:
-            for seed, card in zip(SEEDS, system[words], strict=True):
-                streams = "audio-only", "video-only"
-                gaps = (card.errors(rule, c) - card.fewest_errors(streams, c) for c in card.conditions)
-                worse = [(c, d) for c, d in zip(card.conditions, card.test(gaps), strict=True) if d.sign > 0]
-                found += [f"`{c}` ({words}, seed {seed}, {d.estimate:+.1f} points)" for c, d in worse]
-        return "; ".join(found) or "none"
-
-    fill(
-        "docs/gate.md", "ablation", markdown(["Rule", *header], [[k, *ratios(paper, r)] for k, r in ABLATIONS.items()])
+    conditions = ["clean", "white:snr=0", "white:snr=-10", "jitter:level=12", "white:snr=0+jitter:level=12"]
+    wer, rules = (
+        by_condition("grid-sentences", "stewart2014"),
+        ["audio-only", "video-only", "product", "mwsp", "rr", "rover", "gate"],
     )
-    rows = [[f"`robust` with `{rule}`", *ratios(robust, rule)] for rule in ("mwsp", "gate")]
-    fill("docs/gate.md", "robust", markdown(["System and rule", *header], rows))
-    systems = {"stewart2014": paper, "robust": robust}
+    fill(
+        "docs/sentences.md",
+        "sentences",
+        markdown(["Condition", *rules], [[f"`{c}`", *(f"{wer[r][c]:.1f}" for r in rules)] for c in conditions]),
+    )
+    rows = []
+    for system in systems("grid-letters", "core"):
+        clean = by_condition("grid-letters", system).loc["clean"]
+        means = [systems("grid-letters", suite)[system][rule]["wer"] for rule in ("mwsp", "gate") for suite in SUITES]
+        rows.append([f"`{system}`", *(f"{value:.1f}" for value in (clean["audio-only"], clean["video-only"], *means))])
+    fill(
+        "docs/models.md",
+        "systems",
+        markdown(
+            ["System", "Audio, clean", "Video, clean", *(f"`{r}`, `{s}`" for r in ("mwsp", "gate") for s in SUITES)],
+            rows,
+        ),
+    )
+
+
+def gate(_: Path) -> None:
+    rows, lapses = [], []
+    for title, board in REAL.items():
+        cells = []
+        for own in (usual(board, suite) for suite in SUITES):
+            rival = next(rule for rule, row in own.items() if row["rank"] and rule != "gate")
+            cells += [
+                f"{own['gate']['wer'] / own['mwsp']['wer']:.2f}",
+                f"{own['gate']['wer'] / own[rival]['wer']:.2f} of `{rival}`",
+            ]
+        rows.append([title, *cells])
+        for system, own in systems(board, "core,unseen").items():
+            found = "; ".join(_lapses(board, system, own))
+            lapses += [f"- {title}, `{system}`: {found}."] * bool(found)
+    header = [f"`{suite}`: {what}" for suite in SUITES for what in ("of `mwsp`", "of the best other")]
+    fill("docs/gate.md", "gate", markdown(["Its errors, as a multiple", *header], rows))
+    fill("docs/gate.md", "lapses", "\n".join(lapses) or "None.")
+
+
+def _lapses(board: str, system: str, ranking: Rows) -> list[str]:
+    wer, blind = by_condition(board, system), [rule for rule, row in ranking.items() if row["knowledge"] == "blind"]
+    rivals = {c: wer.loc[c, blind if c == "clean" else streams(ranking)].idxmin() for c in wer.index}
+    tests = {
+        rule: harness.compare("gate", rule, board=board, leaderboard=PUBLISHED, system=system)
+        for rule in set(rivals.values())
+    }
+    return [
+        f"`{row['condition']}`, {row['difference']:+.1f} points on `{rule}`"
+        for rule, table in sorted(tests.items())
+        for row in table.to_pylist()
+        if rivals.get(row["condition"]) == rule and row["verdict"] == "A is worse"
+    ]
+
+
+def ablation(data: Path) -> None:
+    rules, columns = [f"gate:{key}=false" for key in ABLATIONS.values()], {}
+    for title, options in {
+        "GRID letters": {"corpus": data / "grid", "words": "letters"},
+        "`mfeat`": {"corpus": data / "mfeat"},
+    }.items():
+        table = harness.run(**options, fusion=["gate", *rules], suite="core,unseen", seed=1, leaderboard=None)
+        for suite in SUITES:
+            wer = {row["fusion"]: row["wer"] for row in harness.show(table, suite=suite).to_pylist()}
+            columns[f"{title}, `{suite}`"] = [f"{wer[rule] / wer['gate']:.2f}" for rule in rules]
     fill(
         "docs/gate.md",
-        "lapses",
-        "\n".join(f"- On `{name}`: {lapses(found, 'gate')}." for name, found in systems.items()),
+        "ablation",
+        markdown(["Without", *columns], list(zip(ABLATIONS, *columns.values(), strict=True))),
     )
 
-    shown = {
-        "audio alone": "audio-only",
-        "video alone": "video-only",
-        **{f"`{r}`": r for r in ("product", "pum", "mwsp", "rr", "gate")},
-    }
-    rows = [[name, *(f"{paper[words][0].wer(rule, c):.1f}" for words, c in cells)] for name, rule in shown.items()]
-    fill("README.md", "results", markdown(["Word errors, %", *header], rows))
-    card, white = paper["letters"][0], ["clean", *(c for c in cells[0][1] if re.fullmatch(r"white:snr=-?\d+", c))]
-    rules, streams = (
-        {r: [card.wer(r, c) for c in white] for r in group}
-        for group in (("gate", "mwsp", "product"), ("audio-only", "video-only"))
-    )
-    ticks = [condition.rpartition("=")[2] for condition in white]
-    figure = curves("GRID talker 1, letters", "Audio SNR (dB)", ticks, rules, streams, logarithmic=False)
-    figure.set_size_inches(6.6, 2.8)
-    figure.savefig(IMAGES / "headline.png", dpi=130)
 
-
-def document_the_papers(grid: Path) -> None:
+def papers(data: Path) -> None:
     for paper, plots in PLOTS.items():
         with tempfile.TemporaryDirectory() as out:
-            claims = harness.reproduce(paper, out, corpus=grid, words="digits")
-            rows = [
-                [claim[key] for key in ("statement", "published", "ours", "verdict")] for claim in claims.to_pylist()
-            ]
-            rows = [[*row[:3], f"**{row[3]}**" if row[3] == "does not hold" else row[3]] for row in rows]
-            fill("docs/papers.md", paper, markdown(["Claim", "Published", "Ours", "Verdict"], rows, 4))
+            claims = harness.reproduce(paper, out, corpus=data / "grid", words="digits")
+            fill("docs/papers.md", paper, _claims(claims))
             for plot in plots:
                 shutil.copy(Path(out, f"{plot}.png"), IMAGES / f"{paper}-{plot}.png")
 
 
+def ecml(data: Path) -> None:
+    with tempfile.TemporaryDirectory() as out:
+        claims, errors = harness.reproduce("ecml2024", out, corpus=data / "mfeat"), pd.read_csv(Path(out, "errors.csv"))
+    rows = [
+        [r.method, r.source, f"{r.clean:.2f}", f"{r.conflicting:.2f}".replace("nan", "")] for r in errors.itertuples()
+    ]
+    fill(
+        "docs/papers.md",
+        "ecml2024",
+        markdown(["Errors, %", "Source", "Clean", "Conflicting"], rows, 2) + "\n\n" + _claims(claims),
+    )
+
+
+def _claims(claims: Any) -> str:
+    rows = [[claim[key] for key in ("statement", "published", "ours", "verdict")] for claim in claims.to_pylist()]
+    rows = [[*row[:3], f"**{row[3]}**" if row[3] == "does not hold" else row[3]] for row in rows]
+    return markdown(["Claim", "Published", "Ours", "Verdict"], rows, 4)
+
+
 if __name__ == "__main__":
-    if len(sys.argv) != 2 or not sys.argv[1]:
-        sys.exit("Give the folder of GRID talker 1, as in: make boards GRID=grid-s1")
-    for step in (make_boards, document_the_gate, document_the_papers):
-        step(Path(sys.argv[1]).resolve())
+    if len(sys.argv) < 2 or not sys.argv[1]:
+        sys.exit(__doc__)
+    steps = {step.__name__: step for step in (rankings, headlines, gate, ablation, papers, ecml)}
+    for name in sys.argv[2:] or steps:
+        steps[name](Path(sys.argv[1]).resolve())
