@@ -8,16 +8,12 @@ from pathlib import Path
 PUBLISHED = Path(__file__).parents[1] / "leaderboards" / "published"
 SEEDS = "--seed 1,2,3"
 """Seed 0 chose the designs, so it gives no published figure."""
-GRID = {"digits": "--words digits", "letters": "--words letters", "sentences": "--task sentences"}
 LEADING = "--fusion gate,mwsp,product,pum"
 STEPS = {
     **{name: f"--corpus {name} --fusion all {SEEDS}" for name in ("mfeat", "dsads", "demo")},
-    **{task: f"--corpus grid {choice} --fusion all {SEEDS}" for task, choice in GRID.items()},
-    **{
-        f"robust-{task}": f"--corpus grid {GRID[task]} --features robust {LEADING} {SEEDS}"
-        for task in ("digits", "letters")
-    },
-    "neural-letters": f"--corpus grid --words letters --features neural {LEADING} --seed 1",
+    **{words: f"--corpus grid --words {words} --fusion all {SEEDS}" for words in ("digits", "letters")},
+    "sentences": "--corpus grid --task sentences --fusion all --seed 1",
+    **{name: f"--corpus grid --words letters --features {name} {LEADING} --seed 1" for name in ("robust", "neural")},
 }
 
 

@@ -164,3 +164,34 @@ class Phrases(Corpus):
 
 def run(**options):
     return harness.run(**{"leaderboard": None, **options})
+
+
+RULES = """
+import numpy as np
+from harness import WordRule
+
+class Good(WordRule):
+    name = "good"
+    def fuse(self, scores):
+        return scores.sum(axis=0)
+
+class Raises(WordRule):
+    name = "raises"
+    def fuse(self, scores):
+        return 1 / 0
+
+class Unfit(Good):
+    name = "unfit"
+    def fit(self, examples):
+        pass
+
+class Nan(WordRule):
+    name = "nan"
+    def fuse(self, scores):
+        return scores[0] * np.nan
+
+class Shape(WordRule):
+    name = "shape"
+    def fuse(self, scores):
+        return scores
+"""

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -28,9 +27,6 @@ from harness.transcripts import normalised
 OUTPUTS = ("hypothesis", "score", "confidences", "posteriors")
 MAX_LIST = 1000
 
-Output: TypeAlias = Sequence[Hypothesis] | str
-"""An N-best list, or where the posteriors are."""
-
 log = logging.getLogger("harness")
 
 
@@ -40,7 +36,7 @@ class Transcripts:
     streams: Sequence[str]
     conditions: Sequence[str]
     outputs: Array
-    """`(conditions, streams, items)` of `Output`, or None."""
+    """`(conditions, streams, items)` of an N-best list, the place of posteriors, or None."""
     lexicons: Mapping[str, CtcLexicon]
     """Of the streams that have posteriors."""
 

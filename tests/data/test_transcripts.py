@@ -62,6 +62,8 @@ def test_each_toolkits_files_give_the_tables_results(suffix):
     files = [
         write_ctm(Path(f"{s}.ctm"), own) if suffix == ".ctm" else lines(s + suffix, own) for s, own in HEARD.items()
     ]
+    for file in files:
+        file.write_text(file.read_text().replace(" 1\n", "\n"))  # confidences would break ties
     found, expected = fuse(files, reference=lines("text", SAID)), fuse(table())
     assert rows_of(found, "errors") == rows_of(expected, "errors")
     errors = rows_of(found, "errors")

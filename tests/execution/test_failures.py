@@ -6,40 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import printed_rows
+from support import RULES, printed_rows
 
 import harness
 from harness import FusionRule
-
-RULES = """
-import numpy as np
-from harness import WordRule
-
-class Good(WordRule):
-    name = "good"
-    def fuse(self, scores):
-        return scores.sum(axis=0)
-
-class Raises(WordRule):
-    name = "raises"
-    def fuse(self, scores):
-        return 1 / 0
-
-class Unfit(Good):
-    name = "unfit"
-    def fit(self, examples):
-        pass
-
-class Nan(WordRule):
-    name = "nan"
-    def fuse(self, scores):
-        return scores[0] * np.nan
-
-class Shape(WordRule):
-    name = "shape"
-    def fuse(self, scores):
-        return scores
-"""
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from harness_plugins.media.mouth import read_mouth
@@ -38,6 +39,7 @@ def test_sound_and_picture_stay_in_step(name, codecs, rate, channels, delays):
     assert flash_time(video) == pytest.approx(beep, abs=0.05)
 
 
+@pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV can't write such a clip")
 @pytest.mark.parametrize("rotation", [90, 180, -90])
 def test_a_phones_rotated_video_is_read_upright(rotation):
     upright = np.full((96, 128), 20, np.uint8)

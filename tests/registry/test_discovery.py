@@ -5,41 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import Blobs, printed_rows, rows_of, write_clip
+from support import RULES, Blobs, printed_rows, rows_of, write_clip
 
 import harness
 from harness import UserError, WordRule
 from harness.registry import discovery
-
-RULES = """
-import numpy as np
-from harness import WordRule
-
-class Good(WordRule):
-    name = "good"
-    def fuse(self, scores):
-        return scores.sum(axis=0)
-
-class Raises(WordRule):
-    name = "raises"
-    def fuse(self, scores):
-        return 1 / 0
-
-class Unfit(Good):
-    name = "unfit"
-    def fit(self, examples):
-        pass
-
-class Nan(WordRule):
-    name = "nan"
-    def fuse(self, scores):
-        return scores[0] * np.nan
-
-class Shape(WordRule):
-    name = "shape"
-    def fuse(self, scores):
-        return scores
-"""
 
 
 @pytest.mark.parametrize(

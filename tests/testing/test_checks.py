@@ -32,7 +32,7 @@ def failed(plugin):
 def test_every_built_in_passes_every_check(plugin):
     if "epochs" in plugin.model_fields:
         pytest.importorskip("torch")
-    quick = {"epochs": 2, "channels": 8, "context": 1}
+    quick = {"epochs": 2, "channels": 8, "context": 1, "triangle": 3}
     spec = plugin.name + "".join(f":{key}={value}" for key, value in quick.items() if key in plugin.model_fields)
     for check in CHECKS:
         check(build_all(REGISTRY, base_of(plugin), spec)[-1])

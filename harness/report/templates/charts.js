@@ -57,7 +57,7 @@ function drawChart(chart, figures, rules) {
   }
   const save = element("button", { type: "button" }, "Save as SVG");
   save.addEventListener("click", () => saveChart(svg, rules, chart.title));
-  return element("figure", {}, svg, readout(svg, chart, figures, rules, x), save);
+  return element("figure", {}, svg, save, readout(svg, chart, figures, rules, x));
 }
 
 // All chosen rules at one level, so that nobody has to hit a marker.
