@@ -146,8 +146,9 @@ class Workers:
     def _setting(self, job: Any) -> object:
         """What a helper inherits, and the code that it can't load again."""
         for plugin in getattr(job, "plugins", ()):
-            if _IMPORTED.setdefault(type(plugin).__module__, plugin.source_key) != plugin.source_key:
-                _IMPORTED[type(plugin).__module__] = plugin.source_key
+            name = type(plugin).__module__, type(plugin).__qualname__
+            if _IMPORTED.setdefault(name, plugin.source_key) != plugin.source_key:
+                _IMPORTED[name] = plugin.source_key
                 stop_helpers()
         return list(sys.path), Path.cwd(), dict(os.environ)
 
@@ -190,8 +191,8 @@ class Workers:
             self.cache.path(key).unlink(missing_ok=True)
 
 
-_IMPORTED: dict[str, str] = {}
-"""By module, the source of the plugins that helpers have been sent."""
+_IMPORTED: dict[tuple[str, str], str] = {}
+"""By module and class, the source of the plugins that helpers have been sent."""
 
 
 @contextmanager
