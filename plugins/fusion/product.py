@@ -8,7 +8,7 @@ from harness import Array, Examples, Setting
 from .learning import typical
 from .weighting import LikelihoodRule, lattice, lattice_size, weighted_sum
 
-MOST_TRIED = 300
+MOST_TRIED, SENTENCE_WEIGHTS = 300, 6
 
 
 class Product(LikelihoodRule):
@@ -54,8 +54,8 @@ class Fixed(LikelihoodRule):
 class FixedFit(LikelihoodRule):
     """The fixed exponents that make the fewest errors on development data.
 
-    Of equally good ones, it takes those nearest to equal weights. For sentences, it judges them on the
-    streams' own scores for each token's candidates.
+    Of equally good ones, it takes those nearest to equal weights. For sentences, it tries at most 6
+    values, on each token's candidates.
     """
 
     name = "fixed-fit"
@@ -65,22 +65,22 @@ class FixedFit(LikelihoodRule):
     rescale: bool = Field(default=True, description="Space the values for streams of equal median gap to their best.")
 
     def fit(self, examples: Examples) -> Fixed:
-        judge = self if examples.fixed_classes else self.model_copy(update={"level": "word"})
+        values = self.weights if examples.fixed_classes else min(self.weights, SENTENCE_WEIGHTS)
         grid: Array = np.empty(0)
         errors = np.zeros(1)
         for evidence, labels in examples:
-            scores, costs = judge.inputs(evidence), evidence.costs(labels)
+            scores, costs = self.inputs(evidence), evidence.costs(labels)
             if not len(grid):
-                even, grid = self._grids(scores)
-            decisions = [judge.decoded(evidence, weighted_sum(weights, scores)).argmax(axis=1) for weights in grid]
+                even, grid = self._grids(scores, values)
+            decisions = [self.decoded(evidence, weighted_sum(weights, scores)).argmax(axis=1) for weights in grid]
             errors = errors + costs[np.arange(len(labels)), np.array(decisions)].sum(axis=1)
         best = grid[np.lexsort(((even**2).sum(axis=1), errors))[0]]
         return Fixed(exponents=tuple(best.tolist()), per_dimension=self.per_dimension, level=self.level)
 
-    def _grids(self, scores: Array) -> tuple[Array, Array]:
+    def _grids(self, scores: Array, values: int) -> tuple[Array, Array]:
         """`(weightings, streams)`: evenly spaced exponents, and those to try."""
-        most = max(self.weights, MOST_TRIED)
-        steps = next(n for n in range(self.weights, 1, -1) if n == 2 or lattice_size(len(scores), n) <= most)
+        most = max(values, MOST_TRIED)
+        steps = next(n for n in range(values, 1, -1) if n == 2 or lattice_size(len(scores), n) <= most)
         even = lattice(len(scores), steps)
         grid = even / typical((scores.max(axis=2, keepdims=True) - scores).swapaxes(0, 1)).T if self.rescale else even
         return even, grid / grid.sum(axis=1, keepdims=True)
