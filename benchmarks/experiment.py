@@ -4,11 +4,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import soxr
 
 import harness
 from benchmarks import plain, plain_sentences
 from benchmarks.timing import bench, best_of, forget, heading, row
-from harness import Corpus, Recording
+from harness import Audio, Corpus, Recording
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 RULES = ",".join(plain.RULES)
@@ -33,9 +34,11 @@ def against_the_script(folder: Path, name: str, corpus: Corpus, typed: object, c
 
     api, command = min(by_api() for _ in range(2)), by_command()
     recordings = [found for found in corpus.recordings() if isinstance(found, Recording)]
-    signals = [corpus.load(recording) for recording in recordings]
+    signals = [dict(corpus.load(recording)) for recording in recordings]
     plain.audio_tokens(signals[0]["audio"].values, recordings[0], DIGITS, None, np.random.default_rng())  # compiles
     started = time.perf_counter()
+    for own in signals:
+        own["audio"] = Audio(soxr.resample(own["audio"].values, own["audio"].rate, 16000), 16000)
     theirs = (
         plain.experiment(recordings, signals, DIGITS)
         if "words" in choice

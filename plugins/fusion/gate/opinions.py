@@ -120,10 +120,11 @@ def of_frames(readings: Sequence[Reading], agreement: bool) -> Opinions:
     measures = np.stack([reading.measures for reading in readings], axis=1)
     if agreement:
         measures = np.dstack([measures, _agreements([reading.chances for reading in readings])])
-    near = measures[segments.shifted(range(-reach, reach + 1)).T].mean(axis=0)
+    near = measures.take(segments.shifted(range(-reach, reach + 1)).T, axis=0).mean(axis=0)
     whole = segments.means(measures.reshape(len(measures), -1))[segments.owners].reshape(measures.shape)
     dead = np.column_stack([reading.dead for reading in readings])[segments.owners]
-    experts = [2 * FRAME_KNEE * np.log1p(gaps / FRAME_KNEE) for reading in readings for gaps in reading.experts]
+    # numpy's log1p takes five times as long.
+    experts = [2 * FRAME_KNEE * np.log(1 + gaps / FRAME_KNEE) for reading in readings for gaps in reading.experts]
     given = [number == 0 for reading in readings for number in range(len(reading.experts))]
     return Opinions(experts, np.dstack([near, whole]), dead, np.array(given))
 
