@@ -63,6 +63,7 @@ def printed_rows(finished):
 class Blobs(Corpus):
     """Two streams of features. `relabel` shifts the test tokens' labels without touching any signal."""
 
+    revision = 1
     synthetic = True
 
     split: bool = True
@@ -145,6 +146,7 @@ def noted():
 class Phrases(Corpus):
     """Sentences of three to five words, as two streams of features."""
 
+    revision = 1
     synthetic = True
 
     def recordings(self):
