@@ -1,6 +1,7 @@
-"""Compiled dynamic programming along the chain of one given sentence. See `chains.py` for the arrays."""
+"""Compiled dynamic programming along given sentences. See `chains.py` for the arrays."""
 
 import numpy as np
+from numba import njit
 
 from harness.arrays import Array
 from harness.search.lanes import kernel
@@ -9,88 +10,98 @@ _NEGLIGIBLE = 25.0  # nats
 
 
 @kernel
-def _spell(
-    columns: Array, stay: Array, leave: Array, reach: Array, starts: Array, words: Array
-) -> tuple[Array, Array, Array]:
-    """For each state of the sentence: its row in the table of pieces, where else it is entered from, its word.
+def _spell(columns: Array, reach: Array, starts: Array, words: Array, bounds: Array) -> tuple[Array, ...]:
+    """A tree of states, in which a sentence shares the words that it starts with with the sentence before it.
 
-    State 0 stands for the start, and the last for the end. A second way in of -1 is none.
+    State 0 stands for the start. Gives each state's row in the table of pieces, its word's place or -1, and
+    whether the state before it leads to it; the other `(to, from)` moves; and each sentence's two last states.
     """
     pause = len(starts) - 2
     gap = starts[pause + 1] - starts[pause]
-    size = 2 + gap
-    for word in words:
-        size += starts[word + 1] - starts[word] + gap
-    rows, sources, places = np.zeros(size, np.int64), np.full(size, -1), np.full(size, -1)
-    at = 1
-    for turn in range(2 * len(words) + 1):
-        piece = words[turn // 2] if turn % 2 else pause
+    rows, places, follows, jumps = [0], [-1], [False], [(0, 0)][:0]
+    tails, ends = np.zeros(len(words) + 1, np.int64), np.empty((len(bounds) - 1, 2), np.int64)
+
+    def append(piece: int, place: int) -> None:
         for row in range(starts[piece], starts[piece + 1]):
-            rows[at], places[at] = row, turn // 2 if turn % 2 else -1
-            if row > starts[piece]:
-                sources[at] = at - reach[row] if reach[row] > 1 else -1
-            elif turn % 2 and (turn == 1 or columns[rows[at - gap - 1]] != columns[row]):
-                sources[at] = at - gap - 1  # past the pause, unless that would merge two equal labels
-            at += 1
-    sources[at] = at - gap - 1
-    return rows, sources, places
+            if row > starts[piece] and reach[row] > 1:
+                jumps.append((len(rows), len(rows) - reach[row]))
+            rows.append(row)
+            places.append(place)
+            follows.append(row > starts[piece] or place < 0)
+
+    append(pause, -1)
+    before = words[:0]
+    for n in range(len(ends)):
+        own, shared = words[bounds[n] : bounds[n + 1]], 0
+        while shared < min(len(own), len(before)) and own[shared] == before[shared]:
+            shared += 1
+        for place in range(shared, len(own)):
+            jumps.append((len(rows), tails[place] + gap))
+            if not place or columns[rows[tails[place]]] != columns[starts[own[place]]]:
+                jumps.append((len(rows), tails[place]))  # past the pause, unless that would merge two equal labels
+            append(own[place], place)
+            tails[place + 1] = len(rows) - 1
+            append(pause, -1)
+        ends[n, 0], ends[n, 1], before = tails[len(own)] + gap, tails[len(own)], own
+    moves = np.array([state for jump in jumps for state in jump], np.uint32).reshape(-1, 2)
+    return np.array(rows), np.array(places), np.array(follows), moves, ends
+
+
+@kernel
+def _either(a: float, b: float, forward: bool) -> float:
+    best, other = (a, b) if a > b else (b, a)
+    return best + np.log1p(np.exp(other - best)) if forward and other > best - _NEGLIGIBLE else best
+
+
+@njit(inline="always")
+def _move(held: Array, left: Array, stay: Array, link: Array, forward: bool) -> None:
+    for j in range(len(held) - 1):
+        held[j + 1] = _either(held[j + 1] + stay[j + 1], left[j] + link[j + 1], forward)
 
 
 @kernel
 def _walk(
-    scores: Array, columns: Array, stay: Array, leave: Array, sources: Array, forward: bool, back: Array
-) -> float:
-    """The arrays are the sentence's own. `back` gets each step's source, if it has a row for each frame."""
-    size, frames = len(columns), len(scores)
-    held, left = np.full(size, -np.inf), np.full(size + 1, -np.inf)  # the extra cell is what -1 reads
+    scores: Array, columns: Array, stay: Array, leave: Array, follows: Array, jumps: Array, forward: bool, back: Array
+) -> Array:
+    """The score of leaving each state after the last frame. `back` gets each step's source, if it has rows."""
+    size, columns, link = len(columns), columns.astype(np.uint32), np.where(follows, 0.0, -np.inf)
+    held, left = np.full(size, -np.inf), np.full(size, -np.inf)
     left[0] = 0.0
-    for t in range(frames + 1):
-        for j in range(size - 1, 0 if t < frames else size - 2, -1):
-            stayed, entered, jumped = held[j] + stay[j], left[j - 1], left[sources[j]]
-            best = max(stayed, entered, jumped)
-            if len(back):
-                back[t, j] = j if best == stayed else j - 1 if best == entered else sources[j]
-            if forward and best > -np.inf:
-                rest = 0.0
-                for other in (stayed, entered, jumped):
-                    rest += 1.0 if other == best else np.exp(other - best) if other > best - _NEGLIGIBLE else 0.0
-                best += np.log(rest) if rest > 1 else 0.0
-            if t == frames:
-                return best
-            if j < size - 1:
-                held[j] = best + scores[t, columns[j]]
-                left[j] = held[j] + leave[j]
-        left[0] = -np.inf
-    return -np.inf
+    for t in range(len(scores)):
+        for j in range(1, size if len(back) else 0):
+            back[t, j] = j - (left[j - 1] + link[j] > held[j] + stay[j])
+        # The loop is vectorised only where the compiler knows that it takes no logarithm.
+        _move(held, left, stay, link, True) if forward else _move(held, left, stay, link, False)
+        for n in range(len(jumps)):
+            to, source = jumps[n, 0], jumps[n, 1]
+            if len(back) and left[source] > held[to]:
+                back[t, to] = source
+            held[to] = _either(held[to], left[source], forward)
+        for j in range(size):
+            held[j] += scores[t, columns[j]]
+            left[j] = held[j] + leave[j]
+    return left
 
 
 @kernel
 def score_all(
-    scores: Array,
-    columns: Array,
-    stay: Array,
-    leave: Array,
-    reach: Array,
-    starts: Array,
-    words: Array,
-    bounds: Array,
-    forward: bool,
-) -> Array:
-    out, nothing = np.empty(len(bounds) - 1), np.empty((0, 0), np.int32)
-    for n in range(len(out)):
-        rows, sources, _ = _spell(columns, stay, leave, reach, starts, words[bounds[n] : bounds[n + 1]])
-        out[n] = _walk(scores, columns[rows], stay[rows], leave[rows], sources, forward, nothing)
-    return out
+    scores: Array, columns: Array, stay: Array, leave: Array, reach: Array, starts: Array,
+    words: Array, bounds: Array, forward: bool,
+) -> Array:  # fmt: skip
+    rows, _, follows, jumps, ends = _spell(columns, reach, starts, words, bounds)
+    left = _walk(scores, columns[rows], stay[rows], leave[rows], follows, jumps, forward, np.empty((0, 0), np.int32))
+    return np.array([_either(left[paused], left[spoken], forward) for paused, spoken in ends])
 
 
 @kernel
 def align(
     scores: Array, columns: Array, stay: Array, leave: Array, reach: Array, starts: Array, words: Array
 ) -> tuple[float, Array, Array]:
-    rows, sources, places = _spell(columns, stay, leave, reach, starts, words)
-    back = np.zeros((len(scores) + 1, len(rows)), np.int32)
-    total = _walk(scores, columns[rows], stay[rows], leave[rows], sources, False, back)
-    path, state = np.empty(len(scores), np.int64), len(rows) - 1
-    for t in range(len(scores), 0, -1):
-        path[t - 1] = state = back[t, state]
+    rows, places, follows, jumps, ends = _spell(columns, reach, starts, words, np.array([0, len(words)]))
+    back = np.zeros((len(scores), len(rows)), np.int32)
+    left = _walk(scores, columns[rows], stay[rows], leave[rows], follows, jumps, False, back)
+    path, state = np.empty(len(scores), np.int64), ends[0, left[ends[0]].argmax()]
+    total = left[state]
+    for t in range(len(scores) - 1, -1, -1):
+        path[t], state = state, back[t, state]
     return total, columns[rows[path]], places[path]

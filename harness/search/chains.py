@@ -44,13 +44,15 @@ class Chains:
         self._pieces = tuple(read_only(a, t) for a, t in zip(pieces, (np.int64, float, float, np.int64), strict=True))
         self._starts = read_only(np.cumsum([0, *(len(chain.columns) for chain in (*words, pause))]))
 
-    def scores(self, scores: Array, sentences: Sequence[Sequence[int]], forward: bool) -> Array:
+    def scores(self, scores: Array, sentences: Sequence[tuple[int, ...]], forward: bool) -> Array:
         """`(sentences,)` scores of one token's frames: of the best path, or with `forward` of all paths."""
         from harness.search.chain_kernels import score_all
 
-        words = np.array([word for sentence in sentences for word in sentence], np.int64)
-        bounds = np.cumsum([0, *map(len, sentences)])
-        return score_all(read_only(scores, np.float32), *self._pieces, self._starts, words, bounds, forward)
+        order = sorted(range(len(sentences)), key=sentences.__getitem__)  # neighbours share their first words' work
+        words = np.array([word for n in order for word in sentences[n]], np.int64)
+        bounds, out = np.cumsum([0, *(len(sentences[n]) for n in order)]), np.empty(len(order))
+        out[order] = score_all(read_only(scores, np.float32), *self._pieces, self._starts, words, bounds, forward)
+        return out
 
     def best_path(self, scores: Array, sentence: Sequence[int]) -> tuple[Array, Array] | None:
         """Each frame's column, and its word's place in the sentence or -1 in a pause. None if no path fits."""

@@ -69,6 +69,17 @@ def test_the_search_agrees_with_brute_force(kind, seed):
     assert all(total <= dict(expected)[words] + 1e-3 for words, total in found)
 
 
+def test_candidates_that_share_their_first_words_score_as_each_does_by_brute_force():
+    rng = np.random.default_rng(0)
+    models, scores = random_models(rng, ["a", "b"], [2, 3, 1]), rng.normal(0, 3, (8, 6)).astype(np.float32)
+    weights = Weights(1 / TRANSITION_SHARE, 0)
+    grammar = Grammar.loop(models.words)
+    expected = {s: total - weights.of(s, grammar) for s, total in by_brute_force(models, grammar, weights, scores)}
+    listed = [tuple(text) for text in ("ab", "", "aab", "a", "ab", "ba", "aaaa", "bbb", "aa", "b")]
+    (found,) = models.scores(scores, Segments([8]), [listed])
+    assert found.tolist() == pytest.approx([expected.get(sentence, -np.inf) for sentence in listed], abs=1e-3)
+
+
 def test_an_arpa_file_backs_off_as_its_format_defines():
     grammar = Grammar.of_ngrams(["a", "b"], read_arpa(ARPA, "test.arpa"))
     assert grammar.log_probability(["a", "b"]) == pytest.approx(np.log(10) * (-0.2 - 0.05 - 0.4 - 0.3))
