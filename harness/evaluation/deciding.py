@@ -55,9 +55,12 @@ def _is_sentence(words: Any) -> bool:
 
 
 def _spread(scores: Array) -> float:
+    """The mean gap from a row's best to its median, among its finite scores. `nanmedian` is far slower."""
+    ordered, rows = np.sort(scores, axis=1), np.arange(len(scores))
+    first, last = np.isneginf(ordered).sum(axis=1), scores.shape[1] - 1
+    middle = ordered[rows, (first + last) // 2] + ordered[rows, np.minimum((first + last + 1) // 2, last)]
     with np.errstate(invalid="ignore"):
-        gaps = np.nanmax(scores, axis=1) - np.nanmedian(np.where(np.isfinite(scores), scores, np.nan), axis=1)
-    return max(float(np.nan_to_num(gaps, posinf=0).mean()), 1e-30)
+        return max(float(np.nan_to_num(ordered[:, -1] - middle / 2, posinf=0).mean()), 1e-30)
 
 
 @dataclass(frozen=True)
