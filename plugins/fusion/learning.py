@@ -27,6 +27,11 @@ def entropy(log_posteriors: Array) -> Array:
     return np.maximum(-np.einsum("...s,...s->...", np.exp(floored), floored), 0)
 
 
+def row_maxima(values: Array) -> Array:
+    """numpy's own reduction along short rows spends most of its time on starting each."""
+    return np.maximum.reduceat(values.ravel(), np.arange(0, values.size, values.shape[1]))
+
+
 def best_first(scores: Array, count: int) -> Array:
     """The `count` highest scores on the last axis, in falling order."""
     return np.sort(scores, axis=-1)[..., : -count - 1 : -1]

@@ -14,7 +14,7 @@ import numpy as np
 
 from harness import Array, Segments, StreamEvidence
 
-from ..learning import PARTS, typical, with_constant
+from ..learning import PARTS, row_maxima, typical
 from .lessons import Lesson
 
 SCORE_INPUTS, FEATURE_INPUTS = 240, 160
@@ -33,7 +33,7 @@ SAMPLE_VALUES = 2_000_000
 
 def gaps_of(scores: Array, scale: Array | float) -> Array:
     """How far each class lies below its row's best, as a share of `scale`."""
-    gaps = scores.max(axis=1, keepdims=True) - scores
+    gaps = row_maxima(scores)[:, None] - scores
     gaps *= 1 / scale
     return gaps
 
@@ -76,7 +76,7 @@ class Corrector:
     of_features: Components
     lags: Array
     discriminants: Sequence[Array] = ()
-    """`(inputs, states)`: one, or for each part of the tokens one that has not seen it; or none."""
+    """`(inputs + 1, states)`: one, or for each part of the tokens one that has not seen it; or none."""
 
     @classmethod
     def of(cls, lessons: Sequence[Lesson], number: int) -> Self:
@@ -99,53 +99,53 @@ class Corrector:
     def components(self, gaps: Array, features: Array) -> Array:
         return np.hstack([self.of_scores(compressed(gaps)), self.of_features(features)])
 
-    def inputs(self, components: Array, segments: Segments) -> Array:
-        return with_constant(components.take(segments.shifted(self.lags), axis=0).reshape(len(components), -1))
-
     def corrected(self, components: Array, segments: Segments, parts: Array | None) -> Array:
-        inputs = self.inputs(components, segments)
-        if parts is None:
-            return inputs @ self.discriminants[0]
-        out = np.empty((len(inputs), len(self.of_scores.centre)), np.float32)
+        out, around = np.empty((len(components), len(self.of_scores.centre)), np.float32), segments.shifted(self.lags)
         for part, discriminant in enumerate(self.discriminants):
-            rows = parts[segments.owners] == part
-            out[rows] = inputs[rows] @ discriminant
+            rows = slice(None) if parts is None else parts[segments.owners] == part
+            out[rows] = _side_by_side(components, around[rows]) @ discriminant[:-1] + discriminant[-1]
         return out
+
+
+def _side_by_side(components: Array, around: Array) -> Array:
+    """A discriminant's inputs: for each row of `around`, the components of the frames that it lists."""
+    return components.take(around, axis=0).reshape(-1, around.shape[1] * components.shape[1])
 
 
 class Tally:
     """The sums that a discriminant needs, kept apart for each part of the tokens."""
 
     def __init__(self, corrector: Corrector) -> None:
-        size = (corrector.of_scores.axes.shape[1] + corrector.of_features.axes.shape[1]) * len(corrector.lags) + 1
+        size = (corrector.of_scores.axes.shape[1] + corrector.of_features.axes.shape[1]) * len(corrector.lags)
         self.corrector, self.products = corrector, np.zeros((PARTS, size, size))
-        self.by_state = np.zeros((PARTS, len(corrector.of_scores.centre), size))
+        self.sums, self.counts = (np.zeros((PARTS, len(corrector.of_scores.centre), n)) for n in (size, 1))
 
     def add(self, stream: StreamEvidence, states: Array, parts: Array) -> None:
         from scipy.sparse import coo_array
 
         corrector, segments = self.corrector, stream.decoder.segments
         components = corrector.components(gaps_of(stream.frame_scores, corrector.scale), stream.features)
-        inputs, part = corrector.inputs(components, segments), parts[segments.owners]
-        visited, row_of_frame = np.unique(part * self.by_state.shape[1] + states, return_inverse=True)
-        membership = coo_array((np.ones(len(states), np.float32), (row_of_frame, np.arange(len(states)))))
-        self.by_state.reshape(-1, inputs.shape[1])[visited] += membership.tocsr() @ inputs
+        around, part = segments.shifted(corrector.lags), parts[segments.owners]
         for index in np.unique(part):
-            self.products[index] += (own := inputs[part == index]).T @ own
+            inputs, own = _side_by_side(components, around[part == index]), states[part == index]
+            visited, row_of_frame, counts = np.unique(own, return_inverse=True, return_counts=True)
+            membership = coo_array((np.ones(len(own), np.float32), (row_of_frame, np.arange(len(own)))))
+            self.sums[index, visited] += membership.tocsr() @ inputs
+            self.counts[index, visited, 0] += counts
+            self.products[index] += inputs.T @ inputs
 
     def discriminant(self, without: int | None) -> Array:
-        """`(inputs, states)`: the log-likelihoods of Gaussians with one shared covariance, up to a constant."""
+        """`(inputs + 1, states)`: the log-likelihoods of Gaussians with one shared covariance, up to a constant."""
         kept = np.arange(PARTS) != without
-        products, by_state = self.products[kept].sum(axis=0), self.by_state[kept].sum(axis=0)
-        sums, counts = by_state[:, :-1], by_state[:, -1:]
+        products, sums, counts = (tallied[kept].sum(axis=0) for tallied in (self.products, self.sums, self.counts))
         means = sums / (counts + PRIOR_FRAMES)
-        covariance = (products[:-1, :-1] - means.T @ sums) / max(counts.sum(), 1)
+        covariance = (products - means.T @ sums) / max(counts.sum(), 1)
         slopes = np.linalg.solve(covariance + RIDGE * np.eye(len(covariance)), means.T)
         return np.vstack([slopes, -0.5 * (means.T * slopes).sum(axis=0)]).astype(np.float32)
 
     def correctors(self) -> tuple[Corrector, ...]:
         """That of all tokens, and one that knows each part of them only from the others."""
-        found = [self.discriminant(part) for part in (None, *range(PARTS)) if self.products.any()]
+        found = [self.discriminant(part) for part in (None, *range(PARTS)) if self.counts.any()]
         return replace(self.corrector, discriminants=found[:1]), replace(self.corrector, discriminants=found[1:])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness import Array, StreamEvidence
 
-from ..learning import best_first
+from ..learning import best_first, row_maxima
 from .correction import KNEE, Corrector, compressed, gaps_of
 
 NATS = 10
@@ -72,15 +72,15 @@ class Reading:
         components = corrector.components(gaps, stream.features)
         corrected = [gaps_of(corrector.corrected(components, segments, parts), NATS)] if corrector.discriminants else []
         experts = [np.minimum(own, FARTHEST, out=own) for own in (gaps, *corrected)]
-        chances, spreads = zip(*map(_chances, experts), strict=True)
-        change = np.abs(components - components[segments.shifted([-1])[:, 0]]).mean(axis=1)
+        (chances, spreads), size = zip(*map(_chances, experts), strict=True), components.shape[1]
+        change = _row_sums(np.abs(components - components.take(segments.shifted([-1])[:, 0], axis=0))) / size
         measures = [
             change,
-            stream.frame_scores.max(axis=1) / corrector.scale,
-            np.log((components**2).mean(axis=1) + 0.01),
+            row_maxima(stream.frame_scores) / corrector.scale,
+            np.log(np.einsum("fc,fc->f", components, components) / size + 0.01),
             *spreads,
         ]
-        dead = (segments.means(gaps.max(axis=1)) == 0) | ((segments.lengths > 1) & (segments.means(change) < 1e-4))
+        dead = (segments.means(_row_sums(gaps)) == 0) | ((segments.lengths > 1) & (segments.means(change) < 1e-4))
         return cls(stream, corrector, experts, chances[-1], np.column_stack(measures), dead)
 
     def words(self) -> tuple[list[Array], Array]:
@@ -99,10 +99,14 @@ def word_gaps(scores: Array, lengths: Array) -> Array:
     return np.minimum(gaps_of(np.maximum(scores, -1e30), lengths[:, None]), FARTHEST).astype(np.float32)
 
 
+def _row_sums(values: Array) -> Array:
+    return values @ np.ones(values.shape[1], values.dtype)
+
+
 def _chances(gaps: Array) -> tuple[Array, Array]:
     """The posteriors, and the log of how many classes are as good as the best."""
     chances = np.exp(np.float32(-NATS) * gaps)
-    totals = chances.sum(axis=1)
+    totals = _row_sums(chances)
     chances *= 1 / totals[:, None]
     return chances, np.log(totals)
 
@@ -116,11 +120,13 @@ def _agreements(chances: Sequence[Array]) -> Array:
 
 def of_frames(readings: Sequence[Reading], agreement: bool) -> Opinions:
     """The measures are means over a frame's neighbours, and over its whole token."""
+    from scipy.ndimage import uniform_filter1d
+
     segments, reach = readings[0].stream.decoder.segments, readings[0].corrector.lags.max() // 2
     measures = np.stack([reading.measures for reading in readings], axis=1)
     if agreement:
         measures = np.dstack([measures, _agreements([reading.chances for reading in readings])])
-    near = measures.take(segments.shifted(range(-reach, reach + 1)).T, axis=0).mean(axis=0)
+    near = np.concatenate([uniform_filter1d(own, 2 * reach + 1, 0, mode="nearest") for own in segments.split(measures)])
     whole = segments.means(measures.reshape(len(measures), -1))[segments.owners].reshape(measures.shape)
     dead = np.column_stack([reading.dead for reading in readings])[segments.owners]
     # numpy's log1p takes five times as long.
