@@ -1,5 +1,6 @@
 """Local worker processes. Each has an executor of its own, so a death is that of one known task."""
 
+import atexit
 import os
 import signal
 import sys
@@ -40,6 +41,7 @@ def leave_interrupts_to_main_thread() -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
+@atexit.register  # left to the interpreter's teardown, loky prints a traceback
 def stop_helpers() -> None:
     while _HELPERS:
         _HELPERS.pop().shutdown(wait=True, kill_workers=True)
