@@ -12,8 +12,11 @@ LEADING = "--fusion gate,mwsp,product,pum"
 STEPS = {
     **{name: f"--corpus {name} --fusion all {SEEDS}" for name in ("mfeat", "dsads", "demo")},
     **{words: f"--corpus grid --words {words} --fusion all {SEEDS}" for words in ("digits", "letters")},
-    "sentences": "--corpus grid --task sentences --fusion all --seed 1",
-    **{name: f"--corpus grid --words letters --features {name} {LEADING} --seed 1" for name in ("robust", "neural")},
+    "sentences": f"--corpus grid --task sentences --fusion all {SEEDS}",
+    **{
+        f"{system}-{words}": f"--corpus grid --words {words} --features {system} {LEADING} {SEEDS}"
+        for system, words in (("robust", "digits"), ("robust", "letters"), ("neural", "letters"))
+    },
 }
 
 
