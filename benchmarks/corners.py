@@ -126,10 +126,10 @@ def readers(scratch: Path, grid: Path | None) -> None:
             f"manifest of {count} WAVs and arrays": str(scratch / f"{count}.csv"),
         }
     for name, corpus in (corpora | ({"GRID": str(grid)} if grid else {})).items():
-        tables = []
+        tables, features = [], "mfcc:high=1500,mfcc:low=1500" if name.startswith("folder") else "stewart2014"
 
-        def check(corpus: str = corpus, tables: list[pa.Table] = tables) -> None:
-            tables.append(harness.check_corpus(corpus, cache=scratch / "cache", jobs=1))
+        def check(corpus: str = corpus, tables: list[pa.Table] = tables, features: str = features) -> None:
+            tables.append(harness.check_corpus(corpus, features=features, cache=scratch / "cache", jobs=1))
 
         first, again = best_of(1, check), best_of(2, check)
         count = int(tables[0].schema.metadata[b"notes"].decode().split(": ")[1].split()[0].replace(",", ""))
@@ -138,7 +138,7 @@ def readers(scratch: Path, grid: Path | None) -> None:
             count,
             f"{1000 * first / count:.1f}",
             f"{1000 * again / count:.2f}",
-            f"{bench(scratch, 'corpus', 'check', corpus):.2f}",
+            f"{bench(scratch, 'corpus', 'check', corpus, '--features', features):.2f}",
         )
 
 

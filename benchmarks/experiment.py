@@ -32,7 +32,7 @@ def against_the_script(folder: Path, name: str, corpus: Corpus, typed: object, c
             folder, "run", "--corpus", typed, *(f"--{key}={value}" for key, value in options.items()), "--jobs=1"
         )
 
-    api, command = min(by_api() for _ in range(2)), by_command()
+    api, command = by_api(), by_command()
     recordings = [found for found in corpus.recordings() if isinstance(found, Recording)]
     signals = [dict(corpus.load(recording)) for recording in recordings]
     plain.audio_tokens(signals[0]["audio"].values, recordings[0], DIGITS, None, np.random.default_rng())  # compiles
@@ -59,16 +59,6 @@ def against_the_script(folder: Path, name: str, corpus: Corpus, typed: object, c
     )
 
 
-def every_fifth(grid: Path, folder: Path) -> Path:
-    """A GRID folder small enough for Kaldi to decode 85 times."""
-    corpus = harness.get_plugin({"name": "grid", "path": grid}, Corpus)
-    for recording in [found for found in corpus.recordings() if isinstance(found, Recording)][::5]:
-        for file in grid.rglob(f"{Path(recording.id).name}.*"):
-            (link := folder / file.relative_to(grid)).parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(file)
-    return folder
-
-
 def everyday(scratch: Path, name: str, *arguments: object) -> None:
     folder, compiled = scratch / name, str(scratch / f"{name}-numba")
 
@@ -90,13 +80,9 @@ def main(scratch: Path, grid: Path | None) -> None:
     heading("The `core` suite with four rules, from decoded media, in seconds on one core", "Corpus", *columns)
     against_the_script(scratch / "a", "demo", harness.get_plugin("demo", Corpus), "demo", {"words": "digits"})
     if grid:
-        for name, path, choice in (
-            ("GRID digits", grid, {"words": "digits"}),
-            ("A fifth of GRID's sentences", every_fifth(grid, scratch / "fifth"), {"task": "sentences"}),
-        ):
-            against_the_script(
-                scratch / name, name, harness.get_plugin({"name": "grid", "path": path}, Corpus), path, choice
-            )
+        corpus = harness.get_plugin({"name": "grid", "path": grid}, Corpus)
+        for name, choice in (("GRID digits", {"words": "digits"}), ("GRID sentences", {"task": "sentences"})):
+            against_the_script(scratch / name, name, corpus, grid, choice)
 
     columns = (
         "First run: compiling and decoding too",

@@ -35,7 +35,7 @@ def bench(folder: Path, *arguments: object, **environment: str) -> float:
     started = time.perf_counter()
     finished = subprocess.run(command(*arguments), cwd=folder, env=env, capture_output=True, text=True)
     if finished.returncode:
-        raise RuntimeError(finished.stderr)
+        raise RuntimeError(finished.stdout + finished.stderr)
     return time.perf_counter() - started
 
 
