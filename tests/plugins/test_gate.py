@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from harness_plugins.fusion.gate.pooling import Pooling, pool_sizes
 from rule_support import errors, items, rule
 from support import labelled_evidence
 
-from harness import Evidence, Examples
+from harness import Decoder, Evidence, Examples
 
 
 def test_the_gate_outvotes_a_stream_that_is_confident_and_wrong():
@@ -61,3 +62,27 @@ def test_the_gates_gradient_agrees_with_finite_differences():
     design = experts, inputs / 2, rng.random((9, 4)), rng.random((9, 4))
     change = (_weighed(weights + 1e-6 * step, *design)[0] - _weighed(weights - 1e-6 * step, *design)[0]) / 2e-6
     assert (_weighed(weights, *design)[1](upstream) * step).sum() == pytest.approx((change * upstream).sum())
+
+
+def test_long_tokens_are_pooled_to_three_frames_for_each_state():
+    moves = np.log(np.full((2, 4, 2), 0.5))
+    scores = np.random.default_rng(0).normal(size=(2, 26 + 24 + 5, 8))
+    fine = Evidence.from_scores(scores, Decoder([26, 24, 5], *moves))
+    pooled = Pooling(pool_sizes(fine))(fine)
+    assert pooled.decoder.lengths.tolist() == [6, 6, 2]
+    assert pooled.frame_scores[:, 6:12] == pytest.approx(scores[:, 26:50].reshape(2, 6, 4, 8).sum(axis=2), abs=1e-5)
+
+
+def test_the_gate_learns_from_long_tokens():
+    def batch(seed):
+        rng = np.random.default_rng(seed)
+        labels, decoder = (
+            rng.integers(3, size=150),
+            Decoder(rng.integers(30, 50, 150), *np.log(np.full((2, 3, 2), 0.5))),
+        )
+        own = np.repeat(labels, decoder.lengths)[:, None] == np.arange(6) // 2
+        return Evidence.from_scores([own + rng.normal(size=own.shape), rng.normal(0, 30, own.shape)], decoder), labels
+
+    fitted, test = rule("gate").fit(Examples([batch(0)])), [batch(1)]
+    assert min(fitted.pools) > 1
+    assert errors(fitted, test) < 8 < errors(rule("product"), test) / 5

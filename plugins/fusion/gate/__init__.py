@@ -11,6 +11,7 @@ from harness import Array, Evidence, Examples, FusionRule
 from .correction import Corrector, fit_correctors
 from .lessons import Lesson, Sample
 from .opinions import Opinions, Reading, of_frames, of_words
+from .pooling import Pooling
 from .weigher import Weigher
 
 FRAMES_WEIGHED, STATES_WEIGHED = 30_000, 24
@@ -39,10 +40,10 @@ class Gate(FusionRule):
     def fit(self, examples: Examples) -> "FittedGate":
         sample = Sample(examples)
         correctors, held_out = zip(*fit_correctors(sample, self.recalibrate), strict=True)
-        gate, lessons = (
-            FittedGate(agreement=self.agreement, length=self.length, correctors=correctors),
-            sample.lessons(),
+        gate = FittedGate(
+            agreement=self.agreement, length=self.length, correctors=correctors, pools=sample.pooling.sizes
         )
+        lessons = sample.lessons()
         # The weights must see corrections as they will work on new tokens, so each token's come from the others.
         readings = _readings(lessons, held_out)
         if (
@@ -73,6 +74,7 @@ class FittedGate(FusionRule):
     agreement: bool
     length: bool
     correctors: tuple[Any, ...]
+    pools: tuple[int, ...]
     frame_weigher: Any = None
     word_weigher: Any = None
     """None for sentences on shared states, whose weighed frames are searched."""
@@ -91,7 +93,7 @@ class FittedGate(FusionRule):
         return of_words(readings, joint, self.agreement, self.length)
 
     def _read(self, evidence: Evidence) -> list[Reading]:
-        return list(map(Reading.of, evidence.streams, self.correctors))
+        return list(map(Reading.of, Pooling(self.pools)(evidence).streams, self.correctors))
 
 
 def _readings(lessons: Sequence[Lesson], correctors: Sequence[Corrector]) -> list[list[Reading]]:

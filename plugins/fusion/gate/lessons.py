@@ -9,6 +9,7 @@ import numpy as np
 from harness import Array, Evidence, Examples
 
 from ..learning import parts_of
+from .pooling import Pooling, pool_sizes
 
 KEPT_VALUES = 100_000_000
 """The weights are fitted on batches with about this many frame scores."""
@@ -38,10 +39,12 @@ class Sample:
     def __init__(self, examples: Examples) -> None:
         self._examples, self._rng = examples, np.random.default_rng(examples.seed)
         self._kept: list[tuple[float, int, Lesson]] = []
+        self.pooling = Pooling(pool_sizes(next(iter(examples))[0]))
 
     def __iter__(self) -> Iterator[Lesson]:
         lesson, room = None, KEPT_VALUES
-        for number, (evidence, labels) in enumerate(self._examples):
+        for number, (fine, labels) in enumerate(self._examples):
+            evidence = self.pooling(fine)
             if lesson and _is_copy(evidence, lesson.evidence):  # the clean original aligns far better
                 lesson = replace(lesson, evidence=evidence, labels=labels)
             else:

@@ -1,0 +1,42 @@
+"""Averages the frames of long tokens, whose neighbours say much the same, so that they cost no more than short ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from harness import Decoder, Evidence, Segments, StreamEvidence
+
+FRAMES_PER_STATE = 3
+"""As in speech. No fewer are left."""
+
+
+def pool_sizes(evidence: Evidence) -> tuple[int, ...]:
+    """For each stream, how many frames become one. Sentences keep theirs, which are searched."""
+    return tuple(
+        max(int(np.median(own.lengths)) // (own.states * FRAMES_PER_STATE), 1) if isinstance(own, Decoder) else 1
+        for own in (stream.decoder for stream in evidence.streams)
+    )
+
+
+class Pooling:
+    """Streams and decoders that were one object stay so."""
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        self.sizes, self._known = tuple(sizes), WeakKeyDictionary[Any, Any]()
+
+    def __call__(self, evidence: Evidence) -> Evidence:
+        pairs = zip(evidence.streams, self.sizes, strict=True)
+        return Evidence([self._pooled(own, size) if size > 1 else own for own, size in pairs], evidence.groups)
+
+    def _pooled(self, stream: StreamEvidence, size: int) -> StreamEvidence:
+        if stream not in self._known:
+            fine = stream.decoder
+            coarse = replace(fine, lengths=np.maximum(fine.lengths // size, fine.states), stay=fine.stay * size)
+            coarse = self._known.setdefault(fine, coarse)
+            pools = Segments(np.bincount(coarse.bounds[fine.segments.owners] + fine.segments.parts(coarse.lengths)))
+            features, scores = pools.means(stream.features), pools.means(stream.frame_scores) * size
+            self._known[stream] = StreamEvidence(stream.name, features, scores, coarse)
+        return self._known[stream]
