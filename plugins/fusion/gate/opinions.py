@@ -72,7 +72,8 @@ class Reading:
         components = corrector.components(gaps, stream.features)
         corrected = [gaps_of(corrector.corrected(components, segments, parts), NATS)] if corrector.discriminants else []
         experts = [np.minimum(own, FARTHEST, out=own) for own in (gaps, *corrected)]
-        (chances, spreads), size = zip(*map(_chances, experts), strict=True), components.shape[1]
+        chances, spreads = zip(*map(_chances, experts), strict=True)
+        size = components.shape[1]
         change = _row_sums(np.abs(components - components.take(segments.shifted([-1])[:, 0], axis=0))) / size
         measures = [
             change,
@@ -120,13 +121,11 @@ def _agreements(chances: Sequence[Array]) -> Array:
 
 def of_frames(readings: Sequence[Reading], agreement: bool) -> Opinions:
     """The measures are means over a frame's neighbours, and over its whole token."""
-    from scipy.ndimage import uniform_filter1d
-
     segments, reach = readings[0].stream.decoder.segments, readings[0].corrector.lags.max() // 2
     measures = np.stack([reading.measures for reading in readings], axis=1)
     if agreement:
         measures = np.dstack([measures, _agreements([reading.chances for reading in readings])])
-    near = np.concatenate([uniform_filter1d(own, 2 * reach + 1, 0, mode="nearest") for own in segments.split(measures)])
+    near = measures.take(segments.shifted(range(-reach, reach + 1)).T, axis=0).mean(axis=0)
     whole = segments.means(measures.reshape(len(measures), -1))[segments.owners].reshape(measures.shape)
     dead = np.column_stack([reading.dead for reading in readings])[segments.owners]
     # numpy's log1p takes five times as long.
