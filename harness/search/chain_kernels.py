@@ -11,7 +11,7 @@ _NEGLIGIBLE = 25.0  # nats
 
 @kernel
 def _spell(columns: Array, reach: Array, starts: Array, words: Array, bounds: Array) -> tuple[Array, ...]:
-    """A tree of states, in which a sentence shares the words that it starts with with the sentence before it.
+    """A tree of states, in which a sentence shares its first words with the sentence before it.
 
     State 0 stands for the start. Gives each state's row in the table of pieces, its word's place or -1, and
     whether the state before it leads to it; the other `(to, from)` moves; and each sentence's two last states.

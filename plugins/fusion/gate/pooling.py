@@ -10,7 +10,7 @@ import numpy as np
 from harness import Decoder, Evidence, Segments, StreamEvidence
 
 FRAMES_PER_STATE = 3
-"""As in speech. No fewer are left."""
+"""As in speech. The median token keeps at least this many."""
 
 
 def pool_sizes(evidence: Evidence) -> tuple[int, ...]:
