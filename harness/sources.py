@@ -1,156 +1,192 @@
-"""Finds the code that a module depends on: source files, and the versions of installed libraries."""
+"""Names the code behind a plugin, so that an edit to it, or a new version of a library, gives new cache keys.
+
+Only files are read: nothing is imported and Python's import system is not asked, so the answer is the same in every
+process and at every moment. A plugin's code is its whole package, or its one file, together with each of the user's
+modules and packages that an `import` line in it names. Code that loads modules in other ways is never cached.
+"""
 
 import ast
-import dis
-import importlib.util
+import json
+import logging
+import os
+import pickletools
+import re
 import sys
-from collections.abc import Iterable, Iterator
+import uuid
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
-from harness.digests import bytes_digest, digest
+from harness.digests import bytes_digest, content_digest, digest
 
-_SITES = ("site-packages", "dist-packages")
-_LOADERS = ("import_module", "__import__", "spec_from_file_location", "SourceFileLoader", "run_path", "run_module")
-_STAMPS: dict[str, tuple[object, object]] = {}
-"""By name, each loaded module's spec, and its file's stamp at about the time when it was loaded."""
+_SITE_FOLDERS = {"site-packages", "dist-packages"}
+_CODE_SUFFIXES = (".py", ".so", ".pyd")
+_IMPORT = re.compile(r"\bfrom[ \t]+(\w*)[\w.]*[ \t]+import\b|\bimport[ \t]+((?:[\w., \t]|\\\r?\n)+)")
+_OTHER_LOADING = re.compile(
+    r"\b(sys\.path|import_module|__import__|spec_from_file_location|SourceFileLoader|run_path|run_module|addsitedir)\b"
+    r"|(?<![\w.])exec\("
+)
+_LOADED_STAMPS: dict[str, tuple[object, object]] = {}
+"""For each of the user's loaded modules, by name: its spec, and its file's stamp at about the time of loading."""
+
+log = logging.getLogger("harness")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Source:
-    files: dict[Path, str] = field(default_factory=dict)
-    """Each with the name of its module."""
-    digests: list[str] = field(default_factory=list)
-    libraries: set[str] = field(default_factory=set)
-    traceable: bool = True
-    """False if it loads modules by names or paths that it only works out as it runs."""
+    """The files and libraries that some code depends on."""
 
-    @property
+    files: Mapping[Path, str]
+    """Each with a digest of its content."""
+    libraries: Mapping[str, str]
+    """The version behind each imported name that is an installed library."""
+    complete: bool = True
+    """False if the code may load modules that are not listed here."""
+
+    @cached_property
     def key(self) -> str:
-        """Changes with any edit, and with any library's version."""
-        return digest(sorted(self.digests), sorted(self.libraries))
+        """Changes with any edit and any library's version. If the list is not complete, it is new in every run."""
+        return digest(sorted(self.files.values()), self.libraries, None if self.complete else uuid.uuid4().hex)
 
     @property
     def code(self) -> str:
         """Changes only with the code itself: not with comments, docstrings, layout or the machine."""
         return digest(sorted(_code_digest(path, _stamp(path)) for path in self.files))
 
+    def agrees_with(self, other: "Source") -> bool:
+        """Whether two processes run the same code. One may lack a library that the run doesn't use."""
+        in_both = self.libraries.keys() & other.libraries.keys()
+        same_libraries = all(self.libraries[name] == other.libraries[name] for name in in_both)
+        return same_libraries and sorted(self.files.values()) == sorted(other.files.values())
+
+
+def source_of_module(name: str) -> Source | None:
+    """The source of a loaded module. None if it has no file, as a notebook has none."""
+    top = sys.modules.get(name.partition(".")[0])
+    if folders := tuple(map(Path, getattr(top, "__path__", ()))):
+        return _source(folders, ())
+    file = getattr(sys.modules.get(name), "__file__", None)
+    return source_of_file(Path(file)) if file and os.path.isfile(file) else None
+
+
+def source_of_file(path: Path) -> Source:
+    return _source((path,), ())
+
+
+def source_of_pickle(pickled: bytes) -> Source:
+    """The modules that a pickled class or function may use. A pickle holds their names among its strings."""
+    strings = (argument for _, argument, _ in pickletools.genops(pickled) if isinstance(argument, str))
+    names = {text.partition(".")[0] for text in strings} - {"cloudpickle"}
+    return _source((), tuple(sorted(filter(str.isidentifier, names))))
+
+
+def forget_sources() -> None:
+    """Look at the files again. Each run starts with this, as they may have been edited since the last."""
+    _source.cache_clear()
+
 
 def note_loaded_modules() -> None:
-    """Lets `source_of` tell later that a file is no longer the code that is running."""
+    """Remember the state of the user's loaded files, so that an edit that Python has not loaded can be told later."""
     for name, module in list(sys.modules.items()):
-        if name not in _STAMPS or (_STAMPS[name][1] and _STAMPS[name][0] is not getattr(module, "__spec__", None)):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            own = isinstance(file, str) and not any(site in file for site in _SITES)
-            own = own and name.partition(".")[0] not in sys.stdlib_module_names
-            _STAMPS[name] = (module.__spec__, _stamp(Path(str(file)))) if own else (None, None)
-
-
-def source_of(name: str, file: Path | None = None) -> Source | None:
-    """A module with all that it imports, at once or later. None if it has no file, as a notebook has none."""
-    file = file or _file_of(sys.modules.get(name))
-    return _follow(name.partition(".")[0], [(name, file)], []) if file else None
-
-
-def source_used_by(cls: type) -> Source:
-    """What the methods of a class from a notebook use."""
-    functions = [value for value in vars(cls).values() if isinstance(value, FunctionType)]
-    names: set[str] = set()
-    for function in functions:  # it grows
-        for code in _code_within(function.__code__):
-            names.update(step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
-            for value in (function.__globals__[name] for name in code.co_names if name in function.__globals__):
-                if isinstance(value, FunctionType) and value.__globals__ is function.__globals__:
-                    functions += [] if value in functions else [value]
-                else:
-                    names.add(_home_of(value))
-    return _follow("", [], names - {cls.__module__, ""})
-
-
-def _code_within(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code_within(constant)
-
-
-def _home_of(value: Any) -> str:
-    return value.__name__ if isinstance(value, ModuleType) else str(getattr(value, "__module__", ""))
-
-
-def _follow(package: str, pending: list[tuple[str, Path]], names: Iterable[str]) -> Source:
-    source = Source()
-    pending += [found for name in names for found in _absolute(name, package, source)]
-    while pending:
-        name, path = pending.pop()
-        if path in source.files:
+        attributes = getattr(module, "__dict__", {})
+        if name in _LOADED_STAMPS and _LOADED_STAMPS[name][0] is attributes.get("__spec__"):
             continue
-        stamp, module = _stamp(path), sys.modules.get(name)
-        scan = _scan(path, stamp)
-        spec, loaded = _STAMPS.get(name, (None, None))
-        edited = spec is not None and spec is getattr(module, "__spec__", None) and loaded != stamp
-        source.files[path] = name
-        source.digests.append(digest(scan.digest, loaded) if edited and _file_of(module) == path else scan.digest)
-        source.traceable &= scan.traceable
-        for dots, imported in scan.imports:
-            if dots:
-                parent = name.split(".")[
-                    : None if dots == (path.stem == "__init__") else (path.stem == "__init__") - dots
-                ]
-                base = path.parents[min(dots, len(path.parents)) - 1].joinpath(*imported.split("."))
-                pending += _at(".".join(filter(None, [*parent, imported])), base)
-            else:
-                pending += _absolute(imported, package, source)
-    return source
-
-
-def _absolute(name: str, package: str, source: Source) -> list[tuple[str, Path]]:
-    """The files behind an absolute import. A library is noted in `source` instead."""
-    top, *rest = name.split(".")
-    if top in sys.stdlib_module_names or (top == __package__ and top != package):  # stages key the core's own code
-        return []
-    try:
-        spec = importlib.util.find_spec(top)
-    except (ImportError, ValueError):
-        spec = None
-    found = []
-    for place in map(Path, (spec.submodule_search_locations or filter(None, [spec.origin])) if spec else ()):
-        if place.parent.name in _SITES and top != package and (versions := _installed(place.parent, top)):
-            source.libraries.update(versions)
-        elif place.is_file():
-            found.append((top, place))
-        else:  # a package's own __init__ often imports all of its modules, which are not each other's source
-            depths = range(len(rest) if top == package else 0, len(rest) + 1)
-            found += [f for n in depths for f in _at(".".join([top, *rest[:n]]), place.joinpath(*rest[:n]))]
-    return found
-
-
-def _at(name: str, base: Path) -> list[tuple[str, Path]]:
-    return [(name, path) for path in (base / "__init__.py", base.parent / f"{base.name}.py") if path.is_file()][:1]
+        file = attributes.get("__file__")
+        is_users = isinstance(file, str) and _is_users(file)
+        _LOADED_STAMPS[name] = attributes.get("__spec__"), _stamp(Path(str(file))) if is_users else None
 
 
 @cache
-def _installed(site: Path, top: str) -> list[str]:
-    """The distributions that provide a top-level module, each with its version."""
-    everything = list(site.glob("*.dist-info"))
+def _source(places: tuple[Path, ...], names: tuple[str, ...]) -> Source:
+    """`places` are files or packages' folders, and `names` are top-level modules that they are known to use."""
+    folders = [Path(entry).absolute() for entry in list(sys.path) if _is_users(entry)]
+    files: dict[Path, str] = {}
+    libraries: dict[str, str] = {}
+    complete = True
+    pending, wanted, seen = [file for place in places for file in _code_files(place)], list(names), {__package__}
+    while pending or wanted:
+        if wanted and (name := wanted.pop()) not in seen:
+            seen.add(name)
+            pending += [file for folder in folders for file in _module_files(folder, name)]
+            for library in () if name in sys.stdlib_module_names else _libraries(name):
+                libraries[name] = libraries.get(name, "") + library.version
+                pending += _code_files(library.editable) if library.editable else []
+        if pending and (path := pending.pop()) not in files:
+            text = _read(path, _stamp(path))
+            files[path] = text.digest
+            wanted += text.imports
+            if text.other_loading and complete:
+                log.info("'%s' uses %s, so the work of its plugins is not cached.", path.name, text.other_loading)
+                complete = False
+    return Source(_with_unloaded_edits(files), libraries, complete)
 
-    def provides(info: Path) -> bool:
+
+def _with_unloaded_edits(files: Mapping[Path, str]) -> dict[Path, str]:
+    """A file that was edited after Python loaded it gets a digest that no other process will give it."""
+    marked = dict(files)
+    for name, (spec, stamp) in list(_LOADED_STAMPS.items()):
+        module = sys.modules.get(name)
+        if stamp and spec and module and module.__spec__ is spec:
+            path = Path(str(module.__file__))
+            if path in files and stamp != _stamp(path):
+                marked[path] = digest(files[path], stamp)
+    return marked
+
+
+def _is_users(path: str) -> bool:
+    """Whether a path lies outside Python's own library and the installed packages."""
+    return not path.startswith(os.path.dirname(os.__file__)) and not any(site in path for site in _SITE_FOLDERS)  # noqa: PTH120
+
+
+def _module_files(folder: Path, name: str) -> list[Path]:
+    return [*_code_files(folder / f"{name}.py"), *_code_files(folder / name)]
+
+
+def _code_files(place: Path) -> list[Path]:
+    """A file of code, or those in a folder and in all below it that could be packages."""
+    if not os.path.isdir(place):
+        return [place] if place.name.endswith(_CODE_SUFFIXES) and os.path.isfile(place) else []
+    found = []
+    for parent, folders, names in os.walk(place):
+        folders[:] = [] if "pyvenv.cfg" in names else [n for n in folders if n.isidentifier() and n != "__pycache__"]
+        found += [Path(parent, name) for name in names if name.endswith(_CODE_SUFFIXES) and name[0] != "."]
+    return found
+
+
+class _Library(NamedTuple):
+    version: str
+    editable: Path | None
+    """The project's folder, if it was installed with `pip install -e`."""
+
+
+def _libraries(name: str) -> Iterable[_Library]:
+    """The installed distributions that provide a top-level module."""
+    sites = [Path(entry) for entry in list(sys.path) if Path(entry).name in _SITE_FOLDERS]
+    for record in (record for site in sites for record in _records(site, _stamp(site)).get(name, ())):
+        if not (origin := record.with_name("direct_url.json")).exists():
+            yield _Library(record.parent.stem, None)
+        elif (installed := json.loads(origin.read_bytes())).get("dir_info", {}).get("editable"):
+            yield _Library(record.parent.stem, Path(url2pathname(urlparse(installed["url"]).path)))
+        else:  # from a folder or a repository, whose code can change under one version number
+            yield _Library(digest(re.findall(rb"\.py,sha256=([\w-]+)", record.read_bytes())), None)
+
+
+@cache
+def _records(site: Path, _stamp: object) -> dict[str, list[Path]]:
+    """The lists of installed files in a site folder, by the top-level modules that they provide."""
+    found: dict[str, list[Path]] = {}
+    for info in sorted(site.glob("*.dist-info")):
+        declared = info / "top_level.txt"
         with suppress(OSError):
-            record = b"\n" + (info / "RECORD").read_bytes()
-            return any(f"\n{top}{end}".encode() in record for end in "/.")
-        return False
-
-    named = [info for info in everything if info.name.lower().startswith(f"{top.lower()}-")]
-    return [info.stem for info in named or filter(provides, everything)]
-
-
-def _file_of(module: ModuleType | None) -> Path | None:
-    file = getattr(module, "__file__", None)
-    return Path(file) if file and Path(file).is_file() else None
+            listing = (declared if declared.exists() else info / "RECORD").read_text("utf-8")
+            for name in set(re.findall(r"(?m)^(\w+)(?:/|\.py,|$)", listing)):
+                found.setdefault(name, []).append(info / "RECORD")
+    return found
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -160,48 +196,30 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return None
 
 
-class _Scan(NamedTuple):
+class _Text(NamedTuple):
     digest: str
-    imports: list[tuple[int, str]]
-    """(leading dots, dotted name). A name after `from ... import` may be a module too."""
-    traceable: bool
+    imports: list[str]
+    """The top-level names in its `import` lines."""
+    other_loading: str
+    """The first sign that it loads code in another way, if there is one."""
 
 
-def _parsed(text: bytes) -> ast.Module:
+@cache
+def _read(path: Path, _stamp: object) -> _Text:
+    data = path.read_bytes()
+    text = data.decode(errors="replace") if path.suffix == ".py" else ""
+    items = (item for source, listed in _IMPORT.findall(text) for item in (source or listed).split(","))
+    names = [found[0] for item in items if (found := re.search(r"\w+", item))]
+    other = _OTHER_LOADING.search(text)
+    return _Text(bytes_digest(data), names, other[0] if other else "")
+
+
+@cache
+def _code_digest(path: Path, _stamp: object) -> str:
     try:
-        return ast.parse(text)
+        tree = ast.parse(path.read_bytes())
     except (SyntaxError, ValueError):  # a compiled module, or one whose import will say what is wrong
-        return ast.parse(repr(bytes_digest(text)) + ".digest")
-
-
-@cache
-def _scan(path: Path, _version: object) -> _Scan:
-    text = path.read_bytes()
-    tree, imports, traceable = _parsed(text), [], True
-    statements: list[Any] = [tree]
-    for node in statements:  # it grows; expressions, which hold no import, are most of a tree
-        statements += [
-            child for part in ("body", "orelse", "finalbody", "handlers", "cases") for child in getattr(node, part, ())
-        ]
-        if isinstance(node, ast.Import):
-            imports += [(0, alias.name) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            stems = [node.module] if node.module else []
-            imports += [(node.level, ".".join(parts)) for parts in (stems, *([*stems, a.name] for a in node.names))]
-        elif isinstance(node, ast.FunctionDef) and b"sys.path" in text:
-            traceable &= "sys.path" not in ast.unparse(node)
-    for node in ast.walk(tree) if any(loader.encode() in text for loader in _LOADERS) else ():
-        if isinstance(node, ast.Call) and (called := ast.unparse(node.func)).endswith(_LOADERS):
-            literal = node.args[0].value if len(node.args) == 1 and isinstance(node.args[0], ast.Constant) else None
-            by_name = isinstance(literal, str) and not called.endswith("run_path")
-            imports += [(0, str(literal))] * by_name
-            traceable &= by_name
-    return _Scan(bytes_digest(text), imports, traceable)
-
-
-@cache
-def _code_digest(path: Path, _version: object) -> str:
-    tree = _parsed(path.read_bytes())
+        return content_digest(path)
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):
             body[:] = [s for s in body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]

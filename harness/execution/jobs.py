@@ -15,6 +15,7 @@ from harness.execution.cache import Cache
 from harness.execution.versions import code_of
 from harness.interfaces.plugin import Plugin
 from harness.registry.plugin_files import PluginFile
+from harness.sources import Source, forget_sources
 from harness.status import reporting_to
 
 
@@ -26,10 +27,10 @@ def ship(job: Any, cache: Cache, files: Sequence[PluginFile]) -> str:
     return key
 
 
-def _sources(job: Any) -> dict[str, str]:
+def _sources(job: Any) -> list[list[Source]]:
     """Of the plugins that a worker imports for itself. The others travel as their code."""
     plugins: Sequence[Plugin] = getattr(job, "plugins", ())
-    return {plugin.name: plugin.source_key for plugin in plugins if plugin.importable}
+    return [plugin.sources if plugin.importable else [] for plugin in plugins]
 
 
 @lru_cache(maxsize=1)
@@ -40,13 +41,14 @@ def received(folder: str, key: str) -> Any:
             "or it is not on a file system that all workers share."
         )
     core, files, sources, pickled = shipped
+    forget_sources()
     for file in files:
         file.load()
     job = cloudpickle.loads(pickled)
     changed = [
         plugin.name
-        for plugin in getattr(job, "plugins", ())
-        if plugin.importable and plugin.model_copy().source_key != sources[plugin.name]
+        for plugin, sent in zip(getattr(job, "plugins", ()), sources, strict=True)
+        if sent and not all(map(Source.agrees_with, sent, plugin.model_copy().sources))
     ]
     if changed or core != code_of():
         raise UserError(

@@ -3,7 +3,6 @@
 import math
 import re
 import sys
-import uuid
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from pydantic.fields import FieldInfo
 
 from harness.digests import bytes_digest, content_digest, digest
 from harness.files import existing_path
-from harness.sources import Source, note_loaded_modules, source_of, source_used_by
+from harness.sources import Source, note_loaded_modules, source_of_module, source_of_pickle
 
 
 class Plugin(BaseModel):
@@ -93,11 +92,22 @@ class Plugin(BaseModel):
         names = zip(self.parameter_fields(), self.parameter_names(), strict=True)
         return {typed: _portable(getattr(self, attribute)) for typed, attribute in names}
 
+    @property
+    def full_name(self) -> str:
+        """Its name; or `NAME@OWNER` if it is a user's plugin that has the name of a built-in one."""
+        return vars(self).get("_full_name", self.name)
+
+    def renamed(self, full_name: str) -> Self:
+        """A copy that results call by another `full_name`."""
+        copy = self.model_copy()
+        vars(copy)["_full_name"] = full_name
+        return copy
+
     @cached_property
     def spec(self) -> str:
         """The plugin as a user would type it, without the parameters left at their defaults."""
         fields = self.parameter_fields()
-        return self.name + "".join(
+        return self.full_name + "".join(
             f":{key}={_typed(value)}"
             for key, value in self.parameters.items()
             if fields[key].is_required() or value != _portable(fields[key].get_default(call_default_factory=True))
@@ -107,7 +117,7 @@ class Plugin(BaseModel):
         """The spec that sweeps over these plugins of its own class."""
         values = {key: list(dict.fromkeys(_typed(m.parameters[key]) for m in members)) for key in self.parameters}
         shown = (key for key, own in values.items() if len(own) > 1 or f":{key}=" in self.spec)
-        return self.name + "".join(f":{key}={','.join(values[key])}" for key in shown)
+        return self.full_name + "".join(f":{key}={','.join(values[key])}" for key in shown)
 
     @cached_property
     def version(self) -> str:
@@ -116,7 +126,7 @@ class Plugin(BaseModel):
         for cls in self.lineage():
             if (revision := vars(cls).get("revision")) is not None:
                 return digest(parts, revision)[:8] if parts else str(revision)
-            parts.append(source.code if (source := source_of(cls.__module__)) else self._pickled_class())
+            parts.append(source.code if (source := source_of_module(cls.__module__)) else self._pickled_class())
         return digest(parts, None if self.importable else self._pickled_variables())[:8]
 
     @cached_property
@@ -125,22 +135,22 @@ class Plugin(BaseModel):
         return digest(self.spec, self.version, _portable(self.__pydantic_private__))
 
     @cached_property
-    def _sources(self) -> list[Source]:
-        """The stages key the core's own code."""
+    def sources(self) -> list[Source]:
+        """The code of the class and of its bases. The core's own code is not listed: each stage keys that."""
+        import cloudpickle
+
         outside = {cls.__module__: cls for cls in self.lineage() if not cls.__module__.startswith("harness.")}
-        return [source_of(module) or source_used_by(cls) for module, cls in outside.items()]
+        return [source_of_module(name) or source_of_pickle(cloudpickle.dumps(cls)) for name, cls in outside.items()]
 
     @cached_property
     def source_key(self) -> str:
-        """Identifies the source of the class and of all that it imports, and the versions of its libraries."""
-        return digest([source.key for source in self._sources])
+        """Changes with any edit to the plugin's code, and with the version of any library that it imports."""
+        return digest([source.key for source in self.sources])
 
     @cached_property
     def code_key(self) -> str:
-        """Also covers the variables that a class from a script or a function uses. It is new in each run if the
-        class loads code that can't be traced."""
-        untraced = None if all(source.traceable for source in self._sources) else uuid.uuid4().hex
-        return digest(self.name, self.source_key, untraced, None if self.importable else self._pickled_class())
+        """Like `source_key`, but it also covers the variables that a class from a script or a function uses."""
+        return digest(self.full_name, self.source_key, None if self.importable else self._pickled_class())
 
     @cached_property
     def cache_key(self) -> str:
@@ -193,7 +203,7 @@ def _portable(value: Any) -> Any:
     import cloudpickle
 
     # An importable function is pickled as its name alone.
-    source = source_of(value.__module__) if isinstance(value, FunctionType) else None
+    source = source_of_module(value.__module__) if isinstance(value, FunctionType) else None
     return f"{type(value).__name__}@{digest(bytes_digest(cloudpickle.dumps(value)), source and source.key)[:8]}"
 
 

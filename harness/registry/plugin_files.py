@@ -11,7 +11,9 @@ from typing import Self
 from harness.digests import bytes_digest, digest
 from harness.errors import UserError
 from harness.files import existing_path
-from harness.sources import Source, source_of
+from harness.sources import Source, forget_sources, source_of_file
+
+MODULE_PREFIX = "streamfuse_file_"
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,20 @@ class PluginFile:
 
     @property
     def module_name(self) -> str:
-        return f"streamfuse_file_{digest(str(self.path), bytes_digest(self.text))}"
+        return f"{MODULE_PREFIX}{digest(str(self.path), bytes_digest(self.text))}"
 
     @property
     def source(self) -> Source:
-        return source_of(self.module_name, self.path) or Source()
+        return source_of_file(self.path)
 
     def load(self) -> ModuleType:
         """The file as a module. It is run again after an edit to it or to a module that it imports."""
         known = _LOADED.get(self.path)
         self._hide_other_helpers(known.folders if known else [str(self.path.parent)])
+        forget_sources()
         if known:
             sys.modules.update(known.helpers)
-            if known.module.__name__ == self.module_name and known.key == self.source.key and self.source.traceable:
+            if known.module.__name__ == self.module_name and known.key == self.source.key:
                 return known.module
             for name in self._helpers(known.folders) | known.helpers:
                 del sys.modules[name]
@@ -74,20 +77,24 @@ class PluginFile:
             sys.dont_write_bytecode = writes
             _LOADING.pop()
         folders = list(dict.fromkeys([*folders, *(entry for entry in sys.path if entry not in path)]))
+        forget_sources()  # running it may have changed `sys.path`, and the modules that are loaded
         _LOADED[self.path] = _Loaded(module, self.source.key, folders, self._helpers(folders))
         return module
 
     def _helpers(self, folders: Sequence[str]) -> dict[str, ModuleType]:
         """The loaded modules that it uses from these folders."""
-        places = [Path(folder).resolve() for folder in folders]
+        places, files = [Path(folder).resolve() for folder in folders], self.source.files.keys() - {self.path}
+        loaded = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+        paths = set(map(str, files))
+
+        def is_imported_from(place: Path, name: str, file: Path) -> bool:
+            return file.parent == place or file.is_relative_to(place / name.partition(".")[0])
+
         return {
             name: sys.modules[name]
-            for path, name in self.source.files.items()
-            if name in sys.modules
-            and any(
-                path.resolve().is_relative_to(p / name.partition(".")[0]) or path.resolve().parent == p for p in places
-            )
-            if path != self.path
+            for name, file in loaded.items()
+            if file in paths and any(is_imported_from(place, name, Path(file).resolve()) for place in places)
+            if name != "__main__" and not name.startswith(MODULE_PREFIX)
         }
 
     def _hide_other_helpers(self, folders: list[str]) -> None:
