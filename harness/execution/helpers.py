@@ -6,12 +6,14 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from typing import Any
 
 from harness.threads import SINGLE_THREADED
 
 IDLE_SECONDS = 30
 """They stay this long, ready for a script's next run."""
+FEEDER_SECONDS = 5
 
 _HELPERS: list[Any] = []
 _SETTING: list[object] = []
@@ -21,6 +23,8 @@ def helpers(count: int, setting: object) -> list[Any]:
     """They restart when `setting` changes, so that none runs a plugin's old code."""
     import loky
 
+    # A worker whose idle time ends just as a task arrives is replaced, and nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given", module="loky")
     if [setting] != _SETTING:
         stop_helpers()
         _SETTING[:] = [setting]
@@ -44,7 +48,13 @@ def leave_interrupts_to_main_thread() -> None:
 @atexit.register  # left to the interpreter's teardown, loky prints a traceback
 def stop_helpers() -> None:
     while _HELPERS:
-        _HELPERS.pop().shutdown(wait=True, kill_workers=True)
+        helper = _HELPERS.pop()
+        queue = helper._call_queue
+        helper.shutdown(wait=True, kill_workers=True)
+        # loky doesn't wait for the thread that feeds this queue. If Python exits while that thread is releasing
+        # the queue's semaphores, they are reported as leaked.
+        if queue._thread is not None:
+            queue._thread.join(FEEDER_SECONDS)
 
 
 def _start(parent: int) -> None:
@@ -55,5 +65,6 @@ def _start(parent: int) -> None:
 
     os.dup2(2, 1)  # what a plugin or its child processes print is not a result
     sys.stdout = sys.stderr
+    sys.dont_write_bytecode = True  # bytecode goes by whole seconds, and would hide a quick edit to a user's module
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent stops its workers
     threading.Thread(target=exit_with_parent, daemon=True).start()

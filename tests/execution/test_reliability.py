@@ -162,8 +162,10 @@ def test_a_run_that_is_stopped_at_random_moments_resumes(undisturbed, how):
 
 
 def test_four_runs_at_once_share_a_cache_and_a_board(undisturbed):
-    processes = [subprocess.Popen([*COMMAND, "--cache=cache"], stdout=subprocess.DEVNULL) for _ in range(4)]
-    assert [process.wait(120) for process in processes] == [0] * 4
+    command = [*COMMAND, "--cache=cache", "--jobs=2"]
+    processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) for _ in range(4)]
+    assert [b"arning" in process.communicate(timeout=120)[1] for process in processes] == [False] * 4
+    assert [process.returncode for process in processes] == [0] * 4
     assert saved() == [undisturbed] * 4
     assert len(harness.show()) == 5
 
