@@ -19,7 +19,8 @@ def reporting_to(path: Path, mortal: bool = False) -> Iterator[None]:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
     token = _FILE.set(descriptor)
     try:
-        yield
+        with blaming(""):
+            yield
     finally:
         _FILE.reset(token)
         os.close(descriptor)
@@ -31,7 +32,7 @@ def report_progress(share: float) -> None:
 
 
 class blaming:  # a class, as it is entered for every recording
-    """Says who is to blame if the process ends within the block."""
+    """Says who is to blame if the process ends within the block. No one is to blame for Ctrl-C."""
 
     def __init__(self, culprit: str) -> None:
         self.culprit = culprit
@@ -40,13 +41,22 @@ class blaming:  # a class, as it is entered for every recording
         self._token = _CULPRIT.set(self.culprit)
         self._record()
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         _CULPRIT.reset(self._token)
         self._record()
+        if isinstance(error, Exception) and _was_interrupted(error):
+            raise KeyboardInterrupt from None
 
     def _record(self) -> None:
         if _MORTAL.get():
             _write(_SHARE_BYTES, _CULPRIT.get().encode()[:CULPRIT_BYTES].ljust(CULPRIT_BYTES, b"\0"))
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Compiled code, such as numba's, reports Ctrl-C as the cause of some other error."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _write(position: int, data: bytes) -> None:

@@ -76,3 +76,12 @@ def test_a_rule_that_ends_its_process_is_named_and_its_output_is_no_result(jobs)
     finished = subprocess.run([sys.executable, "-m", "harness", *arguments.split()], capture_output=True, text=True)
     assert (finished.returncode, "Rule quits failed" in finished.stderr) == (1, True)
     assert [row["fusion"] for row in json.loads(finished.stdout)] == ["audio-only", "video-only", "pum"]
+
+
+def test_ctrl_c_in_compiled_code_stops_the_run_and_is_no_failure_of_a_rule(monkeypatch):
+    def interrupted(self, scores):
+        raise SystemError("a compiled function returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr(type(harness.get_plugin("borda")), "fuse", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        harness.fuse({"a": [[0, 5]], "b": [[5, 0]]}, [0], scale="log", fusion="borda", cache="cache")
