@@ -14,6 +14,7 @@ from harness.errors import UserError, WriteError, suggest
 
 PARTIAL_SUFFIX = ".partial"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""A file is read in the first of these in which it is valid."""
 
 
 def existing_path(typed: str | Path, what: str) -> Path:
@@ -89,10 +90,10 @@ def read_text(path: Path, limit: int) -> str:
                     raise too_large
     except OSError as error:
         raise UserError(f"Can't read '{path.name}': {error.strerror or error}.") from error
-    text = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
-    if text is None:
+    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not readings:
         raise UserError(f"'{path.name}' is not text in a known encoding. Save it as UTF-8.")
-    return str(text)
+    return str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
 
 
 def visible_files(folder: Path) -> Iterator[Path]:

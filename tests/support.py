@@ -109,8 +109,9 @@ def write_clip(
     with av.open(str(path), "w") as container:
         if pictures is not None:
             video = container.add_stream(codecs[0], rate=fps)
-            video.height, video.width = pictures[0].shape
-            video.pix_fmt, video.codec_context.time_base = "yuv420p", Fraction(1, time_base)
+            codec = video.codec_context
+            codec.height, codec.width = pictures[0].shape
+            codec.pix_fmt, codec.time_base = "yuv420p", Fraction(1, time_base)
             if rotation:
                 video.set_display_rotation(rotation)
         if sound is not None:

@@ -69,14 +69,21 @@ def _read_parquet(path: Path, required: Sequence[str]) -> Sheet:
 
 def _read_workbook(path: Path, required: Sequence[str]) -> Sheet:
     """The one sheet that has the header."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     def text(cell: Any) -> str:
+        if isinstance(cell, CellError):
+            return cell.value
         return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+            sheets: dict[str, list[list[Any]]] = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False, preserve_errors=True
+                )
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise UserError(f"'{path.name}' is not a workbook that can be read: {error}.") from error
     starts = [
@@ -90,6 +97,12 @@ def _read_workbook(path: Path, required: Sequence[str]) -> Sheet:
     if len(tables := {start[0] for start in starts if not _lacking(start[2], required)}) > 1:
         raise UserError(f"'{path.name}' has such a table on several sheets: {', '.join(sorted(tables))}. Keep one.")
     rows = sheets[name][number:]
+    for row_number, row in enumerate(rows, number + 1):
+        for header, cell in zip(headers, row, strict=True):
+            if isinstance(cell, CellError):
+                raise UserError(
+                    f"'{path.name}' has the error {cell.value} in row {row_number}, column '{header}'. Mend that cell."
+                )
     columns = [pa.array([text(row[column]) for row in rows], pa.string()) for column in range(len(headers))]
     return _tidy(path, headers, pa.table(columns, headers), np.arange(len(rows)) + number + 1, None)
 
