@@ -73,7 +73,10 @@ class Drift(Corruption):
 
 
 class Turned(Corruption):
-    """The sensor is turned about a random axis. Each three channels in turn are x, y and z; any rest stays."""
+    """The sensor is turned about a random axis. Each three channels in turn are x, y and z; any rest stays.
+
+    A stream of one or two channels is taken for a sensor that lacks the other axes.
+    """
 
     name = "turned"
     revision = 1
@@ -83,14 +86,15 @@ class Turned(Corruption):
     degrees: float = Field(ge=0, le=180, description="The angle.")
 
     def apply(self, signal: Frames, context: Context) -> Frames:
-        if not (turned := signal.values.shape[1] // 3 * 3):
-            raise UserError("the stream has fewer than three channels")
+        channels = signal.values.shape[1]
+        values = np.pad(signal.values, ((0, 0), (0, 3 - channels))) if channels < 3 else signal.values
+        turned = values.shape[1] // 3 * 3
         axis, angle = context.rng.standard_normal(3), np.radians(self.degrees)
         x, y, z = axis / np.linalg.norm(axis)
         cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
         rotation = np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
-        vectors = signal.values[:, :turned].reshape(-1, 3) @ rotation.T
-        return signal.with_values(np.hstack([vectors.reshape(len(signal), -1), signal.values[:, turned:]]))
+        vectors = values[:, :turned].reshape(-1, 3) @ rotation.T
+        return signal.with_values(np.hstack([vectors.reshape(len(signal), -1), values[:, turned:]])[:, :channels])
 
 
 class Gain(Corruption):
