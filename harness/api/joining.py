@@ -50,8 +50,10 @@ class Joining:
         options = {
             key: value for key, value in recorded.items() if key in BOARD_OPTIONS or not given.keys() & SYSTEM_OPTIONS
         }
+        for key in options.keys() & {"features", "recogniser", "train_noise"}:
+            options[key] = registry.as_built_in(options[key])
         options |= {"seed": shared_seeds(system, conditions)} | (
-            {} if given.keys() & {"noise", "suite"} else {"noise": conditions}
+            {} if given.keys() & {"noise", "suite"} else {"noise": list(map(registry.as_built_in, conditions))}
         )
         if "corpus" not in given:
             reader = registry.find(Corpus, system.newest["reader"])

@@ -30,14 +30,19 @@ log = logging.getLogger("harness")
 
 @dataclass
 class _Runner:
+    registry: Registry
+    paper: Reproduction
     options: dict[str, Any]
     runs: list[pa.Table] = field(default_factory=list)
 
     @property
     def corpus(self) -> Corpus:
-        return open_corpus(Registry(self.options["plugins"]), self.options.get("corpus"))
+        return open_corpus(self.registry, self.options.get("corpus"))
 
     def __call__(self, **experiment: Any) -> pa.Table:
+        for key in ("fusion", "noise", "suite", "features", "recogniser", "train_noise", "fit_noise"):
+            if isinstance(experiment.get(key), str):
+                experiment[key] = self.registry.as_meant_by(self.paper, experiment[key])
         self.runs.append(run(**self.options | experiment))
         return self.runs[-1]
 
@@ -51,11 +56,12 @@ def reproduce(
     under `out` too, unless `leaderboard` is given.
     """
     folder = Path(out)
-    reproduction = build_one(Registry(plugins), Reproduction, paper)
+    registry = Registry(plugins)
+    reproduction = build_one(registry, Reproduction, paper)
     if image not in IMAGE_FORMATS:
         raise UserError(f"--image takes {', '.join(IMAGE_FORMATS)}, not '{image}'.")
     require_writable(folder, "output folder", "--out")
-    runner = _Runner({"leaderboard": folder / "results", **options, "plugins": plugins})
+    runner = _Runner(registry, reproduction, {"leaderboard": folder / "results", **options, "plugins": plugins})
     findings, runs = reproduction.reproduce(runner), runner.runs
     first = runs[0].select(["corpus", "synthetic", "words", "tokens", "split"]).to_pylist()[0]
     data = {"corpus": title_of(corpus := runner.corpus), "synthetic": corpus.synthetic}

@@ -37,7 +37,7 @@ def open_corpus(registry: Registry, choice: Choice | Path | None, labelled: bool
         return opened(min(readers, key=lambda reader: len(reader.__mro__)), arrays=dict(choice))
     if not isinstance(choice, str | Path):
         return build_one(registry, Corpus, choice or registry.default(Corpus))
-    names, name = registry.names(Corpus), str(choice).partition(":")[0]
+    names, name = registry.names(Corpus), re.split("[:@]", str(choice))[0]
     if os.path.exists(Path(choice).expanduser()):
         path = existing_path(choice, "corpus")
         readers = [reader for reader in registry.of_kind(Corpus) if _recognises(reader, path, labelled)]

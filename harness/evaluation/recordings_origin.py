@@ -55,7 +55,7 @@ def describe(
         "board": board_id(inventory, options, plan.split.description),
         "system_id": digest(
             REVISION,
-            (corpus.name, corpus.version, settings_of(corpus), extraction.signals.sample_rate),
+            (corpus.full_name, corpus.version, settings_of(corpus), extraction.signals.sample_rate),
             [(s.name, s.signal, [p.fingerprint for p in (*s.parts, s.recogniser)]) for s in extraction.streams],
             [condition.fingerprint for condition in training.conditions],
             (grammar and grammar.label, options.get("nbest")),
@@ -66,7 +66,7 @@ def describe(
     details: dict[str, Any] = {
         "options": dict(options),
         "revisions": {"core": str(REVISION)}
-        | {f"{p.kind} {p.name}": p.version for p in plugins if not isinstance(p, Corruption) or p in steps},
+        | {f"{p.kind} {p.full_name}": p.version for p in plugins if not isinstance(p, Corruption) or p in steps},
         "signals": inventory.streams.record,
         "reader": corpus.name,
         "recordings": len(inventory.usable),

@@ -137,9 +137,9 @@ class Recorder:
         registry = self.workers.registry
         files = [argument for file in registry.files for argument in ("--plugin", file.path.name)]
         plugins = {
-            (p.kind, p.name): {
+            (p.kind, p.full_name): {
                 "kind": p.kind,
-                "name": p.name,
+                "name": p.full_name,
                 "package": registry.package_of(type(p)),
                 "revision": p.version,
                 "source": p.source_key,

@@ -136,10 +136,10 @@ def choose_rules(registry: Registry, choice: Choice, tune: bool = False) -> Rule
 
 def _all_rules(registry: Registry) -> Iterator[FusionRule]:
     """Every rule that needs no parameter. One that can't be built doesn't stop the others."""
-    for name in registry.names(FusionRule):
+    for plugin in registry.of_kind(FusionRule):
         try:
-            plugin = registry.find(FusionRule, name)
+            registry.find(FusionRule, plugin.name)  # which refuses a name that two outside plugins have
             if not any(field.is_required() for field in plugin.model_fields.values()):
-                yield instantiate(plugin, {})
+                yield registry.told_apart(instantiate(plugin, {}))
         except UserError as error:
             log.warning("%s It is left out of 'all'.", error)

@@ -1,5 +1,6 @@
 """Sorts a board's rows into systems, and tells the current ones from those of older revisions."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -34,14 +35,19 @@ class SystemResults:
         return typed in (self.name, tagged(row["system"], row["system_id"]))
 
     def find(self, typed: str) -> str | None:
-        """The entry that a user means. A tuned sweep also answers to its rule's name."""
+        """The entry that a user means. A tuned sweep, or a rule called `NAME@OWNER`, also answers to its plain name."""
         found = [name for name, row in self.entries.items() if names_rule(typed, name, row)]
         tuned = [
             name
             for name in self.entries
             if name.startswith(f"{typed}:") and "," in name and name not in self.older_rules
         ]
-        return next(iter(found or (tuned if len(tuned) == 1 else ())), None)
+        namesakes = [
+            name
+            for name, row in self.entries.items()
+            if name == row["fusion"] and re.sub(r"^([^:]*)@[^:]*", r"\1", name) == typed
+        ]
+        return next(iter(found or (tuned if len(tuned) == 1 else namesakes)), None)
 
 
 def sort_into_systems(rows: Sequence[Row], provenance: Mapping[str, Mapping[str, Any]]) -> list[SystemResults]:

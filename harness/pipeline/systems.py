@@ -105,9 +105,14 @@ def choose_system(
     presets, features = _presets_and_features(registry, choice)
     system = presets[0] if presets else build_one(registry, System, default or registry.default(System))
     label = ",".join([*(preset.spec for preset in presets), *map(_label, features)]) or system.spec
-    own = [found for parts in items_of(system.features or []) for found in expand(registry, Features, parts)]
+    own = [
+        found
+        for parts in items_of(registry.as_meant_by(system, system.features) or [])
+        for found in expand(registry, Features, parts)
+    ]
     chosen, usual = (
-        _recognisers(registry, text, system) for text in (recogniser, system.recogniser or registry.default(Recogniser))
+        _recognisers(registry, text, system)
+        for text in (recogniser, registry.as_meant_by(system, system.recogniser) or registry.default(Recogniser))
     )
     options = {"features": label} | ({"recogniser": ",".join(r.spec for r in chosen)} if chosen else {})
     return SystemChoice(options, system, features or own, not features, [*chosen, *usual], len(chosen))
@@ -118,9 +123,11 @@ def _presets_and_features(registry: Registry, choice: Choice | None) -> tuple[li
     features: list[tuple[Features, ...]] = []
     for parts in items_of(choice or []):
         first = parts[0]
-        if isinstance(first, System) or (isinstance(first, Spec) and first.name in registry.names(System)):
+        if isinstance(first, System) or (
+            isinstance(first, Spec) and first.name.partition("@")[0] in registry.names(System)
+        ):
             presets += [system for found in expand(registry, System, parts) for system in found]
-        elif isinstance(first, Spec) and first.name not in registry.names(Features):
+        elif isinstance(first, Spec) and first.name.partition("@")[0] not in registry.names(Features):
             hint = suggest(first.name, [*registry.names(System), *registry.names(Features)])
             raise UserError(f"There is no system or features plugin '{first.name}'. {hint}")
         else:

@@ -101,7 +101,7 @@ def label_choice(registry: Registry, noise: Choice) -> str:
 
 
 def _is_suite(registry: Registry, parts: Sequence[Spec | Plugin]) -> bool:
-    name = parts[0].name
+    name = parts[0].name.partition("@")[0]
     return len(parts) == 1 and name in registry.names(Suite) and name not in registry.names(Corruption)
 
 
@@ -112,7 +112,8 @@ def _of_item(registry: Registry, parts: Sequence[Spec | Plugin], from_suite: boo
 
 
 def _of_suite(registry: Registry, parts: Sequence[Spec | Plugin], domain: str) -> list[Condition]:
-    texts = [text for suite in single(registry, Suite, parts) for text in suite.by_domain.get(domain, suite.conditions)]
+    suites = single(registry, Suite, parts)
+    texts = [registry.as_meant_by(s, text) for s in suites for text in s.by_domain.get(domain, s.conditions)]
     items = items_of(texts)
     return [condition for item in items for condition in _of_item(registry, item, from_suite=True)]
 

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pluggy
 
@@ -17,9 +17,11 @@ from harness.errors import UserError, describe, suggest
 from harness.interfaces.kinds import KINDS, base_of
 from harness.interfaces.plugin import Plugin
 from harness.registry.plugin_files import PluginFile, check_helpers
+from harness.sources import forget_sources
 
 GROUP = "streamfuse"
 VALID_NAME = re.compile(r"[^\W\d][\w.-]*")
+_LEADING_NAME = re.compile(r"(?<![^,+])[^\W\d][\w.-]*(?=[:,+]|$)")
 
 log = logging.getLogger("harness")
 hookimpl = pluggy.HookimplMarker(GROUP)
@@ -48,11 +50,17 @@ class Entry:
     package: str
     """The distribution and its version, or the name of a plugin file."""
 
+    @property
+    def owner(self) -> str:
+        """The distribution's or the file's name, as it stands in `NAME@OWNER`."""
+        return re.sub(r"[^\w.-]", "_", self.package.removesuffix(".py").partition(" ")[0])
+
 
 class Registry:
     """The installed plugins, and those in `files`. A package that fails to load harms no other."""
 
     def __init__(self, files: Sequence[str | Path] = ()) -> None:
+        forget_sources()
         self.entries: list[Entry] = []
         self.broken: list[str] = []
         self.files = [PluginFile.read(path) for path in files]
@@ -98,16 +106,39 @@ class Registry:
     def names(self, base: type[Plugin]) -> list[str]:
         return list(dict.fromkeys(plugin.name for plugin in self.of_kind(base)))
 
-    def find(self, base: type[P], name: str) -> type[P]:
-        """The one plugin of this kind and name."""
+    def find(self, base: type[P], typed: str) -> type[P]:
+        """The plugin of this kind that `NAME` or `NAME@OWNER` means. A user's own goes before a built-in one."""
         what = "plugin" if base is Plugin else f"{base.kind} plugin"
-        found = [plugin for plugin in self.of_kind(base) if plugin.name == name]
+        name, _, owner = typed.partition("@")
+        named = [entry for entry in self.entries if issubclass(entry.plugin, base) and entry.plugin.name == name]
+        found = [entry for entry in named if entry.owner == owner] if owner else named
+        found = [entry for entry in found if entry.owner != GROUP] or found
         if not found:
-            raise UserError(f"There is no {what} '{name}'. {suggest(name, self.names(base))}")
+            raise UserError(f"There is no {what} '{typed}'. {suggest(typed, self.names(base))}")
         if len(found) > 1:
-            owners = " and ".join(f"{p.kind} {p.__name__} in {self.package_of(p)}" for p in found)
+            owners = " and ".join(f"{e.plugin.kind} {e.plugin.__name__} in {e.package}" for e in found)
             raise UserError(f"The name '{name}' is used by {owners}. Rename one, uninstall one, or drop its --plugin.")
-        return found[0]
+        return cast(type[P], found[0].plugin)
+
+    def told_apart(self, plugin: P) -> P:
+        """A user's plugin that has a built-in one's name is called `NAME@OWNER`, so that no one mistakes its rows."""
+        built_in = {(entry.plugin.kind, entry.plugin.name) for entry in self.entries if entry.owner == GROUP}
+        if not (plugin.named and self.is_foreign(plugin) and (plugin.kind, plugin.name) in built_in):
+            return plugin
+        owner = next((entry.owner for entry in self.entries if entry.plugin is type(plugin)), "own")
+        return plugin.renamed(f"{plugin.name}@{owner}")
+
+    def as_built_in(self, text: str) -> str:
+        """Plugins as a built-in preset or a board spells them, where a plain name always means the built-in one."""
+        foreign = {(entry.plugin.kind, entry.plugin.name) for entry in self.entries if entry.owner != GROUP}
+        shadowed = {
+            e.plugin.name for e in self.entries if e.owner == GROUP and (e.plugin.kind, e.plugin.name) in foreign
+        }
+        return _LEADING_NAME.sub(lambda name: f"{name[0]}@{GROUP}" if name[0] in shadowed else name[0], text)
+
+    def as_meant_by(self, preset: Plugin, text: str) -> str:
+        """Plugins as a system or a suite lists them. A user's plugin doesn't change what a built-in preset means."""
+        return text if self.is_foreign(preset) else self.as_built_in(text)
 
     def package_of(self, plugin: type[Plugin]) -> str | None:
         return next((entry.package for entry in self.entries if entry.plugin is plugin), None)
@@ -122,7 +153,7 @@ class Registry:
         defaults = self._manager.hook.streamfuse_defaults() or {}
         if base.kind not in defaults:
             raise UserError(f"No plugin supplies a default {base.kind}. Reinstall streamfuse.")
-        return str(defaults[base.kind])
+        return self.as_built_in(defaults[base.kind])
 
 
 @cache

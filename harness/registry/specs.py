@@ -113,7 +113,7 @@ def _sweep(registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:
     if isinstance(part, Plugin):
         if not isinstance(part, base):
             raise UserError(f"{type(part).__name__} is a {part.kind} plugin, not a {base.kind} plugin.")
-        return [part.model_copy()]  # what it depends on may have changed since its last run
+        return [registry.told_apart(part.model_copy())]  # what it depends on may have changed since its last run
     plugin = registry.find(base, part.name)
     known = list(plugin.parameter_fields())
     for key, given in part.values.items():
@@ -124,7 +124,8 @@ def _sweep(registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:
             raise UserError(f"{part.name}:{key} needs a value, as in {part.name}:{key}=VALUE.")
     values = {**getattr(plugin, "levels", {}), **part.values}
     _limit(map(len, values.values()))
-    return [instantiate(plugin, dict(zip(values, chosen, strict=True))) for chosen in product(*values.values())]
+    members = (instantiate(plugin, dict(zip(values, chosen, strict=True))) for chosen in product(*values.values()))
+    return list(map(registry.told_apart, members))
 
 
 def _limit(sizes: Iterable[int]) -> None:

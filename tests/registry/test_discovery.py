@@ -50,8 +50,42 @@ def test_a_broken_package_or_a_clash_of_names_harms_nothing_else(bench, install)
     assert "broken_one 1.0 failed to load: RuntimeError: no GPU" in finished.err
     assert [row["name"] for row in printed_rows(finished) if row["package"] == "hooked 1.0"] == ["good"]
     assert {"good", "mwsp"} <= set(harness.run(corpus=Blobs(), fit_noise="clean")["fusion"].to_pylist())
-    with pytest.raises(UserError, match=r"'pum' is used by .*clashing 1\.0"):
+    assert ("pum@clashing", "clean") in rows_of(harness.run(corpus=Blobs(), fusion="pum"))
+    install(
+        "clashing_too", "import harness\nclass B(harness.WordRule):\n name = 'pum'\n def fuse(self, s): return s[1]"
+    )
+    with pytest.raises(UserError, match=r"'pum' is used by .*clashing_too 1\.0"):
         harness.run(corpus=Blobs(), fusion="pum")
+
+
+NAMESAKES = """
+import harness
+class Drift(harness.Corruption):
+    name = "drift"
+    revision = 1
+    size: float = 0
+    def apply(self, signal, context): return signal
+class Sum(harness.WordRule):
+    name = "sum"
+    revision = 1
+    def fuse(self, scores): return scores[0]
+"""
+
+
+def test_a_users_plugin_goes_before_a_built_in_one_of_its_name_and_is_told_apart():
+    Path("mine.py").write_text(NAMESAKES)
+    options = {"corpus": Blobs(), "fusion": "sum", "noise": "drift:size=4"}
+    built_in = rows_of(harness.run(**options))
+    own = rows_of(harness.run(**options, suite="unseen", plugins=["mine.py"]))
+    assert own["sum@mine", "drift@mine:size=4"] == own["left-only", "clean"] != built_in["left-only", "drift:size=4"]
+    assert ("sum@mine", "drift:size=1:hits=0.5") in own  # the suite keeps the built-in corruption
+    board = harness.show(noise="clean").to_pylist()
+    assert {row["fusion"]: row["status"] for row in board if "sum" in row["fusion"]} == {
+        "sum": "ranked",
+        "sum@mine": "ranked",
+    }
+    by_full_name = harness.run(**options | {"fusion": "sum@streamfuse"}, plugins=["mine.py"])
+    assert rows_of(by_full_name)["sum", "clean"] == built_in["sum", "clean"]
 
 
 def test_a_rule_from_a_notebook_reaches_the_workers_and_is_never_stale():
@@ -106,15 +140,35 @@ def test_a_path_parameter_counts_files_behind_links():
 
 
 @pytest.mark.parametrize(
-    "imports", ["from parts import Weights", "import sys; sys.path.insert(0, 'lib'); from far import Weights"]
+    ("helper", "loading"),
+    [
+        ("parts.py", "from parts import STREAM"),
+        ("parts.py", "import os, parts; STREAM = parts.STREAM"),
+        ("lib/far.py", "from lib.far import STREAM"),
+        ("lib/far.py", "import sys; sys.path.insert(0, 'lib'); from far import STREAM"),
+        ("parts.py", "import importlib; STREAM = importlib.import_module('par' + 'ts').STREAM"),
+        ("lib/far.py", "import runpy; STREAM = runpy.run_path('lib/far.py')['STREAM']"),
+    ],
 )
-def test_an_edit_to_any_module_that_a_plugin_loads_is_noticed(imports, monkeypatch):
+@pytest.mark.parametrize("when", ["at once", "in the method"])
+def test_an_edit_to_any_module_that_a_plugin_loads_is_noticed(helper, loading, when, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("lib").mkdir()
+    first, later = (loading, "") if when == "at once" else ("", f"{loading}; ")
     Path("rule.py").write_text(
-        f"{imports}\nimport harness\nclass R(harness.WordRule):\n name='r'\n def fuse(self, s): return s[Weights]"
+        f"{first}\nimport harness\nclass R(harness.WordRule):\n name='r'\n def fuse(self, s): {later}return s[STREAM]"
     )
     for index, stream in enumerate(("left", "right")):
-        Path("lib/far.py" if "far" in imports else "parts.py").write_text(f"Weights = {index}")
+        Path(helper).write_text(f"STREAM = {index}")
         rows = rows_of(harness.run(corpus=Blobs(), fusion="r", plugins=["rule.py"]))
         assert rows["r", "clean"] == rows[f"{stream}-only", "clean"]
+
+
+def test_cache_keys_do_not_depend_on_what_another_thread_is_importing(monkeypatch):
+    """While OpenCV loads, it takes itself out of `sys.modules`, and puts a folder of its own on `sys.path`."""
+    import cv2
+
+    before = harness.get_plugin("jitter:level=2").cache_key
+    monkeypatch.delitem(sys.modules, "cv2")
+    monkeypatch.setattr(sys, "path", [str(Path(cv2.__file__).parent), *sys.path])
+    assert harness.get_plugin("jitter:level=2").cache_key == before
