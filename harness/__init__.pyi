@@ -93,6 +93,7 @@ from .status import report_progress as report_progress
 from .tables.headers import SPLITS as SPLITS
 from .tables.headers import column_key as column_key
 from .tables.headers import means as means
+from .tables.headers import resembled as resembled
 from .tables.headers import split_name as split_name
 from .tables.reading import read_table as read_table
 from .tables.sheet import Sheet as Sheet

@@ -31,13 +31,14 @@ def conflicts(listed: Sequence[Listed]) -> Iterator[Problem]:
 
 
 class Sharing:
-    """Files count by their content, so a copy is the same file. Several views of one utterance share its sound."""
+    """Finds the recordings that share a file, as several views of one utterance share its sound, or are copies."""
 
-    def __init__(self, listed: Sequence[Listed]) -> None:
+    def __init__(self, listed: Sequence[Listed], signal_digests: Sequence[str | None]) -> None:
+        """Files count by their content. A recording's signals count too, unless their digest is None."""
         users = defaultdict(list)
-        for entry in listed:
-            for file in dict.fromkeys(entry.file_digests):
-                users[file].append(entry)
+        for entry, signals in zip(listed, signal_digests, strict=True):
+            for shared in dict.fromkeys(filter(None, (*entry.file_digests, signals))):
+                users[shared].append(entry)
         self._shared = [
             [entry.recording for entry in entries]
             for entries in users.values()

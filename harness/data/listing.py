@@ -69,11 +69,12 @@ def list_recordings(corpus: Corpus, scoring: Scoring) -> tuple[list[Listed], lis
     chosen = present if scoring.sentences or not present else choose_words(scoring.words, present)
     if not scoring.sentences:
         problems += _word_problems(recordings, chosen, scoring.title.split(","))
-    listed = []
+    listed, place_of = [], {entry.id: place for place, entry in enumerate(found) if isinstance(entry, Recording)}
     for recording in recordings:
         positions = [position for position, token in enumerate(recording.tokens) if token.word in chosen]
         if positions or scoring.sentences:
-            listed.append(Listed(recording, (), tuple(sorted(positions, key=lambda at: recording.tokens[at].start))))
+            scored = tuple(sorted(positions, key=lambda at: recording.tokens[at].start))
+            listed.append(Listed(recording, (), scored, place_of[recording.id]))
         elif not recording.tokens:
             problems.append(Problem(recording.where, "it has no labelled word"))
     return listed, problems
@@ -107,7 +108,7 @@ def with_digests(listed: Sequence[Listed], cache: Cache) -> tuple[list[Listed], 
         if errors := [error for error in found if isinstance(error, OSError)]:
             problems += [Problem(entry.recording.where, f"can't read '{e.filename}': {e.strerror}") for e in errors]
         else:
-            readable.append(Listed(entry.recording, tuple(map(str, found)), entry.scored))
+            readable.append(replace(entry, file_digests=tuple(map(str, found))))
     return readable, problems
 
 

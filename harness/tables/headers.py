@@ -17,7 +17,8 @@ _SYNONYMS = {
     "id": "item item_id utt utt_id utterance_id sample_id example_id clip_id",
     "label": "target truth y_true true_label ground_truth reference",
     "speaker": "speakers speaker_id speaker_name spk spk_id spkr talker talker_id subject subject_id subj "
-    "participant participant_id person person_id user user_id patient patient_id",
+    "participant participant_id person person_id user user_id patient patient_id "
+    "volunteer volunteer_id wearer wearer_id signer signer_id writer writer_id actor actor_id",
     "split": "splits subset set partition data_split split_name",
     "stream": "streams modality model view system stream_name stream_id",
     "condition": "conditions cond condition_name",

@@ -97,3 +97,67 @@ def test_any_arrays_are_checked_or_refused_clearly(shapes):
         assert harness.check_corpus("odd.npz").column_names
     except UserError as error:
         assert "Error:" not in str(error)
+
+
+NOISE = {name: np.random.default_rng(n).normal(size=(120, 4)) for n, name in enumerate("ab")}
+SORTED = np.arange(120) // 30
+
+
+def test_copies_of_an_item_stay_on_one_side_of_a_split():
+    twice = {name: np.vstack([view, view]) for name, view in NOISE.items()} | {"labels": np.tile(SORTED, 2)}
+    assert wers(run(twice))["sum", "clean"] > 60
+    with pytest.raises(UserError, match="the same recording is in 'train'"):
+        run(twice | {"split": ["train"] * 120 + ["test"] * 120})
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (SORTED * 3 + 1, "column 5 is a copy of the label"),
+        (np.eye(4)[SORTED], "column 5, with 3 more, is a copy of the label"),
+        (np.arange(120), "counts the items"),
+        (1.7e9 + 600 * np.arange(120), "counts the items"),
+        (np.random.default_rng(0).permutation(120), "counts the items"),
+    ],
+)
+def test_a_column_that_gives_the_label_away_is_refused(column, message):
+    with pytest.raises(UserError, match=message):
+        run({"a": np.column_stack([NOISE["a"], column]), "b": NOISE["b"], "labels": SORTED})
+
+
+@pytest.mark.parametrize("name", ["subjects", "Subject_ID", "users", "volunteer"])
+def test_subjects_are_kept_together_under_any_usual_name(name):
+    assert run(NOISE | {"labels": SORTED, name: np.arange(120) % 6})["split"][0].as_py() == "5 folds by speaker"
+
+
+@pytest.mark.parametrize("name", ["groups", "subject_number", "who"])
+def test_an_array_that_may_name_the_subjects_is_never_ignored(name):
+    with pytest.raises(UserError, match="'speaker'"):
+        run(NOISE | {"labels": SORTED, name: np.arange(120) % 6})
+
+
+@pytest.mark.parametrize("header", ["label_id", "timestamp", "pid", "row"])
+def test_a_table_column_that_measures_nothing_is_refused(header):
+    folder = Path(tables())
+    pd.read_csv(folder / "view1.csv").assign(**{header: np.arange(90) % 7}).to_csv(folder / "view1.csv", index=False)
+    with pytest.raises(UserError, match=f"'{header}', which can't be used as a feature"):
+        run(folder)
+
+
+def streams_of(table):
+    return [name for name, _ in rows_of(table) if name.endswith("-only")]
+
+
+def test_mat_files_as_the_field_writes_them():
+    first, second, _ = VIEWS.values()
+    parts = {"train": slice(60), "test": slice(60, None)}
+    named = {"x1": first, "x2": second, "gt": LABELS[:, None]}
+    savemat("split.mat", {f"{name}_{part}": own[rows] for name, own in named.items() for part, rows in parts.items()})
+    table = run("split.mat")
+    assert (streams_of(table), table["tokens"][0].as_py()) == (["x1-only", "x2-only"], 30)
+    cells = np.empty((1, 2), object)
+    cells[0] = [first, second]
+    savemat("extra.mat", {"X": cells, "Y": LABELS, "Y_onehot": np.eye(3)[LABELS], "folds": np.ones((30, 10))})
+    assert streams_of(run("extra.mat")) == ["view1-only", "view2-only"]
+    savemat("narrow.mat", {"X1": first, "X2": second, "X3": second[:, :1] + 0.5, "Y": LABELS})
+    assert streams_of(run("narrow.mat")) == ["x1-only", "x2-only", "x3-only"]

@@ -9,7 +9,7 @@ import numpy as np
 import harness
 from harness import Array, UserError
 
-from .items import MAX_VALUES, role_of
+from .items import MAX_VALUES, refuse_if_no_feature, role_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 
@@ -88,8 +88,8 @@ def _read_table(file: Path) -> tuple[dict[str, Array], bool]:
         }, not roles
     if own_role or not features:
         return table, False
-    if not roles or "speaker" not in table:
-        sheet.roles(["speaker", "split"], roles)  # refuses a header that nearly names one
+    for column in features:
+        refuse_if_no_feature(sheet.headers[column], f"'{file.name}'")
     values, empty, problems = sheet.numbers(features)
     for row, message in [*problems, *((row, "a cell is empty") for row in np.flatnonzero(empty.any(axis=1))[:1])]:
         raise UserError(f"{sheet.where(row)}: {message}.")

@@ -1,16 +1,23 @@
 """Tells the views from the labels among some named arrays, and turns them all the same way."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from harness import SPLITS, Array, UserError, column_key, in_stream_order, means, split_name
+from harness import SPLITS, Array, UserError, column_key, in_stream_order, means, resembled, split_name
 
 from ...media.labels import word
 
+ROLES = ("label", "speaker", "split", "id")
+NO_FEATURE = re.compile(
+    r"(.+_)?(ids?|idx|timestamps?|time_stamps?|datetime)|[psu]id|index|row(_?(num|number|no))?|time|date"
+    r"|(session|trial|recording|fold|class|category)s?(_?(num|number|no|name))?"
+)
+"""Names of columns that tell the items apart, or group them, without measuring anything."""
 LABEL_NAMES = ("y", "gt", "gnd", "labels", "truelabel", "truelabels", "class")
 MAX_VALUES, MAX_VIEWS = 500_000_000, 64
 
@@ -18,9 +25,67 @@ log = logging.getLogger("harness")
 
 
 def role_of(name: str) -> str | None:
+    """What an array or a column of this name holds, if that is no view."""
     key = column_key(name)
-    roles = (role for role in ("label", "speaker", "split", "id") if means(key, role) or key == f"{role}s")
-    return "label" if key in LABEL_NAMES else next(roles, None)
+    if key in LABEL_NAMES:
+        return "label"
+    return next((role for role in ROLES if means(key, role) or means(key.removesuffix("s"), role)), None)
+
+
+def refuse_if_no_feature(name: str, where: str) -> None:
+    """Refuses a name that suggests a subject, a label, a counter or a clock, which must not become a feature."""
+    key = column_key(name)
+    meant = resembled(key.removesuffix("s"), ("speaker", "label", "split"))
+    if meant or NO_FEATURE.fullmatch(key):
+        rename = f"Did you mean '{meant}'? Rename it" if meant else "Call it 'speaker' if it names the subjects"
+        raise UserError(f"{where} has '{name}', which can't be used as a feature. {rename}, or remove it.")
+
+
+def _with_parts_joined(named: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Arrays such as `x1_train` and `x1_test` become `x1`, and `split` says which part each item is from."""
+    parts: dict[str, dict[str, Any]] = {}
+    others = {}
+    for name, values in named.items():
+        words = column_key(re.sub(r"(?<=[a-zA-Z\d])(?=(?:[Tt]rain|[Tt]est)$)", "_", name)).split("_")
+        marked = [word for word in words if split_name(word) in SPLITS]
+        if len(marked) == 1 and len(words) > 1:
+            parts.setdefault(split_name(marked[0]), {})["_".join(w for w in words if w != marked[0])] = values
+        else:
+            others[name] = values
+    if len(parts) < 2 or not all(any(role_of(name) == "label" for name in own) for own in parts.values()):
+        return named
+    items = {part: Items.of(own, labelled=True) for part, own in sorted(parts.items(), reverse=True)}
+    shapes = [{name: view.shape[1:] for name, view in own.views.items()} for own in items.values()]
+    if any(own != shapes[0] for own in shapes):
+        raise UserError(f"The parts {' and '.join(items)} have different views: {' and '.join(map(str, shapes))}.")
+    if others:
+        log.info("These arrays are of no part, and are ignored: %s.", ", ".join(others))
+    return {name: np.concatenate([own.views[name] for own in items.values()]) for name in shapes[0]} | {
+        "labels": np.array([label for own in items.values() for label in own.labels]),
+        "speaker": np.array([speaker for own in items.values() for speaker in own.speakers]),
+        "split": np.array([part for part, own in items.items() for _ in own.ids]),
+    }
+
+
+def _views_among(arrays: Mapping[str, Array], count: int, beside_cells: bool) -> dict[str, Array]:
+    """Those of the arrays without a role that are views. One that may name the items' subjects is refused."""
+    views = {}
+    for name, values in arrays.items():
+        is_column = values.size == count and count in values.shape
+        if is_column:
+            refuse_if_no_feature(name, "The file")
+            if values.dtype.kind != "f" or not (values % 1).any():
+                raise UserError(
+                    f"'{name}' has a name or a whole number for each item. Call it 'speaker' if it names the subjects, "
+                    "or 'id'. Otherwise remove it, or join it to a view."
+                )
+        if values.dtype.kind not in "fiub" or not (is_column or values.ndim > 1) or not values.size:
+            log.info("'%s' is no matrix of numbers, and is ignored.", name)
+        elif beside_cells:
+            log.info("'%s' is not in the cell array of views, and is ignored.", name)
+        else:
+            views[word(name).casefold()] = values.reshape(-1, 1) if is_column else values
+    return views
 
 
 def as_array(name: str, values: Any) -> Any:
@@ -55,25 +120,24 @@ class Items:
     @classmethod
     def of(cls, named: Mapping[str, Any], labelled: bool) -> Self:
         roles: dict[str, Array] = {}
-        found: dict[str, Array] = {}
-        for name, values in ((name, as_array(name, values)) for name, values in named.items()):
+        cells: dict[str, Array] = {}
+        others: dict[str, Array] = {}
+        for name, values in ((name, as_array(name, values)) for name, values in _with_parts_joined(named).items()):
             if isinstance(values, list):
-                found |= {
-                    f"view{number}": cell[:, None] if cell.ndim == 1 else cell for number, cell in enumerate(values, 1)
-                }
+                cells |= {f"view{n}": cell[:, None] if cell.ndim == 1 else cell for n, cell in enumerate(values, 1)}
             elif role := role_of(name):
                 if not np.array_equal(roles.setdefault(role, values), values):
                     raise UserError(f"'{name}' and another array could both be the {role}s. Remove one.")
-            elif values.ndim > 1 and values.size and values.dtype.kind in "fiub":
-                found[word(name).casefold()] = values
             else:
-                log.info("'%s' is no matrix of numbers, and is ignored.", name)
-        if not 0 < len(found) <= MAX_VIEWS:
-            raise UserError(f"There are {len(found)} views, not 1 to {MAX_VIEWS}. Each is a matrix, or a cell of X.")
+                others[name] = values
         if labelled and "label" not in roles:
             raise UserError(f"There are no labels among {', '.join(named)}. Call them 'labels', 'Y' or 'gt'.")
         columns = {role: _texts(role, values) for role, values in roles.items()}
-        count = len(next(iter(columns.values()))) if columns else _shared_size(found)
+        matrices = cells or {name: values for name, values in others.items() if values.ndim > 1}
+        count = len(next(iter(columns.values()))) if columns else _shared_size(matrices)
+        found = cells | _views_among(others, count, beside_cells=bool(cells))
+        if not 0 < len(found) <= MAX_VIEWS:
+            raise UserError(f"There are {len(found)} views, not 1 to {MAX_VIEWS}. Each is a matrix, or a cell of X.")
         if uneven := [role for role, texts in columns.items() if len(texts) != count]:
             raise UserError(f"There are {count:,} items, but {len(columns[uneven[0]]):,} {uneven[0]}s.")
         ids = columns.get("id") or [f"{row:0{len(str(count))}}" for row in range(count)]
@@ -112,7 +176,7 @@ def _texts(role: str, values: Array) -> list[str]:
 def _shared_size(views: Mapping[str, Array]) -> int:
     """Without labels to count, the items are rows wherever that fits."""
     firsts = {len(values) for values in views.values()}
-    return firsts.pop() if len(firsts) == 1 else next(iter(views.values())).shape[1]
+    return next(iter(views.values())).shape[1] if len(firsts) > 1 else max(firsts, default=0)
 
 
 def _oriented(views: Mapping[str, Array], count: int) -> dict[str, Array]:
