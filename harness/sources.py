@@ -112,7 +112,7 @@ def _source(places: tuple[Path, ...], names: tuple[str, ...]) -> Source:
     while pending or wanted:
         if wanted and (name := wanted.pop()) not in seen:
             seen.add(name)
-            pending += [file for folder in folders for file in _module_files(folder, name)]
+            pending += _module_files(folders, name)
             for library in () if name in sys.stdlib_module_names else _libraries(name):
                 libraries[name] = libraries.get(name, "") + library.version
                 pending += _code_files(library.editable) if library.editable else []
@@ -143,8 +143,14 @@ def _is_users(path: str) -> bool:
     return not path.startswith(os.path.dirname(os.__file__)) and not any(site in path for site in _SITE_FOLDERS)  # noqa: PTH120
 
 
-def _module_files(folder: Path, name: str) -> list[Path]:
-    return [*_code_files(folder / f"{name}.py"), *_code_files(folder / name)]
+def _module_files(folders: Iterable[Path], name: str) -> list[Path]:
+    """The first module or package of this name, and any folders before it that could be a namespace package."""
+    found = []
+    for folder in folders:
+        found += [*_code_files(folder / f"{name}.py"), *_code_files(folder / name)]
+        if folder / f"{name}.py" in found or folder / name / "__init__.py" in found:
+            break
+    return found
 
 
 def _code_files(place: Path) -> list[Path]:

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from harness.data.folds import Split, Splitting
 from harness.data.leaks import Sharing, conflicts
 from harness.data.listing import Scoring, list_recordings, with_digests
 from harness.data.loading import Loader, Summary, settings_of
+from harness.data.survey import Survey
 from harness.digests import digest
 from harness.errors import UserError, by_cause
 from harness.execution.versions import code_of
@@ -44,6 +45,12 @@ class Inventory:
     sharing: Sharing
     key: str
     """Identifies the loaded signals and their tokens."""
+    missing: Mapping[tuple[int, str], Sequence[bool]]
+    """By recording and stream, where the stream carries no signal for some token: for which."""
+    broken: Collection[tuple[int, str]]
+    """The recordings' streams that are absent or hold NaN, for which zeros stand in."""
+    zero_readings: Collection[str]
+    """The streams of features in which all zeros is an ordinary reading, and no sign of a loss."""
 
     @cached_property
     def usable(self) -> list[int]:
@@ -66,6 +73,20 @@ class Inventory:
         if self.problems:
             message = "%d recording(s) can't be used and are left out; %d remain:%s"
             log.warning(message, self.left_out, len(self.usable), describe_problems(self.problems))
+
+        for stream, count in Counter(stream for _, stream in self.missing).items():
+            first = next(self.recording(index).where for index, own in self.missing if own == stream)
+            message = "The stream '%s' carries no signal in %d recording(s), such as %s. It counts as missing there."
+            log.warning(message, stream, count, first)
+
+    def signal(self, index: int, stream: str) -> Signal:
+        """One stream of a usable recording."""
+        if (index, stream) not in self.broken:
+            return self.loader.signals(index)[stream]
+        own = self.loader.signals(index).get(stream)
+        like = own or next(signals[stream] for i in self.usable if stream in (signals := self.loader.signals(i)))
+        length = len(like) if own else max(round(self.durations[index] * like.rate), 1)
+        return like.with_values(np.zeros((length, *like.values.shape[1:]), like.values.dtype))
 
     def recording(self, index: int) -> Recording:
         return self.loader.listed[index].recording
@@ -121,11 +142,11 @@ class Inventory:
 
 
 def take_inventory(
-    corpus: Corpus, scoring: Scoring, workers: Workers, sample: int | None = None, strict: bool = False
+    corpus: Corpus, scoring: Scoring, workers: Workers, sample: int | None = None, strict: bool | None = False
 ) -> Inventory:
     """Loads the recordings that the task uses, or an evenly spread `sample` of them.
 
-    With `strict`, a fatal problem is raised as soon as it is known.
+    With `strict`, a fatal problem is raised as soon as it is known. With None, leaks are not looked for.
     """
     listed, problems = list_recordings(corpus, scoring)
     if sample is not None and sample < len(listed):
@@ -134,6 +155,7 @@ def take_inventory(
     problems += [*unreadable, *conflicts(listed)]
     _refuse_if(strict, problems)
 
+    positions = [entry.position for entry in listed]
     loader = Loader(corpus, listed, workers.cache, scoring.sentences)
     key = digest(
         code_of("data"), loader.keys, [entry.scored for entry in listed], scoring.sentences and scoring.normalise
@@ -142,17 +164,57 @@ def take_inventory(
     usual, faults = _faults(summaries)
     problems += [Problem(e.recording.where, text) for e, own in zip(listed, faults, strict=True) for text in own]
     durations = {index: summary.duration for index, summary in enumerate(summaries) if not faults[index]}
-    sharing = Sharing([listed[index] for index in durations])
-    problems += sharing.leaks()
-    _refuse_if(strict, problems)
-
+    sharing = Sharing(
+        [listed[index] for index in durations],
+        [summaries[index].content if summaries[index].distinctive else None for index in durations],
+    )
     kinds = {name: kind for name, (kind, _) in usual.items()}
+    broken = {
+        (index, stream)
+        for index in durations
+        for stream in kinds
+        if stream not in summaries[index].streams or stream in summaries[index].broken
+    }
+    features = [name for name, kind in kinds.items() if kind is Frames]
+    whole = [index for index in durations if all((index, stream) not in broken for stream in features)]
+    survey = workers.cache.get(f"survey-{digest(key, positions)}", lambda: Survey.of(loader, whole, features))
+    missing = {
+        (index, stream): marks
+        for index in durations
+        for stream, marks in summaries[index].blank.items()
+        if stream not in survey.zero_readings
+    }
+    missing |= {
+        (index, stream): [True] * (1 if scoring.sentences else len(listed[index].scored))
+        for index, stream in sorted(broken)
+    }
+    if strict is not None:
+        problems += [*sharing.leaks(), *survey.problems, *_dead_streams(kinds, missing, len(durations))]
+    _refuse_if(strict, problems)
     vectors = all(summaries[index].frames == 1 for index in durations)
     domain = "speech" if set(kinds.values()) - {Frames} else "vectors" if vectors else "series"
-    contents = {index: loader.content_of(listed[index], summaries[index].content) for index in durations}
+    contents = {i: loader.content_of(listed[i], summaries[i].content if corpus.exact else "") for i in durations}
     return Inventory(
-        loader, scoring, durations, contents, Streams(kinds, domain), problems, sharing, digest(key, list(durations))
+        loader,
+        scoring,
+        durations,
+        contents,
+        Streams(kinds, domain),
+        problems,
+        sharing,
+        digest(key, list(durations)),
+        missing,
+        broken,
+        survey.zero_readings,
     )
+
+
+def _dead_streams(
+    streams: Collection[str], missing: Mapping[tuple[int, str], Sequence[bool]], total: int
+) -> list[Problem]:
+    dead = Counter(stream for (_, stream), marks in missing.items() if all(marks))
+    message = "it is silent, blank or zero in every recording, so nothing can be learned from it"
+    return [Problem(f"the stream '{stream}'", message, fatal=True) for stream in streams if dead[stream] == total]
 
 
 def _summaries(loader: Loader, key: str, workers: Workers) -> list[Summary]:
@@ -178,12 +240,12 @@ def _faults(summaries: Sequence[Summary]) -> tuple[dict[str, tuple[type[Signal],
     for summary in summaries:
         rare = (f"unlike in most recordings, {guess}" for guess in summary.guesses if 2 * guesses[guess] <= loaded)
         faults.append([*summary.problems] or [*rare])
-        if not faults[-1] and summary.streams != usual:
+        if not faults[-1] and not summary.streams.items() <= usual.items():
             faults[-1].append(f"it has {_describe(summary.streams)}, but most have {_describe(usual)}")
     return usual, faults
 
 
-def _refuse_if(strict: bool, problems: Sequence[Problem]) -> None:
+def _refuse_if(strict: bool | None, problems: Sequence[Problem]) -> None:
     if strict and (fatal := [problem for problem in problems if problem.fatal]):
         raise UserError(f"The corpus can't be used:{describe_problems(fatal)}")
 

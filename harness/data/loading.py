@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,17 +13,14 @@ from harness.errors import UserError, describe
 from harness.execution.cache import Cache
 from harness.execution.versions import code_of
 from harness.interfaces.corpus import Corpus, Recording, Token
-from harness.interfaces.signals import Audio, Signal, Video
+from harness.interfaces.signals import Signal, Video
 from harness.status import blaming
 
 SPAN_TOLERANCE = 0.1
 """Seconds by which a word may overrun its recording, as it does when a clip lacks its last frame."""
 MAX_TOKEN_SECONDS = 60
 MAX_SENTENCE_SECONDS = 300
-SILENCE = 1e-5
-"""A word whose samples span less than this share of full scale is silent."""
-BLANK = 4
-"""A word whose pixels span fewer grey levels than this is blank."""
+DISTINCTIVE_VALUES = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +30,8 @@ class Listed:
     recording: Recording
     file_digests: tuple[str, ...]
     scored: tuple[int, ...]
+    position: int
+    """Its place in the corpus's own listing, such as its row in a table."""
 
     @property
     def token_ids(self) -> list[str]:
@@ -51,7 +50,13 @@ class Summary:
     frames: int = 0
     """Of its longest stream."""
     content: str = ""
-    """Identifies the signals of an exact corpus."""
+    """Identifies its signals by their values."""
+    blank: Mapping[str, Sequence[bool]] = field(default_factory=dict)
+    """For each stream that carries no signal during some of the scored tokens: during which."""
+    broken: Sequence[str] = ()
+    """The streams that hold NaN or infinite values."""
+    distinctive: bool = False
+    """Whether its values are too many or too fine for another recording to have them by chance."""
     lasting: bool = True
     """False after a crash, whose cause may pass, as a lack of memory does."""
 
@@ -134,14 +139,29 @@ class Loader:
             name: (type(signal), signal.values.shape[1] if signal.values.ndim == 2 else None)
             for name, signal in signals.items()
         }
-        guesses = list(dict.fromkeys(signal.guess for signal in signals.values() if signal.guess))
-        problems = list(dict.fromkeys(_problems(signals, tokens, duration)))
-        content = (
-            digest([(name, s.rate, bytes_digest(s.values.data)) for name, s in signals.items()])
-            if self.corpus.exact
-            else ""
+        if problems := list(dict.fromkeys(_problems(signals, tokens, duration))):
+            return Summary(streams, duration, problems)
+        spans = [(token.start, min(token.end, duration)) for token in tokens]
+        broken = [name for name, s in signals.items() if not isinstance(s, Video) and not np.isfinite(s.values).all()]
+        blank = {name: signal.blank(spans) for name, signal in signals.items() if name not in broken}
+        blank = {name: marks for name, marks in blank.items() if any(marks)}
+        live = [signal for name, signal in signals.items() if name not in broken and not all(blank.get(name, [False]))]
+        return Summary(
+            streams,
+            duration,
+            [],
+            guesses=list(dict.fromkeys(signal.guess for signal in live if signal.guess)),
+            frames=max(map(len, signals.values())),
+            content=digest([(name, s.rate, bytes_digest(s.values.data)) for name, s in signals.items()]),
+            blank=blank,
+            broken=broken,
+            distinctive=_is_distinctive(live),
         )
-        return Summary(streams, duration, problems, guesses, max(map(len, signals.values())), content)
+
+
+def _is_distinctive(signals: Sequence[Signal]) -> bool:
+    many = sum(np.count_nonzero(signal.values) for signal in signals) >= DISTINCTIVE_VALUES
+    return bool(many) or any((signal.values % 0.5).any() for signal in signals)
 
 
 def settings_of(corpus: Corpus) -> dict[str, str]:
@@ -159,9 +179,6 @@ def _problems(signals: Mapping[str, Signal], tokens: Sequence[Token], duration: 
     if empty := [name for name, signal in signals.items() if not len(signal)]:
         yield f"its {empty[0]} stream is empty"
         return
-    for name, signal in signals.items():
-        if not isinstance(signal, Video) and not np.isfinite(signal.values).all():
-            yield f"its {name} stream holds NaN or infinite values"
     for token in tokens:
         end = duration if token.end == math.inf else token.end
         word = f"the word '{token.word}' at {token.start:g} to {end:g} s" if token.word else "the sentence"
@@ -171,10 +188,3 @@ def _problems(signals: Mapping[str, Signal], tokens: Sequence[Token], duration: 
             yield f"{word} does not end after it starts"
         elif end - token.start > (limit := MAX_TOKEN_SECONDS if token.word else MAX_SENTENCE_SECONDS):
             yield f"{word} is longer than the limit of {limit} s; cut it, or give its start and end"
-        else:
-            for name, signal in signals.items():
-                first, last = signal.indices([token.start, end])[0]
-                if isinstance(signal, Audio) and np.ptp(signal.values[first:last]) < SILENCE:
-                    yield f"its {name} stream is silent during {word}"
-                elif isinstance(signal, Video) and np.ptp(signal.box[first:last]) < BLANK:
-                    yield f"its {name} stream is blank during {word}"

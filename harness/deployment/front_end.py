@@ -27,7 +27,7 @@ class FrontEnd:
         """Batches of tokens, with their ids. A corpus that marks its words has those cut out that the model knows."""
         recognition = self.recognition
         scoring = self.scoring if getattr(corpus, "labelled", True) else Scoring(self.scoring.task)
-        inventory = take_inventory(corpus, scoring, workers)
+        inventory = take_inventory(corpus, scoring, workers, strict=None)
         inventory.require_usable()
         if lacking := [s.signal for s in recognition.streams if s.signal not in inventory.streams.kinds]:
             raise UserError(
@@ -39,12 +39,14 @@ class FrontEnd:
         workers.map("Extracting features", extraction.store_clean, list(product(range(len(shards)), streams)))
         for number, shard in enumerate(shards):
             ids = [name for index in shard.recordings for name in inventory.token_ids(index)]
-            cut = [(extraction.get(number, s, ()).frames, extraction.segments(number, s)) for s in streams]
+            cut = [(extraction.get(number, s, ()), extraction.segments(number, s)) for s in streams]
             for tokens in extraction.blocks(number, len(recognition.trained)):
                 scored = [
                     recognition.score(
-                        s, frames[own.bounds[tokens.start] : own.bounds[tokens.stop]], Segments(own.lengths[tokens])
-                    )
-                    for s, (frames, own) in enumerate(cut)
+                        s,
+                        made.frames[own.bounds[tokens.start] : own.bounds[tokens.stop]],
+                        Segments(own.lengths[tokens]),
+                    ).flattened(made.missing[tokens])
+                    for s, (made, own) in enumerate(cut)
                 ]
                 yield ids[tokens], Evidence(sharing_decoders(scored, []))

@@ -56,11 +56,14 @@ class Lister:
             weights = self.weights(index)
             unit = weights.language if grammar else 1  # which puts the scores on the grammar's scale
             found = stream.decoder.search(stream.frame_scores, grammar, weights, size)
-            self._found[stream] = [[Hypothesis(words, score / unit) for words, score in own] for own in found]
+            lists = [[Hypothesis(words, score / unit) for words, score in own] for own in found]
+            for token in () if stream.missing is None else stream.missing.nonzero()[0]:
+                lists[token] = []
+            self._found[stream] = lists
         return self._found[stream]
 
 
 def _union(lists: Sequence[Sequence[Hypothesis]], size: int) -> list[Sentence]:
     """Each stream's best in turn. Where they agree, the lists go deeper, so that all tokens have as many."""
-    merged = list(dict.fromkeys(entry.words for turn in zip_longest(*lists) for entry in turn if entry))[:size]
+    merged = list(dict.fromkeys(entry.words for turn in zip_longest(*lists) for entry in turn if entry))[:size] or [()]
     return merged + merged[-1:] * (size - len(merged))

@@ -13,7 +13,7 @@ from harness.interfaces.fusion import Setting
 from harness.interfaces.plugin import Plugin
 from harness.search.grammar import Grammar
 
-REVISION = 2
+REVISION = 3
 """Of the core's own stages: folds, seeding, cutting, search and tuning. Raise it when their results change."""
 FEWEST_GROUPS = 6
 """Speakers. With fewer, the groups that a fit can hold out are recordings."""

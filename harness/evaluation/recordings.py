@@ -40,6 +40,8 @@ class Part(NamedTuple):
     trained_on: Groups
     like: Groups = ()
     """Those of the models whose states these must have."""
+    learning: bool = False
+    """Whether rules are fitted on it."""
 
 
 def setting_of(streams: Sequence[Stream], sentences: bool, vocabulary: Sequence[str] = ()) -> Setting:
@@ -118,7 +120,7 @@ class Recordings:
         plan = self.training.plan
         held_out, like = plan.split.folds[fold].development, plan.split.folds[fold].train * self.setting.sentences
         by_group = [
-            [Part(shard, train, like * (train != like)) for shard in plan.shards_of((group,))]
+            [Part(shard, train, like * (train != like), True) for shard in plan.shards_of((group,))]
             for group, train in held_out
         ]
         # Few groups suffice for sentences, and each costs a set of models.
@@ -131,7 +133,7 @@ class Recordings:
         training, streams = self.training, self.extraction.streams
         to_train = [
             (groups, team, like)
-            for groups, like in sorted({part[1:] for part in needs}, key=lambda pair: (-len(pair[0]), pair))
+            for groups, like in sorted({part[1:3] for part in needs}, key=lambda pair: (-len(pair[0]), pair))
             for team in training.teams
             if training.learns(team) and training.model_key(groups, team, like) not in training.cache
         ]
@@ -184,7 +186,8 @@ class Recordings:
         variants = {label: list(enumerate(self._variants(label))) for label in conditions}
         last_use = {variant: label for label in conditions for variant in variants[label]}
         cut = {
-            v: extraction.get(part.shard, v[0], extraction.chain(v[0], self.conditions[c])) for v, c in last_use.items()
+            v: extraction.get(part.shard, v[0], extraction.chain(v[0], self.conditions[c]), part.learning)
+            for v, c in last_use.items()
         }
         segments = [extraction.segments(part.shard, stream) for stream in range(len(extraction.streams))]
         truths = self._truths(part.shard)
@@ -195,6 +198,7 @@ class Recordings:
                 for variant in (variant for variant in variants[label] if variant not in scored):
                     started = time.perf_counter()
                     evidence = self._score(part, variant[0], cut[variant].frames, segments[variant[0]], tokens)
+                    evidence = evidence.flattened(cut[variant].missing[tokens])
                     scored[variant] = sharing_decoders([evidence], decoders)[0], time.perf_counter() - started
                 found, seconds = zip(*(scored[variant] for variant in variants[label]), strict=True)
                 measured = {k: v for own in variants[label] for k, v in cut[own].measured.items() if not tokens.start}

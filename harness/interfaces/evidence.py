@@ -1,7 +1,7 @@
 """What a fusion rule gets to see: read-only scores, with no label and no condition name."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -41,6 +41,8 @@ class StreamEvidence:
     """A `Decoder`, or for sentences a `SentenceDecoder`."""
     listing: Callable[[], Sequence[Sequence[Hypothesis]]] = lambda: ()
     """Gives `hypotheses`. The harness sets it."""
+    missing: Array | None = None
+    """`(tokens,)` where the stream carries no signal, if it lacks one anywhere. Its scores are flat there."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", read_only(self.features, np.float32))
@@ -48,14 +50,31 @@ class StreamEvidence:
 
     @classmethod
     def of_items(cls, name: str, scores: ArrayLike) -> Self:
-        """From `(tokens, words)` log-likelihoods or logits. Each token becomes one frame."""
+        """From `(tokens, words)` log-likelihoods or logits. Each token becomes one frame.
+
+        Where all of a token's scores are equal, the stream counts as missing.
+        """
         values = finite(name, scores)
-        return cls(name, np.empty((len(values), 0)), values, Decoder.for_items(*values.shape))
+        flat = (values == values[:, :1]).all(axis=1)
+        decoder = Decoder.for_items(*values.shape)
+        return cls(name, np.empty((len(values), 0)), values, decoder, missing=flat if flat.any() else None)
 
     @cached_property
     def word_scores(self) -> Array:
         """`(tokens, words)` natural-log likelihoods from this stream alone."""
-        return read_only(finite(self.name, self.decoder.decode(self.frame_scores)))
+        scores = finite(self.name, self.decoder.decode(self.frame_scores))
+        if self.missing is not None:  # the models' transitions would still prefer some words
+            scores = np.where(self.missing[:, None], scores.mean(axis=1, keepdims=True), scores)
+        return read_only(scores)
+
+    def flattened(self, missing: Array) -> Self:
+        """With the same score for every state and word in the `(tokens,)` that a mask marks."""
+        if not missing.any():
+            return self
+        missing = missing if self.missing is None else missing | self.missing
+        rows = missing[self.decoder.segments.owners, None]
+        scores = np.where(rows, np.float32(-np.log(self.frame_scores.shape[1])), self.frame_scores)
+        return replace(self, features=np.where(rows, 0, self.features), frame_scores=scores, missing=missing)
 
     @cached_property
     def hypotheses(self) -> Sequence[Sequence[Hypothesis]]:
@@ -88,7 +107,9 @@ class Evidence:
         if len(shapes) != 1:
             raise UserError(f"Every stream needs scores of one shape, but they have {sorted(shapes)}.")
         frames, states = shapes.pop()
-        decoder = decoder or Decoder.for_items(frames, states)
+        if decoder is None:
+            shared = Decoder.for_items(frames, states)
+            return cls([replace(StreamEvidence.of_items(*stream), decoder=shared) for stream in arrays.items()])
         return cls([StreamEvidence(name, np.empty((frames, 0)), values, decoder) for name, values in arrays.items()])
 
     def take(self, tokens: ArrayLike) -> "Evidence":
@@ -100,7 +121,8 @@ class Evidence:
             rows = stream.decoder.segments.take(chosen)[1]
             listing = partial(lambda own: [own.hypotheses[token] for token in chosen], stream)
             arrays = stream.features[rows], stream.frame_scores[rows]
-            streams.append(StreamEvidence(stream.name, *arrays, decoders[stream.decoder], listing))
+            missing = None if stream.missing is None else stream.missing[chosen]
+            streams.append(StreamEvidence(stream.name, *arrays, decoders[stream.decoder], listing, missing))
         return Evidence(streams, None if self.groups is None else self.groups[chosen])
 
     def costs(self, labels: Array) -> Array:
@@ -114,6 +136,12 @@ class Evidence:
     def shape(self) -> tuple[int, int]:
         """(tokens, words): the shape of a rule's answer."""
         return len(self.streams[0].decoder.lengths), self.streams[0].decoder.words
+
+    @cached_property
+    def missing(self) -> Array:
+        """`(streams, tokens)` where a stream carries no signal, and so has flat scores."""
+        nowhere = np.zeros(len(self.streams[0].decoder.lengths), bool)
+        return read_only([nowhere if stream.missing is None else stream.missing for stream in self.streams])
 
     @property
     def shared_states(self) -> bool:

@@ -13,6 +13,12 @@ BOX_WIDTH, BOX_HEIGHT = 64, 48
 
 MARGIN = 16
 """The pixels of face that corpora keep on each side of the mouth box, for a shifted box to show."""
+SILENCE = 1e-5
+"""Sound whose samples span less than this share of full scale is silent."""
+GREY_LEVELS = 4
+"""Pixels that differ by fewer grey levels than this count as the same."""
+FROZEN_SECONDS = 0.25
+"""A picture is frozen only if it stays the same for this long. A low frame rate repeats frames too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +68,21 @@ class Signal:
         """`indices` for times in the recording, which the signal may start after."""
         return self.indices(np.subtract(spans, getattr(self, "start", 0)))
 
+    def blank(self, spans: ArrayLike) -> list[bool]:
+        """For `(spans, 2)` seconds: whether it is silent, black, frozen or all zeros throughout each."""
+        return [self._is_blank(first, stop) for first, stop in self.during(spans).tolist()]
+
+    def _is_blank(self, first: int, stop: int) -> bool:
+        return not self.values[first:stop].any()
+
 
 class Audio(Signal):
     """`(samples,)` float32 mono sound, with full scale at 1."""
 
     axes = ("samples",)
+
+    def _is_blank(self, first: int, stop: int) -> bool:
+        return bool(np.ptp(self.values[first:stop]) < SILENCE)
 
 
 class Video(Signal):
@@ -88,6 +104,14 @@ class Video(Signal):
         """`(frames, 48, 64)`: the mouth box without its margin."""
         top, left = (self.values.shape[1] - BOX_HEIGHT) // 2, (self.values.shape[2] - BOX_WIDTH) // 2
         return self.values[:, top : top + BOX_HEIGHT, left : left + BOX_WIDTH]
+
+    def _is_blank(self, first: int, stop: int) -> bool:
+        pixels, fewest = self.box[:, ::4, ::4], max(round(FROZEN_SECONDS * self.rate), 2)
+        if np.ptp(pixels[first:stop]) < GREY_LEVELS:
+            return True
+        first = max(min(first, (first + stop - fewest) // 2, len(self) - fewest), 0)
+        around = pixels[first : max(stop, first + fewest)]
+        return len(around) >= fewest and bool(np.ptp(around, axis=0).max() < GREY_LEVELS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,6 +44,8 @@ class Layout:
     framing: Framing
     widths: tuple[int, ...]
     """The dimensions of each of its feature plugins."""
+    zero_is_reading: bool = False
+    """Whether all zeros is an ordinary value of its signal, and no sign that the signal was lost."""
 
     def _natural_lengths(self, spans: Array) -> Array:
         return np.maximum(np.rint((spans[:, 1] - spans[:, 0]) * self.framing.rate), 1).astype(np.int64)
@@ -61,12 +63,16 @@ class Layout:
         return spans[segments.owners, 0] + (within * natural // inner + position - within + 0.5) / self.framing.rate
 
 
-@dataclass(frozen=True)
+@dataclass
 class Extracted:
     frames: Array
     """`(frames, dimensions)`: a shard's tokens end to end."""
     measured: Mapping[str, Sequence[float]]
     """What the corruptions reported for each recording."""
+    missing: Array
+    """`(tokens,)` where the stream carries no signal."""
+    borrowed: bool = False
+    """Whether a corruption drew on other recordings."""
 
 
 def extract(plugin: Features, signal: Signal, spans: Array, recording: str, cache: Cache) -> Frames:
@@ -123,25 +129,46 @@ class Extraction:
         """Identifies one stream's features under one chain of corruptions."""
         return "/".join([self._stream_keys[stream], *(step.cache_key for step in chain)])
 
-    def key(self, shard: int, stream: int, chain: Chain) -> str:
-        return "features-" + digest(self.variant(stream, chain), shard)
+    def key(self, shard: int, stream: int, chain: Chain, learning: bool = False) -> str:
+        return "features-" + digest(self.variant(stream, chain), shard, learning)
 
-    def get(self, shard: int, stream: int, chain: Chain) -> Extracted:
-        return self.cache.read(self.key(shard, stream, chain), mapped=True) or self.make(shard, stream, [chain])[0]
+    def get(self, shard: int, stream: int, chain: Chain, learning: bool = False) -> Extracted:
+        """With `learning`, the features are for training or fitting, and so must hold nothing of a test recording."""
+
+        def stored(learning: bool) -> Extracted:
+            key = self.key(shard, stream, chain, learning)
+            return self.cache.read(key, mapped=True) or self.make(shard, stream, [chain], learning)[0]
+
+        tested = stored(False)
+        return stored(True) if learning and tested.borrowed else tested
 
     def store_clean(self, shard: int, stream: int) -> None:
         self.get(shard, stream, ())
 
-    def make(self, shard: int, stream: int, chains: Sequence[Chain]) -> list[Extracted]:
-        """Extract and store several variants, reading each recording once."""
+    def make(self, shard: int, stream: int, chains: Sequence[Chain], learning: bool = False) -> list[Extracted]:
+        """Extract and store several variants, reading each recording once.
+
+        With `learning`, corruptions draw only on the shard's own group, which is never tested while it is learned from.
+        """
         part, own, layout = self.shards[shard], self.streams[stream], self.layouts[stream]
         times, stops = layout.times(part.spans), layout.segments(part.spans).bounds[part.tokens.bounds].tolist()
         edges = Segments(layout.widths).bounds.tolist()
-        out = [Extracted(np.empty((len(times), edges[-1]), np.float32), defaultdict(list)) for _ in chains]
-        for index, start, stop in zip(part.recordings, stops, stops[1:], strict=False):
+        out = [
+            Extracted(np.empty((len(times), edges[-1]), np.float32), defaultdict(list), np.zeros(len(part.spans), bool))
+            for _ in chains
+        ]
+        group = [index for other in self.shards if other.group == part.group for index in other.recordings]
+        bounds = part.tokens.bounds.tolist()
+        for place, (index, start, stop) in enumerate(zip(part.recordings, stops, stops[1:], strict=False)):
+            tokens = slice(bounds[place], bounds[place + 1])
             take, name = self.signals.take(index, own.signal), self.signals.inventory.recording(index).id
             for chain, result in zip(chains, out, strict=True):
-                signal, measured = self.signals.corrupted(take, chain)
+                signal, measured, borrowed = self.signals.corrupted(take, chain, group if learning else None)
+                result.borrowed |= borrowed
+                if not layout.zero_is_reading:
+                    result.missing[tokens] = signal.blank(part.spans[tokens])
+                if (index, own.signal) in self.signals.inventory.broken:
+                    result.missing[tokens] = True
                 for key, value in measured.items():
                     result.measured[key].append(float(value))  # type: ignore[attr-defined]
                 for plugin, left, right in zip(own.parts, edges, edges[1:], strict=False):
@@ -151,5 +178,5 @@ class Extraction:
                     nearest = ((times[start:stop] - frames.start) * frames.rate).astype(np.int64)
                     result.frames[start:stop, left:right] = frames.values.take(nearest, axis=0, mode="clip")
         for chain, result in zip(chains, out, strict=True):
-            self.cache.write(self.key(shard, stream, chain), result)
+            self.cache.write(self.key(shard, stream, chain, learning), result)
         return out

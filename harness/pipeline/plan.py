@@ -111,7 +111,10 @@ def _layouts(signals: Signals, streams: Sequence[Stream], sample: int, seconds: 
         recogniser, rate = streams[team[0]].recogniser, max(probes[stream][0] for stream in team)
         with blamed_on(f"The recogniser {recogniser.spec} failed"):
             framing = recogniser.framing(rate, seconds, inventory.scoring.task)  # type: ignore[arg-type]
-        layouts |= {stream: Layout(framing, probes[stream][1]) for stream in team}
+        layouts |= {
+            stream: Layout(framing, probes[stream][1], streams[stream].signal in inventory.zero_readings)
+            for stream in team
+        }
     return [layouts[stream] for stream in range(len(streams))]
 
 

@@ -30,6 +30,14 @@ class Take(NamedTuple):
     spans: Array
 
 
+class CorruptedTake(NamedTuple):
+    signal: Signal
+    measured: Mapping[str, float]
+    """What the corruptions reported."""
+    borrowed: bool
+    """Whether a corruption drew on other recordings."""
+
+
 @dataclass
 class Signals:
     inventory: Inventory
@@ -38,27 +46,34 @@ class Signals:
     _spreads: dict[str, Array] = field(default_factory=dict)
 
     def take(self, index: int, stream: str) -> Take:
-        signal = self.inventory.loader.signals(index)[stream]
+        signal = self.inventory.signal(index, stream)
         if isinstance(signal, Audio) and signal.rate != self.sample_rate:
             import soxr
 
             signal = Audio(soxr.resample(signal.values, signal.rate, self.sample_rate), self.sample_rate)
         return Take(index, stream, signal, self.inventory.spoken_spans(index))
 
-    def corrupted(self, take: Take, chain: Chain) -> tuple[Signal, Mapping[str, float]]:
-        """The signal after each step of `chain`, and what the steps measured."""
+    def corrupted(self, take: Take, chain: Chain, lenders: Sequence[int] | None = None) -> CorruptedTake:
+        """The signal after each step of `chain`. A step may draw on the `lenders`, by default on the whole pool."""
         name, signal = self.inventory.recording(take.recording).id, take.signal
         measured: dict[str, float] = {}
+        borrowed = False
+
+        def others(rng: np.random.Generator, count: int) -> Sequence[tuple[Signal, Array]]:
+            nonlocal borrowed
+            borrowed = True
+            return self._others(take, self._pool if lenders is None else lenders, rng, count)
+
         for position, step in enumerate(chain):
             if step.hits is not None:
                 suitable = [s for s, kind in self.inventory.streams.kinds.items() if issubclass(kind, step.acts_on)]
                 if step.stream is None and take.stream not in step.victims(suitable, self._rng(name, step.spec)):
                     continue
             rng = self._rng(name, take.stream, step.spec, position)
-            others, spread = partial(self._others, take, rng), partial(self._spread, take.stream)
+            spread = partial(self._spread, take.stream)
             with blamed_on(f"The corruption {step.spec} failed on {name}"):
-                signal = step(signal, Context(take.spans, rng, others, measured, spread))
-        return signal, measured
+                signal = step(signal, Context(take.spans, rng, partial(others, rng), measured, spread))
+        return CorruptedTake(signal, measured, borrowed)
 
     def _rng(self, *identity: object) -> np.random.Generator:
         """Nothing else in the run enters the seed, so no row depends on its neighbours."""
@@ -77,8 +92,11 @@ class Signals:
             self._spreads[stream] = np.concatenate(rows).std(axis=0, dtype=np.float64).astype(np.float32)
         return self._spreads[stream]
 
-    def _others(self, take: Take, rng: np.random.Generator, count: int) -> Sequence[tuple[Signal, Array]]:
-        draws = rng.choice(len(self._pool), min(len(self._pool), 2 * count + 8), replace=False).tolist()
-        unit = self.inventory.unit(take.recording)
-        chosen = [self._pool[draw] for draw in draws if self.inventory.unit(self._pool[draw]) != unit][:count]
+    def _others(
+        self, take: Take, lenders: Sequence[int], rng: np.random.Generator, count: int
+    ) -> Sequence[tuple[Signal, Array]]:
+        draws = rng.choice(len(lenders), min(len(lenders), 2 * count + 8), replace=False).tolist()
+        unit, missing = self.inventory.unit(take.recording), self.inventory.missing
+        drawn = (lenders[draw] for draw in draws)
+        chosen = [i for i in drawn if self.inventory.unit(i) != unit and (i, take.stream) not in missing][:count]
         return [(other.signal, other.spans) for other in (self.take(index, take.stream) for index in chosen)]

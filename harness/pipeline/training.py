@@ -101,14 +101,24 @@ class Training:
         variants = zip(*(self._variants[stream] for stream in streams.values()), strict=True)
         distinct = dict(reversed(list(zip(variants, self.conditions, strict=True))))
         for shard in self.plan.shards_of(groups):
-            truth, segments = self.plan.truths[shard], {n: extraction.segments(shard, s) for n, s in streams.items()}
+            # A token that lacks one of the streams would teach the model that silence is its word.
+            missing = np.any([extraction.get(shard, stream, ()).missing for stream in streams.values()], axis=0)
+            if not len(tokens := np.flatnonzero(~missing)):
+                continue
+            truth = self.plan.truths[shard]
+            words, said = truth.words.take(tokens)
+            taken = {name: extraction.segments(shard, stream).take(tokens) for name, stream in streams.items()}
+            segments = {name: own for name, (own, _) in taken.items()}
+            labels, times = read_only(truth.labels[said]), read_only(truth.times[said])
             for condition in (condition for condition in self.conditions if condition in distinct.values()):
                 frames = {}
                 for name, stream in streams.items():
-                    cut = extraction.get(shard, stream, extraction.chain(stream, condition)).frames
+                    cut = extraction.get(shard, stream, extraction.chain(stream, condition), learning=True).frames
+                    cut = cut[taken[name][1]] if missing.any() else cut
                     frames[name] = read_only(transformed(cut, transforms[name], extraction.layouts[stream], name))
-                labels, times, group = read_only(truth.labels), read_only(truth.times), extraction.shards[shard].group
-                yield Labelled(frames, segments, labels, truth.words, times, group, not condition.steps)
+                yield Labelled(
+                    frames, segments, labels, words, times, extraction.shards[shard].group, not condition.steps
+                )
 
     def transforms(self, groups: Groups, stream: int) -> list[Transform | None]:
         """One for each of the stream's feature plugins."""
@@ -125,7 +135,7 @@ class Training:
             starts, lengths, labels = self._words_within(shard, stream)
             for condition in self.conditions:
                 kept = rng.random(len(labels)) < TRANSFORM_VALUES / values
-                frames = extraction.get(shard, stream, extraction.chain(stream, condition)).frames
+                frames = extraction.get(shard, stream, extraction.chain(stream, condition), learning=True).frames
                 taken = Segments(lengths[kept])
                 sample.append((frames[starts[kept][taken.owners] + taken.positions], lengths[kept], labels[kept]))
         frames, lengths, labels = (read_only(np.concatenate(arrays)) for arrays in zip(*sample, strict=True))
@@ -146,7 +156,7 @@ class Training:
         inner = segments.lengths[truth.words.owners, None] - 2 * framing.margin
         edges = np.rint(truth.times * framing.rate) if self.grammar else inner * [0, 1]
         starts, stops = np.minimum(np.nan_to_num(edges), inner).astype(np.int64).T
-        known = stops > starts
+        known = (stops > starts) & ~self.plan.extraction.get(shard, stream, ()).missing[truth.words.owners]
         return (first + framing.margin + starts)[known], (stops - starts)[known], truth.labels[known]
 
 

@@ -1,6 +1,7 @@
 """Plugins in a single file, which travel to workers as source text."""
 
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -82,20 +83,17 @@ class PluginFile:
         return module
 
     def _helpers(self, folders: Sequence[str]) -> dict[str, ModuleType]:
-        """The loaded modules that it uses from these folders."""
-        places, files = [Path(folder).resolve() for folder in folders], self.source.files.keys() - {self.path}
-        loaded = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
-        paths = set(map(str, files))
-
-        def is_imported_from(place: Path, name: str, file: Path) -> bool:
-            return file.parent == place or file.is_relative_to(place / name.partition(".")[0])
-
-        return {
-            name: sys.modules[name]
-            for name, file in loaded.items()
-            if file in paths and any(is_imported_from(place, name, Path(file).resolve()) for place in places)
-            if name != "__main__" and not name.startswith(MODULE_PREFIX)
-        }
+        """The loaded modules that it uses from these folders, or all of theirs if that can't be known."""
+        places, source = [str(Path(folder).absolute()) for folder in folders], self.source
+        helpers = {}
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if not isinstance(file, str) or name.startswith(("__main__", "harness", MODULE_PREFIX)):
+                continue
+            stems = tuple(os.sep.join([place, name.partition(".")[0]]) for place in places)  # noqa: PTH118
+            if file.startswith(stems) and (Path(file) in source.files or not source.complete):
+                helpers[name] = module
+        return helpers
 
     def _hide_other_helpers(self, folders: list[str]) -> None:
         """Python keeps one module of each name, which may be another plugin file's helper."""

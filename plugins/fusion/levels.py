@@ -20,11 +20,29 @@ class LevelRule(FrameRule):
     def decoded(self, evidence: Evidence, fused: Array) -> Array:
         return evidence.decoder.decode(fused) if self.level == "frame" else fused
 
+    def fuse_present(self, scores: Array, present: Array) -> Array:
+        """`fuse` for rows in which only the streams of a mask carry a signal."""
+        return self.fuse(scores[present])
+
+    def fused(self, evidence: Evidence, scores: Array) -> Array:
+        """`fuse` on the evidence's `inputs`. A missing stream is left out, or its flat posterior would be a floor."""
+        if not (missing := evidence.missing).any():
+            return self.fuse(scores)
+        patterns, pattern_of_row = np.unique(missing.T, axis=0, return_inverse=True)
+        if self.level == "frame":
+            pattern_of_row = np.repeat(pattern_of_row, evidence.decoder.lengths)
+        out = np.zeros(scores.shape[1:], np.float32)
+        for number, absent in enumerate(patterns):
+            if not absent.all():
+                rows = np.flatnonzero(pattern_of_row == number)
+                out[rows] = self.fuse_present(scores[:, rows], ~absent)
+        return out
+
     def frames(self, evidence: Evidence) -> Array | None:
-        return self.fuse(self.inputs(evidence)) if self.level == "frame" else None
+        return self.fused(evidence, self.inputs(evidence)) if self.level == "frame" else None
 
     def score(self, evidence: Evidence) -> Array:
-        return self.decoded(evidence, self.fuse(self.inputs(evidence)))
+        return self.decoded(evidence, self.fused(evidence, self.inputs(evidence)))
 
     def requires(self) -> frozenset[str]:
         return self.needs if self.level == "frame" else self.needs - {"shared_states"}

@@ -46,9 +46,17 @@ class Fixed(LikelihoodRule):
         return super().objection(setting)
 
     def fuse(self, scores: Array) -> Array:
-        first = 1 / len(scores) if self.weight is None else self.weight
-        shared = [first] + [(1 - first) / max(len(scores) - 1, 1)] * (len(scores) - 1)
-        return weighted_sum(np.array(self.exponents or shared), scores)
+        return weighted_sum(self._exponents(len(scores)), scores)
+
+    def fuse_present(self, scores: Array, present: Array) -> Array:
+        """The streams that remain take over the exponents of the others."""
+        exponents = self._exponents(len(scores))
+        shares = exponents[present] if exponents[present].any() else np.ones(present.sum())
+        return weighted_sum(shares * np.abs(exponents).sum() / np.abs(shares).sum(), scores[present])
+
+    def _exponents(self, streams: int) -> Array:
+        first = 1 / streams if self.weight is None else self.weight
+        return np.array(self.exponents or [first] + [(1 - first) / max(streams - 1, 1)] * (streams - 1))
 
 
 class FixedFit(LikelihoodRule):
@@ -72,10 +80,13 @@ class FixedFit(LikelihoodRule):
             scores, costs = self.inputs(evidence), evidence.costs(labels)
             if not len(grid):
                 even, grid = self._grids(scores, values)
-            decisions = [self.decoded(evidence, weighted_sum(weights, scores)).argmax(axis=1) for weights in grid]
+            tried = (self._with(weights).fused(evidence, scores) for weights in grid)
+            decisions = [self.decoded(evidence, fused).argmax(axis=1) for fused in tried]
             errors = errors + costs[np.arange(len(labels)), np.array(decisions)].sum(axis=1)
-        best = grid[np.lexsort(((even**2).sum(axis=1), errors))[0]]
-        return Fixed(exponents=tuple(best.tolist()), per_dimension=self.per_dimension, level=self.level)
+        return self._with(grid[np.lexsort(((even**2).sum(axis=1), errors))[0]])
+
+    def _with(self, exponents: Array) -> Fixed:
+        return Fixed(exponents=tuple(exponents.tolist()), per_dimension=self.per_dimension, level=self.level)
 
     def _grids(self, scores: Array, values: int) -> tuple[Array, Array]:
         """`(weightings, streams)`: evenly spaced exponents, and those to try."""

@@ -7,10 +7,12 @@ from pydantic import Field
 
 from harness import Array, Evidence, Examples, FusionRule
 
-from .learning import fit_held_out, gaps_per_frame, parts_of, typical, with_constant
+from .learning import fit_held_out, fit_softmax, gaps_per_frame, parts_of, typical, with_constant
 
 PENALTIES = (1, 0.1, 0.01, 1e-3, 1e-4)
 WEIGHT_PENALTY = 1e-5
+LEAST_WEIGHT = 0.01
+"""Of a stream beside a missing one. It may be the only one left."""
 KNEE = 0.25
 """As a share of a stream's typical gap."""
 EXAMPLES_PER_WORD = 5
@@ -24,7 +26,8 @@ class Stacking(FusionRule):
     score = sum over streams of a_k z_k + W [z_1, ..., z_K] + b
 
     Stacked generalisation (Wolpert 1992). The logarithm bounds outliers, and each scale comes from the
-    stream's median gap. A ridge penalty draws W and b to 0, which leaves a weighted sum. Sentences have no W.
+    stream's median gap. A ridge penalty draws W and b to 0, which leaves a weighted sum. Sentences have no W,
+    and nor does a token that lacks a stream, as W has learned to count on all of them.
     """
 
     name = "stacking"
@@ -38,8 +41,11 @@ class Stacking(FusionRule):
         size = (streams * words + 1) * words * (examples.fixed_classes and len(labels) >= EXAMPLES_PER_WORD * words)
         strengths = [self.penalty] if self.penalty else PENALTIES if size else PENALTIES[:1]
         penalties = [np.repeat([WEIGHT_PENALTY, strength], [streams, size]) for strength in strengths]
-        weights, place = fit_held_out(_stacked, [_inputs(gaps, scales)], labels, parts, penalties)
-        return FittedStacking(penalty=strengths[place], scales=scales, weights=weights)
+        inputs = _inputs(gaps, scales)
+        weights, place = fit_held_out(_stacked, [inputs], labels, parts, penalties)
+        plain = fit_softmax(_stacked, [inputs], labels, np.full(streams, WEIGHT_PENALTY)) if size else weights
+        plain = np.maximum(plain, LEAST_WEIGHT)
+        return FittedStacking(penalty=strengths[place], scales=scales, weights=weights, plain_weights=plain)
 
 
 class FittedStacking(FusionRule):
@@ -47,9 +53,15 @@ class FittedStacking(FusionRule):
     scales: np.ndarray
     weights: np.ndarray
     """a, then W and b if there are any."""
+    plain_weights: np.ndarray | None = None
+    """a, as fitted without W and b."""
 
     def score(self, evidence: Evidence) -> Array:
-        return _stacked(self.weights, _inputs(gaps_per_frame(evidence), self.scales))[0]
+        inputs = _inputs(gaps_per_frame(evidence), self.scales)
+        scores, lacking = _stacked(self.weights, inputs)[0], evidence.missing.any(axis=0)
+        if self.plain_weights is not None:
+            scores[lacking] = self.plain_weights @ inputs[lacking]
+        return scores
 
 
 def _inputs(gaps: Array, scales: Array) -> Array:

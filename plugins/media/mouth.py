@@ -16,6 +16,7 @@ WINDOW = BOX_WIDTH + 2 * MARGIN, BOX_HEIGHT + 2 * MARGIN
 BOX_SHARE = 64 / 139
 """The mouth box's width, as a share of the face's."""
 CENTRING_FRAMES = 12
+BLANK_LEVELS = 4
 MOUTH_DEPTH = 0.8
 """The mouth's centre, as a share of the way down the face box."""
 
@@ -35,7 +36,8 @@ def read_mouth(source: Path | Pictures, box: Sequence[float] | str | None = None
     pictures = source if isinstance(source, Pictures) else Pictures(source)
     path = pictures.path
     track = face_track(pictures) if box is None else None
-    if box is None and track is None:
+    # A black picture has no face either, but it is a lost stream, and no reason to refuse the recording.
+    if box is None and track is None and any(np.ptp(picture) >= BLANK_LEVELS for _, picture in pictures):
         raise NoFace(path, min(next(iter(pictures))[1].shape))
     if track is not None:
         scales = track[:, 2] * BOX_SHARE / BOX_WIDTH

@@ -112,3 +112,29 @@ def test_evidence_is_read_only():
 
     with pytest.raises(harness.RulesFailed, match="read-only"):
         run(corpus=Blobs(), fusion=Vandal())
+
+
+class Marked(Blobs):
+    """The last dimension of every frame holds the number of its speaker."""
+
+    def load(self, recording):
+        mark = np.full((24, 1), int(recording.speaker[1:]))
+        return {name: s.with_values(np.hstack([s.values, mark])) for name, s in super().load(recording).items()}
+
+
+class Listener(harness.Recogniser):
+    name = "listener"
+
+    def fit(self, data, seed):
+        heard = {True: set(), False: set()}
+        for batch in data:
+            heard[batch.clean] |= set(batch.frames[data.streams[0]][:, -1].tolist())
+        note(heard[True], heard[False])
+        return harness.get_plugin("classifier").fit(data, seed)
+
+
+def test_corrupted_training_data_holds_nothing_of_a_test_speaker():
+    harness.run(
+        corpus=Marked(split=False), recogniser=Listener(), train_noise="conflict", fusion="sum", leaderboard=None
+    )
+    assert all(len(trained_on) == 8 and borrowed == trained_on for trained_on, borrowed in noted())

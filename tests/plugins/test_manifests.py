@@ -86,18 +86,18 @@ def test_every_problem_is_listed_at_once_and_a_run_counts_them(rows, bench):
         for name, end in [("silent", ""), ("blank", ""), ("short", 9), ("mute", ""), ("broken", ""), ("gone", "")]
     ]
     manifest([*bad, *([*row, ""] for row in rows)], "label,speaker,audio,video,end")
-    found = sorted(problems("words.csv"))
-    for row, (line, cause) in enumerate(
-        zip(found, ["silent", "blank", "outside", "no sound track", "can't be decoded", "does not exist"], strict=True),
-        2,
-    ):
+    found = sorted(line for line in problems("words.csv") if "carries no signal" not in line)
+    causes = ["outside", "no sound track", "can't be decoded", "does not exist"]
+    for row, (line, cause) in enumerate(zip(found, causes, strict=True), 4):
         assert f"row {row}" in line
         assert cause in line.partition(": ")[2]
     checked = bench("corpus", "check", "words.csv")
     assert (checked.status, "10 speaker(s)" in checked.out, "007 (10)" in checked.out) == (2, True, True)
     finished = bench("run", "--corpus", "words.csv", "--fusion", "mwsp", "--format", "json")
-    assert printed_rows(finished)[0]["tokens"] == 30
-    assert "6 recording(s) can't be used" in finished.err
+    assert printed_rows(finished)[0]["tokens"] == 32
+    assert "4 recording(s) can't be used" in finished.err
+    for stream, row in (("audio", 2), ("video", 3)):
+        assert f"'{stream}' carries no signal in 1 recording(s), such as words.csv row {row}" in finished.err
 
 
 def test_what_would_corrupt_a_result_stops_the_run(rows):
