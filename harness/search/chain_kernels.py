@@ -1,16 +1,13 @@
 """Compiled dynamic programming along given sentences. See `chains.py` for the arrays."""
 
 import numpy as np
-from numba import njit
 
 from harness.arrays import Array
 from harness.search.lanes import kernel
 
-_NEGLIGIBLE = 25.0  # nats
-
 
 @kernel
-def _spell(columns: Array, reach: Array, starts: Array, words: Array, bounds: Array) -> tuple[Array, ...]:
+def _spell(starts: Array, words: Array, bounds: Array) -> tuple[Array, ...]:
     """A tree of states, in which a sentence shares its first words with the sentence before it.
 
     State 0 stands for the start. Gives each state's row in the table of pieces, its word's place or -1, and
@@ -23,8 +20,6 @@ def _spell(columns: Array, reach: Array, starts: Array, words: Array, bounds: Ar
 
     def append(piece: int, place: int) -> None:
         for row in range(starts[piece], starts[piece + 1]):
-            if row > starts[piece] and reach[row] > 1:
-                jumps.append((len(rows), len(rows) - reach[row]))
             rows.append(row)
             places.append(place)
             follows.append(row > starts[piece] or place < 0)
@@ -37,8 +32,7 @@ def _spell(columns: Array, reach: Array, starts: Array, words: Array, bounds: Ar
             shared += 1
         for place in range(shared, len(own)):
             jumps.append((len(rows), tails[place] + gap))
-            if not place or columns[rows[tails[place]]] != columns[starts[own[place]]]:
-                jumps.append((len(rows), tails[place]))  # past the pause, unless that would merge two equal labels
+            jumps.append((len(rows), tails[place]))  # past the pause
             append(own[place], place)
             tails[place + 1] = len(rows) - 1
             append(pause, -1)
@@ -48,35 +42,22 @@ def _spell(columns: Array, reach: Array, starts: Array, words: Array, bounds: Ar
 
 
 @kernel
-def _either(a: float, b: float, forward: bool) -> float:
-    best, other = (a, b) if a > b else (b, a)
-    return best + np.log1p(np.exp(other - best)) if forward and other > best - _NEGLIGIBLE else best
-
-
-@njit(inline="always")
-def _move(held: Array, left: Array, stay: Array, link: Array, forward: bool) -> None:
-    for j in range(len(held) - 1):
-        held[j + 1] = _either(held[j + 1] + stay[j + 1], left[j] + link[j + 1], forward)
-
-
-@kernel
-def _walk(
-    scores: Array, columns: Array, stay: Array, leave: Array, follows: Array, jumps: Array, forward: bool, back: Array
-) -> Array:
+def _walk(scores: Array, columns: Array, stay: Array, leave: Array, follows: Array, jumps: Array, back: Array) -> Array:
     """The score of leaving each state after the last frame. `back` gets each step's source, if it has rows."""
     size, columns, link = len(columns), columns.astype(np.uint32), np.where(follows, 0.0, -np.inf)
     held, left = np.full(size, -np.inf), np.full(size, -np.inf)
     left[0] = 0.0
     for t in range(len(scores)):
         for j in range(1, size if len(back) else 0):
-            back[t, j] = j - (left[j - 1] + link[j] > held[j] + stay[j])
-        # The loop is vectorised only where the compiler knows that it takes no logarithm.
-        _move(held, left, stay, link, True) if forward else _move(held, left, stay, link, False)
+            back[t, j] = j - 1 if left[j - 1] + link[j] > held[j] + stay[j] else j
+        for j in range(size - 1):
+            stayed, entered = held[j + 1] + stay[j + 1], left[j] + link[j + 1]
+            held[j + 1] = stayed if stayed > entered else entered
         for n in range(len(jumps)):
             to, source = jumps[n, 0], jumps[n, 1]
             if len(back) and left[source] > held[to]:
                 back[t, to] = source
-            held[to] = _either(held[to], left[source], forward)
+            held[to] = max(held[to], left[source])
         for j in range(size):
             held[j] += scores[t, columns[j]]
             left[j] = held[j] + leave[j]
@@ -85,21 +66,20 @@ def _walk(
 
 @kernel
 def score_all(
-    scores: Array, columns: Array, stay: Array, leave: Array, reach: Array, starts: Array,
-    words: Array, bounds: Array, forward: bool,
-) -> Array:  # fmt: skip
-    rows, _, follows, jumps, ends = _spell(columns, reach, starts, words, bounds)
-    left = _walk(scores, columns[rows], stay[rows], leave[rows], follows, jumps, forward, np.empty((0, 0), np.int32))
-    return np.array([_either(left[paused], left[spoken], forward) for paused, spoken in ends])
+    scores: Array, columns: Array, stay: Array, leave: Array, starts: Array, words: Array, bounds: Array
+) -> Array:
+    rows, _, follows, jumps, ends = _spell(starts, words, bounds)
+    left = _walk(scores, columns[rows], stay[rows], leave[rows], follows, jumps, np.empty((0, 0), np.int32))
+    return np.array([max(left[paused], left[spoken]) for paused, spoken in ends])
 
 
 @kernel
 def align(
-    scores: Array, columns: Array, stay: Array, leave: Array, reach: Array, starts: Array, words: Array
+    scores: Array, columns: Array, stay: Array, leave: Array, starts: Array, words: Array
 ) -> tuple[float, Array, Array]:
-    rows, places, follows, jumps, ends = _spell(columns, reach, starts, words, np.array([0, len(words)]))
+    rows, places, follows, jumps, ends = _spell(starts, words, np.array([0, len(words)]))
     back = np.zeros((len(scores), len(rows)), np.int32)
-    left = _walk(scores, columns[rows], stay[rows], leave[rows], follows, jumps, False, back)
+    left = _walk(scores, columns[rows], stay[rows], leave[rows], follows, jumps, back)
     path, state = np.empty(len(scores), np.int64), ends[0, left[ends[0]].argmax()]
     total = left[state]
     for t in range(len(scores) - 1, -1, -1):

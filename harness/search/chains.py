@@ -36,22 +36,26 @@ class Chain(NamedTuple):
 
 
 class Chains:
-    """Words one after another, with an optional pause before, between and after them."""
+    """Words' HMMs one after another, with an optional pause before, between and after them."""
 
     def __init__(self, words: Sequence[Chain], pause: Chain) -> None:
         """The pause goes last in the table of pieces."""
         pieces = Chain.joined([*words, pause])
-        self._pieces = tuple(read_only(a, t) for a, t in zip(pieces, (np.int64, float, float, np.int64), strict=True))
+        self._pieces = (
+            read_only(pieces.columns, np.int64),
+            read_only(pieces.stay, float),
+            read_only(pieces.leave, float),
+        )
         self._starts = read_only(np.cumsum([0, *(len(chain.columns) for chain in (*words, pause))]))
 
-    def scores(self, scores: Array, sentences: Sequence[tuple[int, ...]], forward: bool) -> Array:
-        """`(sentences,)` scores of one token's frames: of the best path, or with `forward` of all paths."""
+    def scores(self, scores: Array, sentences: Sequence[tuple[int, ...]]) -> Array:
+        """`(sentences,)` scores of one token's frames, each by its best path."""
         from harness.search.chain_kernels import score_all
 
         order = sorted(range(len(sentences)), key=sentences.__getitem__)  # neighbours share their first words' work
         words = np.array([word for n in order for word in sentences[n]], np.int64)
         bounds, out = np.cumsum([0, *(len(sentences[n]) for n in order)]), np.empty(len(order))
-        out[order] = score_all(read_only(scores, np.float32), *self._pieces, self._starts, words, bounds, forward)
+        out[order] = score_all(read_only(scores, np.float32), *self._pieces, self._starts, words, bounds)
         return out
 
     def best_path(self, scores: Array, sentence: Sequence[int]) -> tuple[Array, Array] | None:

@@ -1,7 +1,8 @@
 """A pretrained speech model with a CTC output, through the library transformers."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -50,7 +51,7 @@ class Ctc(Recogniser):
     """
 
     name = "ctc"
-    revision = 1
+    revision = 2
     acts_on = Audio
     tasks = ("words", "sentences")
     learns = False
@@ -91,9 +92,7 @@ class Ctc(Recogniser):
             w: [s for s in spellings.get(w.lower(), [w]) if s == w.lower() or s == w or s not in taken]
             for w in data.vocabulary
         }
-        tokenizer = _loaded("AutoTokenizer", self.model)
-        alphabet = tokenizer.convert_ids_to_tokens(range(_loaded("AutoConfig", self.model).vocab_size))
-        lexicon = CtcLexicon.of([str(label) for label in alphabet], variants)
+        lexicon = _lexicon(self.model, variants)
         if unspelled := [word for word in data.vocabulary if not lexicon.spellings(word)]:
             raise UserError(
                 f"its alphabet can't spell {', '.join(unspelled[:10])}. Give their spellings with lexicon=FILE"
@@ -113,8 +112,6 @@ class CtcModel:
             return StreamEvidence(
                 stream, np.empty((len(scores), 0)), scores, SentenceDecoder(segments.lengths, lexicon)
             )
-        if lexicon.separator is not None:  # the neighbours' separators fall within a word's span too
-            scores[:, lexicon.blank] = np.logaddexp(scores[:, lexicon.blank], scores[:, lexicon.separator])
         beside = (segments.positions < MARGIN) | (segments.positions >= segments.lengths[segments.owners] - MARGIN)
         scores[beside, lexicon.blank] = 0
         return StreamEvidence.of_items(
@@ -133,21 +130,47 @@ class CtcPosteriors(Features):
 
     def extract(self, signal: Audio, spans: Array) -> Frames:
         import soxr
-        import torch
 
         network, extractor = _network(self.model, self.device, self.parameters["model"])
-        rate, pieces = extractor.sampling_rate, []
+        rate, frame_rate, pieces = extractor.sampling_rate, _frame_rate(network, extractor), []
         samples = signal.values if signal.rate == rate else soxr.resample(signal.values, signal.rate, rate)
         for start in range(0, max(len(samples) - OVERLAP_SECONDS * rate, 1), WINDOW_SECONDS * rate):
             first, stop = max(start - OVERLAP_SECONDS * rate, 0), start + (WINDOW_SECONDS + OVERLAP_SECONDS) * rate
             window = np.pad(samples[first:stop], (0, max(rate - len(samples[first:stop]), 0)))
-            with torch.inference_mode():
-                inputs = extractor(window, sampling_rate=rate, return_tensors="pt").to(network.device)
-                logits = network(**inputs).logits[0].float().cpu().numpy()
-            frame_rate = 1 / round(len(window) / rate / len(logits), 2)
+            logits = _logits(network, extractor, window)
             pieces.append(logits[round((start - first) / rate * frame_rate) :])
         whole = [piece[: round(WINDOW_SECONDS * frame_rate)] for piece in pieces[:-1]]
         return Frames(np.concatenate([*whole, pieces[-1]]), frame_rate)
+
+
+def _logits(network: Any, extractor: Any, samples: Array) -> Array:
+    import torch
+
+    with torch.inference_mode():
+        inputs = extractor(samples, sampling_rate=extractor.sampling_rate, return_tensors="pt").to(network.device)
+        return network(**inputs).logits[0].float().cpu().numpy()
+
+
+@lru_cache(maxsize=2)
+def _frame_rate(network: Any, extractor: Any) -> float:
+    """From the strides in the model's config. One that reads spectra is asked how many frames four more seconds add."""
+    config, rate = network.config, extractor.sampling_rate
+    if hasattr(config, "conv_stride"):
+        adapter = config.adapter_stride**config.num_adapter_layers if getattr(config, "add_adapter", False) else 1
+        return rate / math.prod(config.conv_stride) / adapter
+    noise = np.random.default_rng(0).normal(0, 0.1, 5 * rate).astype(np.float32)
+    return (len(_logits(network, extractor, noise)) - len(_logits(network, extractor, noise[:rate]))) / 4
+
+
+def _lexicon(model: Path | str, variants: Mapping[str, Sequence[str]]) -> CtcLexicon:
+    """The blank is the padding label of the model's config, as its loss has it. Special tokens write nothing."""
+    tokenizer, config = _loaded("AutoTokenizer", model), _loaded("AutoConfig", model)
+    label_of = {column: label for label, column in tokenizer.get_vocab().items()}
+    separator = tokenizer.get_vocab().get(getattr(tokenizer, "word_delimiter_token", None))
+    silent = set(tokenizer.all_special_ids) - {separator}
+    alphabet = ["" if column in silent else label_of.get(column, "") for column in range(config.vocab_size)]
+    blank = tokenizer.pad_token_id if config.pad_token_id is None else config.pad_token_id
+    return CtcLexicon.of(alphabet, variants, blank=blank, separator=separator)
 
 
 def _loaded(kind: str, model: Path | str) -> Any:

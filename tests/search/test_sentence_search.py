@@ -9,7 +9,8 @@ from support import all_paths, transition_score
 
 from benchmarks.speech_peers import KaldiSentences
 from harness import CtcLexicon, Segments, UserError, WordHmms
-from harness.search.grammar import Grammar, read_arpa
+from harness.formats.arpa import read_arpa
+from harness.search.grammar import Grammar
 from harness.search.graph import TRANSITION_SHARE, Weights
 
 ARPA = r"""\data\
@@ -88,6 +89,14 @@ def test_an_arpa_file_backs_off_as_its_format_defines():
         read_arpa(ARPA[:-7], "cut.arpa")
 
 
+def spaced_in_every_way(sentence):
+    """With any number of separators before, between and after the words, as far as 14 frames can hold them."""
+    counts = product(range(8), *[range(1, 8)] * (len(sentence) - 1), *[range(8)] * bool(sentence))
+    return [
+        "".join("|" * n + word for n, word in zip(own, [*sentence, ""], strict=True)) for own in counts if sum(own) < 9
+    ]
+
+
 def test_the_search_agrees_with_kaldi_on_the_same_graph():
     pytest.importorskip("kaldi_hmm_gmm")
     rng, words = np.random.default_rng(0), [f"w{n}" for n in range(20)]
@@ -110,5 +119,5 @@ def test_the_ctc_sum_agrees_with_pytorch(sentence):
 
     found = CtcLexicon.of(alphabet).scores(scores, Segments([14]), [[sentence]])
     assert found[0, 0] == pytest.approx(
-        np.logaddexp(*(peer("|".join(sentence) + end).item() for end in ("", "|"))), abs=1e-3
+        np.logaddexp.reduce([peer(text).item() for text in spaced_in_every_way(sentence)]), abs=1e-3
     )

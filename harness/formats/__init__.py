@@ -1,0 +1,1 @@
+"""Readers of the files that other tools write. They report what a file says, and decide nothing else."""
