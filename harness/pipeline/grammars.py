@@ -9,8 +9,9 @@ from typing import Self
 from harness.digests import content_digest
 from harness.errors import UserError
 from harness.files import existing_path, read_text
-from harness.search.grammar import END, START, UNKNOWN, Grammar, Ngrams, read_arpa
-from harness.transcripts import normalised
+from harness.formats.arpa import read_arpa
+from harness.search.grammar import END, START, UNKNOWN, Grammar, Ngrams
+from harness.text.normalising import Normaliser
 
 DEFAULT = "bigram"
 MAX_BYTES = 500_000_000
@@ -26,14 +27,12 @@ class GrammarChoice:
     ngrams: Ngrams | None = None
 
     @classmethod
-    def of(cls, typed: str | Path | None, normalisation: str) -> Self:
+    def of(cls, typed: str | Path | None, normaliser: Normaliser) -> Self:
         if typed in (None, DEFAULT, "loop"):
             return cls(str(typed or DEFAULT))
         path = existing_path(str(typed), "grammar (bigram, loop, or an ARPA file)")
         ngrams = read_arpa(read_text(path, MAX_BYTES), path.name)
-        spelled = {word: normalised(word, normalisation) for gram in ngrams if len(gram) == 1 for word in gram}
-        spelled |= {typed: mark for mark in (START, END, UNKNOWN) for typed in (mark, mark.upper())}
-        ngrams = {tuple(spelled.get(word, word) for word in gram): weights for gram, weights in ngrams.items()}
+        ngrams = _respelled(ngrams, normaliser)
         return cls(f"{path.name}@{content_digest(path)[:8]}", path, ngrams)
 
     def check(self, vocabulary: Sequence[str]) -> None:
@@ -48,3 +47,14 @@ class GrammarChoice:
         if self.ngrams:
             return Grammar.of_ngrams(vocabulary, self.ngrams)
         return Grammar.bigram(vocabulary, sentences) if self.label == DEFAULT else Grammar.loop(vocabulary)
+
+
+def _respelled(ngrams: Ngrams, normaliser: Normaliser) -> Ngrams:
+    """The model in the corpus's spelling. Of words such as `a`, `A` and `a.`, it keeps `a`, or else the likeliest."""
+    marks = {typed: mark for mark in (START, END, UNKNOWN) for typed in (mark, mark.upper())}
+    spelling = {gram[0]: marks.get(gram[0]) or normaliser.for_models(gram[0]) for gram in ngrams if len(gram) == 1}
+    by_merit = sorted(spelling, key=lambda word: (spelling[word] == word, ngrams[word,][0]))
+    kept = set({spelling[word]: word for word in by_merit}.values())
+    return {
+        tuple(spelling[word] for word in gram): weights for gram, weights in ngrams.items() if kept.issuperset(gram)
+    }

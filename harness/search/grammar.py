@@ -1,9 +1,8 @@
 """Which sentences are likely: a loop, a bigram, or an n-gram model from an ARPA file."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -52,39 +51,33 @@ class Grammar:
 
     @classmethod
     def of_ngrams(cls, words: Sequence[str], ngrams: Ngrams) -> Self:
-        """A word that the model lacks takes the probability of `<unk>`, and is impossible without one."""
-        order, column_of = max(map(len, ngrams)), {word: n for n, word in enumerate([*words, END])}
-        usable = {g: w for g, w in ngrams.items() if all(word in column_of for word in g[g[0] == START :])}
-        followers: dict[tuple[str, ...], dict[str, float]] = {}
-        for gram, (weight, _) in usable.items():
-            followers.setdefault(gram[:-1], {})[gram[-1]] = weight
-        longer = {gram for gram, (_, backoff) in usable.items() if backoff and len(gram) < order} | followers.keys()
-        longer |= {gram[:size] for gram in longer for size in range(2, len(gram))}
-        contexts = [(START,), *((word,) for word in words), *sorted(g for g in longer if len(g) > 1 and g[-1] != END)]
-        if len(contexts) > MAX_CONTEXTS:
-            raise UserError(
-                f"Over this vocabulary the grammar has {len(contexts):,} contexts; the limit for an exact search is "
-                f"{MAX_CONTEXTS:,}. Prune it, or use a lower order."
-            )
-        index = {context: n for n, context in enumerate(contexts)}
-        rows: dict[tuple[str, ...], Array] = {(): np.full(len(column_of), ngrams.get((UNKNOWN,), (-np.inf, 0))[0])}
-        targets: dict[tuple[str, ...], Array] = {(): np.arange(len(words)) + 1}
-        extensions: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
-        for context in contexts[len(words) + 1 :]:
-            extensions.setdefault(context[:-1], []).append(context)
-        for context in [(), *sorted(contexts, key=len)]:
-            if context:
-                shorter = next(context[cut:] for cut in range(1, len(context) + 1) if context[cut:] in rows)
-                rows[context] = rows[shorter] + (usable.get(context, (0, 0))[1] if order > 1 else 0)
-                targets[context] = targets[shorter].copy()
-            for word, weight in followers.get(context, {}).items():
-                if word in column_of:
-                    rows[context][column_of[word]] = weight
-            for extended in extensions.get(context, ()):
-                targets[context][column_of[extended[-1]]] = index[extended]
-        weights = np.array([rows[context] for context in contexts])
-        weights[:, -1] = weights[:, -1] if (END,) in ngrams else 0
-        return cls(list(words), weights, np.array([targets[context] for context in contexts]))
+        """With the probabilities that KenLM gives. A word that the model lacks is `<unk>` to it, or else impossible."""
+        model = _BackOff([word if (word,) in ngrams else UNKNOWN for word in words], ngrams)
+        # A context is what the model remembers, and the word that led there: several may all be `<unk>` to it.
+        contexts: list[tuple[tuple[str, ...], int]] = [((START,), -1)]
+        index: dict[tuple[tuple[str, ...], int], int] = {}
+
+        @cache
+        def successors(history: tuple[str, ...]) -> Array:
+            found = successors(history[1:]).copy() if history else np.zeros(len(words), np.int64)
+            for symbol in model.extensions(history):
+                for column in model.columns[symbol]:
+                    if (context := ((*history, symbol), column)) not in index:
+                        index[context] = len(contexts)
+                        contexts.append(context)
+                    found[column] = index[context]
+            if len(contexts) > MAX_CONTEXTS:
+                raise UserError(
+                    f"Over this vocabulary the grammar has more than the {MAX_CONTEXTS:,} contexts that an exact "
+                    "search allows. Prune it, or use a lower order."
+                )
+            return found
+
+        targets = [successors(history) for history, _ in contexts]  # the list grows as it is read
+        weights = np.array([model.log_probabilities(history) for history, _ in contexts])
+        if (END,) not in ngrams:
+            weights[:, -1] = 0
+        return cls(list(words), weights, np.array(targets))
 
     @cached_property
     def _index(self) -> dict[str, int]:
@@ -100,20 +93,37 @@ class Grammar:
         return total + self.weights.item(context, -1)
 
 
-def read_arpa(text: str, file: str) -> Ngrams:
-    ngrams, order = {}, 0
-    for number, line in enumerate(text.splitlines(), 1):
-        if heading := re.fullmatch(r"\\(\d+)-grams:|\\end\\", line.strip()):
-            order = int(heading[1] or -1)
-        elif order > 0 and (fields := line.split()):
-            try:
-                weights = [float(field) for field in (fields[0], *fields[order + 1 :], "0")]
-                if not order < len(fields) <= order + 2 or not all(weight < np.inf for weight in weights):
-                    raise ValueError
-            except ValueError:
-                raise UserError(f"Line {number} of '{file}' is not a log probability and {order} word(s).") from None
-            probability, backoff = (-np.inf if weight <= -99 else weight * np.log(10) for weight in weights[:2])
-            ngrams[tuple(fields[1 : order + 1])] = probability, backoff
-    if not ngrams or order != -1:
-        raise UserError(f"'{file}' is not a whole ARPA file: that lists \\1-grams: and ends with \\end\\.")
-    return ngrams
+class _BackOff:
+    """An n-gram model, cut down to the symbols that a vocabulary's words are to it."""
+
+    def __init__(self, symbols: Sequence[str], ngrams: Ngrams) -> None:
+        self.columns: dict[str, list[int]] = {}
+        for column, symbol in enumerate([*symbols, END]):
+            self.columns.setdefault(symbol, []).append(column)
+        known, order = {START, *self.columns}, max(map(len, ngrams))
+        usable = {gram: weights for gram, weights in ngrams.items() if known.issuperset(gram)}
+        self._backoffs = {gram: backoff for gram, (_, backoff) in usable.items() if backoff and len(gram) < order}
+        self._followers: dict[tuple[str, ...], dict[str, float]] = {}
+        for gram, (weight, _) in usable.items():
+            self._followers.setdefault(gram[:-1], {})[gram[-1]] = weight
+        self._extensions: dict[tuple[str, ...], set[str]] = {(): set(symbols)}
+        for gram in self._backoffs.keys() | self._followers.keys():
+            for size in range(1, len(gram)):
+                self._extensions.setdefault(gram[:size], set()).add(gram[size])
+        self._rows: dict[tuple[str, ...], Array] = {(): np.full(len(symbols) + 1, -np.inf)}
+        self._fill(self._rows[()], ())
+
+    def extensions(self, history: tuple[str, ...]) -> list[str]:
+        """The symbols after which the model still remembers all of this history."""
+        return sorted(self._extensions.get(history, set()) - {START, END})
+
+    def log_probabilities(self, history: tuple[str, ...]) -> Array:
+        """Of each word and, last, of the end."""
+        if history not in self._rows:
+            self._rows[history] = self.log_probabilities(history[1:]) + self._backoffs.get(history, 0)
+            self._fill(self._rows[history], history)
+        return self._rows[history]
+
+    def _fill(self, row: Array, history: tuple[str, ...]) -> None:
+        for symbol, weight in self._followers.get(history, {}).items():
+            row[self.columns.get(symbol, [])] = weight
