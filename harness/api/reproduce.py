@@ -24,6 +24,12 @@ from harness.report.figures import IMAGE_FORMATS, save_figure
 from harness.report.text import printable
 
 READING = "Figures are error rates, unless stated. Brackets hold the 95% interval of the difference."
+CLAIMS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("statement", "published", "published_on", "ours", "verdict", "corpus")),
+        ("synthetic", pa.bool_()),
+    ]
+)
 
 log = logging.getLogger("harness")
 
@@ -67,7 +73,12 @@ def reproduce(
     data = {"corpus": title_of(corpus := runner.corpus), "synthetic": corpus.synthetic}
     usual = describe_protocol(first), TestSet.of(runs[0]).clusters.description, READING
     protocol, *notes = [f"{data['corpus']}, {findings.protocol}"] if findings.protocol else usual
-    claims = with_notes(pa.Table.from_pylist([asdict(claim) | data for claim in findings.claims]), [protocol, *notes])
+    rows = [
+        asdict(claim) | {"published_on": findings.published_on if claim.published else ""} for claim in findings.claims
+    ]
+    if any(row["published_on"] for row in rows):
+        notes.append(f"The published figures are from {findings.published_on}. Ours are from {data['corpus']}.")
+    claims = with_notes(pa.Table.from_pylist([row | data for row in rows], CLAIMS), [protocol, *notes])
 
     for name, figure in findings.figures.items():
         figure.supxlabel(printable(protocol), fontsize=6.5, color="0.35", parse_math=False)

@@ -90,6 +90,8 @@ class Findings:
     claims: Sequence[Claim]
     protocol: str = ""
     """How the data were split and the intervals made, if that was not as in a plain run."""
+    published_on: str = ""
+    """The data that the claims' published figures come from. Every output says so beside them."""
 
 
 class Reproduction(Plugin):

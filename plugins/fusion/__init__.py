@@ -2,7 +2,7 @@
 
 from .combiners import Borda, DempsterShafer, InverseEntropy, Max, Median, Min, Sum
 from .dispersion import Dispersion
-from .evidential import Ecml, Qmf, Tmc
+from .evidential import Ecml, MeanEvidence, Qmf, Tmc
 from .gate import Gate
 from .posterior import Msp, Mwsp, Pum
 from .product import Fixed, FixedFit, Oracle, Product
@@ -24,6 +24,7 @@ __all__ = [
     "InverseEntropy",
     "Max",
     "Mbr",
+    "MeanEvidence",
     "Median",
     "Min",
     "Msp",

@@ -1,13 +1,20 @@
 """The decision rules of trusted multi-view learning, on given scores. Their sources also train the networks."""
 
+from functools import reduce
+
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, WordRule, log_sum
+from harness import Array, Evidence, UserError, WordRule, log_sum
+
+NORMALISED = 0.01
+"""Nats by which log probabilities that were rounded may miss a sum of 1."""
 
 
 class LogitRule(WordRule):
     """Unlike a softmax, these rules depend on the logits' offset and scale, which log-likelihoods leave open."""
+
+    note = "the paper's formula on centred scores, without the paper's training"
 
     centre: bool = Field(default=True, description="Take scores per frame, less their mean. False: they are logits.")
 
@@ -40,16 +47,32 @@ class Tmc(LogitRule):
 
 
 class Ecml(LogitRule):
-    """Conflictive opinion aggregation, which averages the views' evidence.
+    """Conflictive opinion aggregation, which averages the views' evidence two at a time.
 
     e = softplus(z),  b = (b1 u2 + b2 u1) / (u1 + u2),  u = 2 u1 u2 / (u1 + u2),  that is  e = (e1 + e2) / 2
 
-    Xu et al., AAAI 2024. Their networks and their loss for consistency are left out. Code that follows them
-    applies the formula view by view, so that the last counts for half; here all count equally.
+    Xu et al., AAAI 2024. As in their code, each view is averaged with the result of those before it, so the last
+    counts for half. Their networks and their loss for consistency are left out; here z is a given score.
     """
 
     name = "ecml"
+    revision = 2
+
+    def fuse(self, scores: Array) -> Array:
+        return np.log1p(reduce(lambda earlier, view: (earlier + view) / 2, softplus(scores)))
+
+
+class MeanEvidence(LogitRule):
+    """The mean of the views' evidence, in which all views count equally.
+
+    e = mean over streams of softplus(z)
+
+    This is our own variant of `ecml`, which it equals for two streams.
+    """
+
+    name = "mean-evidence"
     revision = 1
+    note = ""
 
     def fuse(self, scores: Array) -> Array:
         return np.log1p(softplus(scores).mean(axis=0))
@@ -65,6 +88,15 @@ class Qmf(LogitRule):
 
     name = "qmf"
     revision = 1
+
+    def score(self, evidence: Evidence) -> Array:
+        for stream in () if self.centre else evidence.streams:
+            if np.abs(log_sum(stream.word_scores.T)).max() < NORMALISED and np.ptp(stream.word_scores):
+                raise UserError(
+                    f"The scores of '{stream.name}' are log probabilities, whose energy is always 0. "
+                    "Give the logits before their softmax, or leave out centre=false."
+                )
+        return super().score(evidence)
 
     def fuse(self, scores: Array) -> Array:
         return np.einsum("kt,ktw->tw", log_sum(scores.transpose(2, 0, 1)) / 10, scores)

@@ -13,7 +13,8 @@ from harness import Array, Claim, Corpus, Findings, Frames, Recording, Reproduct
 from .claims import verdict
 from .plots import bars
 
-RULES = ("gate", "stacking", "product", "sum", "median", "tmc", "ecml", "qmf")
+RULES = ("gate", "stacking", "product", "sum", "median", "tmc", "ecml", "qmf", "mean-evidence")
+HANDWRITTEN_DIMENSIONS = [6, 47, 64, 76, 216, 240]
 TESTED, NOISY, CONFLICTING, DEVIATION = 0.2, 0.1, 0.4, 0.5
 PUBLISHED = {
     "clean": {"TMC": 1.49, "ETMC": 1.25, "ECML": 1.28, "QMF": 1.28, "PDF": 1.60, "FUML": 0.80, "ECML, own": 0.60},
@@ -23,10 +24,10 @@ PUBLISHED = {
 
 
 class Ecml2024Experiments(Reproduction):
-    """Clean and conflicting test sets as in Xu et al., AAAI 2024. The published figures are those of `mfeat`.
+    """Clean and conflicting test sets as in Xu et al., AAAI 2024. Only `mfeat` has published figures beside it.
 
     Each view is scaled to [0, 1], and a random fifth of the items is tested. In the conflicting set, 10% get
-    Gaussian noise in some views, and 40% have one view replaced by that of the next class's first item.
+    Gaussian noise in any number of views short of all, and 40% have one view replaced by that of the next class's first item.
     Fitted rules learn on `core`, whose conflicts are random, so they can't learn that pattern.
     """
 
@@ -36,10 +37,13 @@ class Ecml2024Experiments(Reproduction):
 
     def reproduce(self, run: Runner) -> Findings:
         views, labels = _scaled_views(run.corpus)
+        # An item that the data hold twice stays on one side of the split.
+        _, firsts, copy_of = np.unique(np.hstack(list(views.values())), axis=0, return_index=True, return_inverse=True)
+        originals = firsts[copy_of]
         errors: dict[str, dict[str, list[float]]] = {kind: {rule: [] for rule in RULES} for kind in PUBLISHED}
         for number in range(self.splits):
             rng = np.random.default_rng(number)
-            tested = rng.permutation(len(labels)) < TESTED * len(labels)
+            tested = (rng.permutation(len(labels)) < TESTED * len(labels))[originals]
             spoiled = _conflicting({name: view[tested] for name, view in views.items()}, labels[tested], rng)
             # Both test sets share one run, and so its models and fits.
             arrays = {name: np.concatenate([view, spoiled[name]]) for name, view in views.items()}
@@ -55,9 +59,20 @@ class Ecml2024Experiments(Reproduction):
             kind: bars(f"The {kind} test sets, over {self.splits} splits", "Rule", "Errors (%)", own)
             for kind, own in ours.items()
         }
-        claims = [_claim(kind, ours[kind]) for kind in ours]
+        is_handwritten = _is_handwritten(views, labels)
+        claims = [_claim(kind, ours[kind]) for kind in ours] if is_handwritten else []
         protocol = f"{self.splits} random 80/20 splits. Figures are mean error rates, with 95% intervals"
-        return Findings(figures, {"errors": _beside_published(ours)}, claims, protocol)
+        protocol += ". tmc, ecml and qmf are the papers' formulas on centred scores, without their training"
+        if not is_handwritten:
+            protocol += ". The published figures are those of Handwritten, so there is none to compare with"
+        rows = [{"method": r, "source": "this run", **{kind: own[r][0] for kind, own in ours.items()}} for r in RULES]
+        rows += _published_rows() if is_handwritten else []
+        return Findings(figures, {"errors": rows}, claims, protocol, published_on="Handwritten, which is mfeat")
+
+
+def _is_handwritten(views: Mapping[str, Array], labels: Array) -> bool:
+    sizes = sorted(view.shape[1] for view in views.values())
+    return sizes == HANDWRITTEN_DIMENSIONS and np.bincount(labels).tolist() == [200] * 10
 
 
 def _scaled_views(corpus: Corpus) -> tuple[dict[str, Array], Array]:
@@ -77,7 +92,7 @@ def _conflicting(views: Mapping[str, Array], labels: Array, rng: np.random.Gener
         name = names[rng.integers(len(names))]
         spoiled[name][item] = views[name][firsts[(np.searchsorted(classes, labels[item]) + 1) % len(classes)]]
     for item in rng.permutation(len(labels))[: int(NOISY * len(labels))]:
-        for name in rng.permutation(names)[: rng.integers(len(names)) + 1]:
+        for name in rng.permutation(names)[: rng.integers(len(names))]:
             spoiled[name][item] += rng.normal(0, DEVIATION, views[name].shape[1])
     return spoiled
 
@@ -90,9 +105,8 @@ def _interval(rates: list[float]) -> tuple[float, float, float]:
     return fmean(rates), max(fmean(rates) - half, 0), fmean(rates) + half
 
 
-def _beside_published(ours: Mapping[str, Mapping[str, tuple[float, ...]]]) -> list[dict[str, Any]]:
-    rows = [{"method": r, "source": "this run", **{kind: own[r][0] for kind, own in ours.items()}} for r in RULES]
-    return rows + [
+def _published_rows() -> list[dict[str, Any]]:
+    return [
         {"method": method, "source": "published", **{kind: own.get(method) for kind, own in PUBLISHED.items()}}
         for method in PUBLISHED["clean"]
     ]

@@ -50,7 +50,7 @@ class Rajavel2010Experiments(Reproduction):
                 dict(zip(("snr", "synergy", "low", "high"), (int(k), *v), strict=True)) for k, v in synergy.items()
             ],
         }
-        return Findings(figures, tables, _claims(judge))
+        return Findings(figures, tables, _claims(judge), published_on="the authors' own corpus of 70 words")
 
 
 def _table1(card: "Scorecard") -> list[dict[str, Any]]:

@@ -106,7 +106,7 @@ class Stewart2014Experiments(Reproduction):
         ]
 
         claims = [*_error_claims(card, normalised), _weight_claim(card, means), *_timing_claims(overheads)]
-        return Findings(figures, tables, claims)
+        return Findings(figures, tables, claims, published_on="the digits of XM2VTS")
 
 
 def _distribution(shares: Array, names: Sequence[str]) -> "Figure":

@@ -1,6 +1,7 @@
 """Each rule against its equation, written literally in float64."""
 
 from itertools import combinations, product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import entropy, rankdata
 from support import all_paths, labelled_evidence, normalised, random_decoder, transition_score
 
+import harness
 from harness import Evidence, FusionRule, Setting, StreamEvidence
 from harness.registry.discovery import Registry
 
@@ -72,6 +74,13 @@ def tmc(scores):
 
 
 def ecml(scores):
+    (b, u), *rest = opinions(scores)
+    for b2, u2 in rest:
+        b, u = (b * u2 + b2 * u) / (u + u2), 2 * u * u2 / (u + u2)
+    return np.log1p(scores.shape[-1] * b / u)
+
+
+def mean_evidence(scores):
     beliefs, doubts = map(np.array, zip(*opinions(scores), strict=True))
     others = doubts.prod(axis=0) / doubts
     belief, doubt = (beliefs * others).sum(axis=0), len(scores) * doubts.prod(axis=0)
@@ -86,6 +95,7 @@ def qmf(scores):
 LITERAL = {
     "tmc": tmc,
     "ecml": ecml,
+    "mean-evidence": mean_evidence,
     "qmf": qmf,
     "median": lambda s: np.log(np.median(softmax(s, axis=-1), axis=0)),
     "product": lambda s: s.sum(axis=0),
@@ -197,7 +207,7 @@ SCORES = st.builds(
 )
 
 
-@given(st.sampled_from(BLIND), SCORES)
+@given(st.sampled_from([r for r in BLIND if r.name != "ecml"]), SCORES)  # its last view counts for half
 def test_blind_rules_treat_streams_and_classes_alike(blind, scores):
     np.testing.assert_allclose(blind(*scores[::-1, :, ::-1])[:, ::-1], blind(*scores), atol=2e-3, rtol=1e-3)
 
@@ -213,3 +223,20 @@ def test_blind_rules_follow_streams_that_agree_and_ignore_a_flat_one(blind, scor
 def test_minus_infinity_never_becomes_nan(blind, scores, share):
     scores[np.random.default_rng(0).random(scores.shape) < share] = -np.inf
     assert np.isfinite(blind(*scores)).all()
+
+
+def test_qmf_refuses_log_probabilities_as_logits():
+    logits = np.random.default_rng(0).normal(size=(2, 5, 3))
+    assert rule("qmf:centre=false")(*logits).shape == (5, 3)
+    with pytest.raises(harness.UserError, match="log probabilities"):
+        rule("qmf:centre=false")(*normalised(logits))
+
+
+def test_every_ranking_says_what_a_borrowed_name_stands_for(bench):
+    labels = np.arange(40) % 2
+    scores = {name: np.eye(2)[labels] + np.random.default_rng(n).normal(size=(40, 2)) for n, name in enumerate("ab")}
+    harness.fuse(scores, labels, fusion="product,tmc,ecml,qmf,mean-evidence")
+    bench("report", "--out", "page.html")
+    commands = ("show", "show --overall --leaderboard leaderboards", "show --format latex", "compare ecml product")
+    for text in (*(bench(*command.split()).out for command in commands), Path("page.html").read_text()):
+        assert "formula on centred scores, without the" in " ".join(text.split())

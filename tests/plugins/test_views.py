@@ -76,11 +76,19 @@ def test_sensors_fold_by_subject_and_survive_the_unseen_faults():
     assert {"turned", "drift"} < set(table["condition_kind"].to_pylist())
 
 
-def test_ecml2024_sets_its_figures_beside_the_published_ones(bench):
-    claims = printed_rows(
-        bench("reproduce", "ecml2024:splits=2", "--corpus", mat(False), "--out", "out", "--format", "json")
-    )
-    assert [claim["published"] for claim in claims] == ["0.60%", "1.22%"]
+def test_ecml2024_sets_published_figures_beside_handwritten_only(bench, data):
+    claims = harness.reproduce("ecml2024:splits=2", "out", corpus=data / "mfeat").to_pylist()
+    assert [(claim["published"], claim["published_on"][:11]) for claim in claims] == [
+        ("0.60%", "Handwritten"),
+        ("1.22%", "Handwritten"),
+    ]
+
+
+def test_ecml2024_has_no_published_figure_or_verdict_for_other_data(bench):
+    arguments = "reproduce", "ecml2024:splits=2", "--corpus", mat(False), "--out", "out"
+    assert bench(*arguments).status == 0
+    assert printed_rows(bench(*arguments, "--format", "json")) == []
+    assert set(pd.read_csv("out/errors.csv").source) == {"this run"}
     errors = pd.read_csv("out/errors.csv").set_index("method")
     assert errors.clean["sum"] < errors.conflicting["sum"]
 
