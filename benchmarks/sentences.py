@@ -27,7 +27,7 @@ from harness import (
 )
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights
-from harness.transcripts import as_symbols, edits
+from harness.text.errors import ErrorCounter
 
 
 def search(size: int) -> None:
@@ -59,8 +59,7 @@ def transcripts(scratch: Path) -> None:
     texts = [list(map(" ".join, own)) for own in (said, heard[0])]
 
     def counted() -> tuple[int, int, int]:
-        symbols = as_symbols([*texts[0], *texts[1]])
-        return edits(symbols[: len(said)], symbols[len(said) :])
+        return ErrorCounter().edits(*texts)
 
     def voted() -> list[str]:
         return [" ".join(rover.fuse([[Hypothesis(words)] for words in own])) for own in zip(*heard, strict=True)]

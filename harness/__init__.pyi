@@ -81,7 +81,7 @@ from .registry.discovery import hookimpl as hookimpl
 from .report.figures import Curve as Curve
 from .report.figures import draw_curves as draw_curves
 from .report.figures import new_figure as new_figure
-from .search.lexicons import CtcLexicon as CtcLexicon
+from .search.ctc import CtcLexicon as CtcLexicon
 from .search.lexicons import WordHmms as WordHmms
 from .search.posteriors import log_posterior as log_posterior
 from .search.posteriors import log_sum as log_sum
@@ -97,4 +97,4 @@ from .tables.headers import resembled as resembled
 from .tables.headers import split_name as split_name
 from .tables.reading import read_table as read_table
 from .tables.sheet import Sheet as Sheet
-from .transcripts import word_distances as word_distances
+from .text.errors import word_distances as word_distances

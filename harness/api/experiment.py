@@ -20,6 +20,7 @@ from harness.execution.cache import Cache
 from harness.execution.workers import Workers
 from harness.interfaces.corpus import Corpus
 from harness.interfaces.presets import Suite
+from harness.pipeline.grammars import DEFAULT as DEFAULT_GRAMMAR
 from harness.pipeline.grammars import GrammarChoice
 from harness.pipeline.plan import make_plan
 from harness.pipeline.signals import Signals
@@ -77,7 +78,7 @@ class Experiment:
         check_nbest(nbest)
         opened = open_corpus(registry, corpus)
         system = choose_system(registry, features, recogniser, opened.system)
-        chosen = GrammarChoice.of(grammar, normalise) if scoring.sentences else None
+        chosen = GrammarChoice.of(grammar, scoring.normaliser) if scoring.sentences else None
         return cls(registry, opened, scoring, splitting, system, chosen, nbest, noise, suite, train_noise, fit_noise)
 
     def inventory(self, workers: Workers, sample: int | None = None) -> Inventory:
@@ -132,7 +133,7 @@ class Experiment:
         more = {
             "split": self.splitting.by,
             "train_noise": None if self.train_noise is None else label_choice(self.registry, self.train_noise),
-            "grammar": self.grammar.label if self.grammar and self.grammar != GrammarChoice.of(None, "") else None,
+            "grammar": self.grammar.label if self.grammar and self.grammar != GrammarChoice(DEFAULT_GRAMMAR) else None,
             "nbest": None if self.nbest == NBEST else self.nbest,
         }
         given = {key: value for key, value in more.items() if value is not None}

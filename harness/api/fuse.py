@@ -38,6 +38,8 @@ def fuse(
     split: ArrayLike | None = None,
     reference: str | Path | None = None,
     alphabet: str | Path | None = None,
+    blank: str | None = None,
+    delimiter: str | None = None,
     count: str = "words",
     normalise: str = "standard",
     nbest: int = NBEST,
@@ -66,7 +68,7 @@ def fuse(
     data, naming = read_outside(
         scores, labels, scale=scale, probabilities=probabilities, absent=absent, classes=classes, speakers=speakers,
         parts=None if splitting.by else split, reference=reference, alphabet=alphabet, count=count, normalise=normalise,
-        name=name, synthetic=synthetic,
+        blank=blank, delimiter=delimiter, name=name, synthetic=synthetic,
     )  # fmt: skip
     require_labels(data)
     check_streams(data)

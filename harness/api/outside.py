@@ -12,16 +12,22 @@ from harness.data.scales import Scale, as_log_scores, stream_scales, with_absent
 from harness.data.score_arrays import scores_from_arrays
 from harness.data.score_tables import scores_from_sheets
 from harness.data.scores import Scores
-from harness.data.transcript_files import read_any
-from harness.data.transcript_tables import Transcripts, holds_sentences, transcripts_from_sheets, with_references
+from harness.data.transcript_tables import (
+    CtcOptions,
+    Transcripts,
+    holds_sentences,
+    transcripts_from_sheets,
+    with_references,
+)
 from harness.errors import UserError, suggest
 from harness.evaluation.provider import as_flags
 from harness.evaluation.rows import Fitting
 from harness.evaluation.saved_scores import SCALE_KEY, SYNTHETIC_KEY, marks_of
 from harness.evaluation.tables import Naming
 from harness.files import existing_path
+from harness.formats.outputs import read_outputs
 from harness.interfaces.corruption import CLEAN
-from harness.transcripts import NORMALISATIONS
+from harness.text.normalising import NORMALISATIONS
 
 Outside: TypeAlias = str | Path | Sequence[str | Path] | Mapping[str, Any]
 """A file, one for each stream, `{stream: array}`, or `{condition: {stream: array}}`."""
@@ -39,6 +45,8 @@ def read_outside(
     parts: ArrayLike | None = None,
     reference: str | Path | None = None,
     alphabet: str | Path | None = None,
+    blank: str | None = None,
+    delimiter: str | None = None,
     count: str = "words",
     normalise: str = "standard",
     name: str | None = None,
@@ -49,19 +57,20 @@ def read_outside(
     classes = classes.split(",") if isinstance(classes, str) else classes
     paths = [] if isinstance(given, Mapping) else _paths(given)
     extras = {key: existing_path(path, key) for key, path in (("reference", reference), ("alphabet", alphabet)) if path}
-    sheets = [read_any(path) for path in paths]
+    sheets, references = read_outputs(paths, extras.get("reference"))
     marks = list(map(marks_of, paths))
     synthetic = synthetic or any(SYNTHETIC_KEY in own for own in marks)
     data: Scores | Transcripts
     if any(map(holds_sentences, sheets)):
         if mixed := [sheet.name for sheet in sheets if not holds_sentences(sheet)]:
             raise UserError(f"'{mixed[0]}' has no column 'hypothesis', unlike the other files.")
-        if "reference" in extras:
-            references = read_any(extras["reference"])
+        if references is not None:
             sheets = [with_references(sheet, references, path) for sheet, path in zip(sheets, paths, strict=True)]
         scoring = Scoring("sentences", count=count, normalise=normalise)
         scale = scale or ("log" if all(SCALE_KEY in own for own in marks) else None)
-        data = transcripts_from_sheets(sheets, paths, normalise, scale, extras.get("alphabet"))
+        data = transcripts_from_sheets(
+            sheets, paths, scoring.normaliser, scale, CtcOptions(extras.get("alphabet"), blank, delimiter)
+        )
         scales = stream_scales(scale, data.streams)
     else:
         scoring = Scoring(count=count)
@@ -83,7 +92,7 @@ def read_outside(
     options = {
         "scale": ",".join(f"{stream}={own}" for stream, own in scales.items()) or None,
         "classes": ",".join(map(str, classes)) if paths and classes is not None else None,
-        **{"absent": absent, "name": name, "synthetic": synthetic},
+        **{"blank": blank, "delimiter": delimiter, "absent": absent, "name": name, "synthetic": synthetic},
         **{key: names[path] for key, path in extras.items()},
         **({"count": count, "normalise": normalise} if scoring.sentences else {}),
     }

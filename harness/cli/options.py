@@ -76,12 +76,16 @@ Probabilities = Annotated[bool, typer.Option("--probabilities", help="The same a
 Grammar = Annotated[str | None, _option("bigram, loop, or an ARPA file.", "bigram", "Sentences")]
 Nbest = Annotated[int | None, _option("Candidates from each stream for word rules to rescore.", "8", "Sentences")]
 Count = Annotated[str | None, _option("Count errors in words or in characters.", "words", "Sentences")]
-Normalise = Annotated[str | None, _option("standard (no case or punctuation), or none.", "standard", "Sentences")]
+Normalise = Annotated[
+    str | None, _option("standard (no case or punctuation), english (Whisper's), or none.", "standard", "Sentences")
+]
 Reference = Annotated[
     Path | None, _option("The references, for files that have none.", False, "Sentences", metavar="FILE")
 ]
 Alphabet = Annotated[Path | None, _option("The labels of CTC posteriors.", False, "Sentences", metavar="FILE")]
 
+Blank = Annotated[str | None, _option("The label or column of the CTC blank.", False, "Sentences")]
+Delimiter = Annotated[str | None, _option("The CTC label between words.", False, "Sentences")]
 Plugin = Annotated[
     list[Path] | None, _option("Load plugins from a file. Repeatable.", False, "Setup", metavar="FILE.py")
 ]

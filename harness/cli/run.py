@@ -76,6 +76,8 @@ def fuse(
     seed: o.Seeds = None,
     reference: o.Reference = None,
     alphabet: o.Alphabet = None,
+    blank: o.Blank = None,
+    delimiter: o.Delimiter = None,
     nbest: o.Nbest = None,
     count: o.Count = None,
     normalise: o.Normalise = None,

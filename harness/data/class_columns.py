@@ -33,7 +33,7 @@ def class_key(name: str) -> str:
 
 def name_columns(sheet: Sheet, columns: Sequence[int], known: Collection[str]) -> dict[int, str]:
     """The class that each column would be: one of `known` if it matches, perhaps after a common prefix."""
-    headers = {column: unicodedata.normalize("NFC", sheet.headers[column]) for column in columns}
+    headers = {column: " ".join(unicodedata.normalize("NFC", sheet.headers[column]).split()) for column in columns}
     by_key = {class_key(name): name for name in sorted(known, key=len, reverse=True)}
     if not any(class_key(header) in by_key for header in headers.values()):
         prefix = _prefix(headers.values(), by_key)

@@ -22,7 +22,7 @@ from harness.execution.workers import Workers
 from harness.interfaces.corpus import Corpus, Problem, Recording
 from harness.interfaces.signals import Frames, Signal
 from harness.registry.conditions import Streams
-from harness.transcripts import normalised
+from harness.text.normalising import Normaliser
 
 RECORDINGS_PER_TASK = 16
 MAX_PROBLEMS_SHOWN = 10
@@ -113,8 +113,9 @@ class Inventory:
         return [self.recording(index).id] if self.scoring.sentences else self.loader.listed[index].token_ids
 
     def token_labels(self, index: int) -> list[str]:
-        words = [word for word, _, _ in self.words(index)]
-        return [" ".join(words)] if self.scoring.sentences else words
+        listed = self.loader.listed[index]
+        words = [listed.recording.tokens[position].word for position in listed.scored]
+        return [self.scoring.normaliser(" ".join(words))] if self.scoring.sentences else words
 
     def words(self, index: int) -> list[tuple[str, float, float]]:
         """The scored words, with their start and end in their token. Those are NaN unless all are known."""
@@ -122,7 +123,8 @@ class Inventory:
         tokens = [listed.recording.tokens[position] for position in listed.scored]
         if not self.scoring.sentences:
             return [(token.word, math.nan, math.nan) for token in tokens]
-        spelled = [(normalised(token.word, self.scoring.normalise).split(), token) for token in tokens]
+        spell = Normaliser(self.scoring.normaliser.for_models.name)
+        spelled = [(spell(token.word).split(), token) for token in tokens]
         timed = all(len(words) < 2 and token.end < math.inf for words, token in spelled)
         return [(w, *((t.start, t.end) if timed else (math.nan, math.nan))) for words, t in spelled for w in words]
 

@@ -1,5 +1,6 @@
 """What tables of scores and of transcripts share: rows that name an item, a stream and a condition."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
@@ -14,11 +15,15 @@ from harness.arrays import Array
 from harness.errors import UserError, by_cause
 from harness.interfaces.corpus import in_stream_order, one_spelling
 from harness.interfaces.corruption import CLEAN
+from harness.segments import Segments
 from harness.tables.headers import SPLITS, split_name
 from harness.tables.sheet import Sheet
 
 ROLES = ("id", "label", "stream", "condition", "split", "speaker")
 MAX_COMPLAINTS = 1000
+MANY_STREAMS = 20
+
+log = logging.getLogger("harness")
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,28 @@ class Rows:
         for code, name in enumerate(rows.names["split"]):
             if name and name not in SPLITS:
                 rows.complain(rows.codes["split"] == code, f"its split is '{name}', not train, dev or test")
+        rows._pool_rare_streams()
         return rows
+
+    def _pool_rare_streams(self) -> None:
+        """Hundreds of streams on a few items each, such as crowd workers, become each item's first, second and so on."""
+        _, streams, items = self.shape
+        if streams < MANY_STREAMS:
+            return
+        owners = self.codes["condition"] * items + self.codes["id"]
+        pairs, firsts, pair_of_row = np.unique(
+            owners * streams + self.codes["stream"], return_index=True, return_inverse=True
+        )
+        counts = np.unique(pairs // streams, return_counts=True)[1]
+        if streams < 3 * counts.max():
+            return
+        places = np.empty(len(pairs), np.int64)
+        places[np.lexsort((firsts, pairs // streams))] = Segments(counts).positions
+        width = len(str(counts.max()))
+        self.codes["stream"] = places[pair_of_row]
+        self.names["stream"] = [f"voice{place + 1:0{width}}" for place in range(counts.max())]
+        message = "There are %d streams, and no item has more than %d. So each item's are called %s and so on, in the order of its rows."
+        log.info(message, streams, counts.max(), self.names["stream"][0])
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -118,6 +144,7 @@ def spelling(role: str, name: str) -> str:
         return CLEAN
     if role == "split":
         return split_name(name)
+    name = " ".join(name.split())  # a no-break space is a space too
     return unicodedata.normalize("NFC", name.casefold() if role == "stream" else name)
 
 

@@ -14,7 +14,7 @@ from harness.digests import content_digest, digest
 from harness.errors import UserError, blamed_on, suggest
 from harness.execution.cache import Cache
 from harness.interfaces.corpus import Corpus, Problem, Recording, one_spelling
-from harness.transcripts import COUNTS, NORMALISATIONS
+from harness.text.normalising import NORMALISATIONS, Normaliser
 
 MAX_WORDS = 2000
 SETTLED_SECONDS = 2
@@ -31,7 +31,11 @@ class Scoring:
     normalise: str = "standard"
 
     def __post_init__(self) -> None:
-        for option, choices in (("task", ("words", "sentences")), ("count", COUNTS), ("normalise", NORMALISATIONS)):
+        for option, choices in (
+            ("task", ("words", "sentences")),
+            ("count", ("words", "characters")),
+            ("normalise", NORMALISATIONS),
+        ):
             if (typed := getattr(self, option)) not in choices:
                 raise UserError(f"--{option} can't be '{typed}'. {suggest(str(typed), choices)}")
         if self.sentences and self.words != "all":
@@ -44,10 +48,18 @@ class Scoring:
         return self.task == "sentences"
 
     @property
+    def normaliser(self) -> Normaliser:
+        return Normaliser(self.normalise, self.count)  # type: ignore[arg-type]
+
+    @property
     def title(self) -> str:
         """What results call the choice."""
         if self.sentences:
-            return "sentences" + " by characters" * (self.count != "words") + " as typed" * (self.normalise == "none")
+            return (
+                "sentences"
+                + " by characters" * (self.count != "words")
+                + {"none": " as typed", "english": " in english"}.get(self.normalise, "")
+            )
         return self.words if isinstance(self.words, str) else ",".join(map(str, self.words))
 
     @property

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,19 +10,23 @@ from pathlib import Path
 import numpy as np
 
 from harness.arrays import Array, objects
+from harness.data.ctc_streams import CtcStream
 from harness.data.items import ROLES, Items, Rows, stream_names
 from harness.data.scales import TO_LOG, Scale, check_range, stream_scales
-from harness.data.transcript_files import WITHIN, read_alphabet, read_posteriors, sheet_of
 from harness.digests import content_digest, digest
 from harness.errors import UserError
+from harness.formats.alphabets import read_alphabet
+from harness.formats.outputs import sheet_of
+from harness.formats.posteriors import WITHIN, read_posteriors
 from harness.interfaces.evidence import Evidence, Hypothesis, StreamEvidence
 from harness.interfaces.fusion import Setting
-from harness.search.lexicons import CtcLexicon
+from harness.search.ctc import CtcLexicon
 from harness.search.sentences import SentenceDecoder
 from harness.search.words import Tokens
+from harness.segments import Segments
 from harness.tables.headers import column_key, means
 from harness.tables.sheet import Sheet
-from harness.transcripts import normalised
+from harness.text.normalising import Normaliser
 
 OUTPUTS = ("hypothesis", "score", "confidences", "posteriors")
 MAX_LIST = 1000
@@ -39,7 +43,11 @@ class Transcripts:
     """`(conditions, streams, items)` of an N-best list, the place of posteriors, or None."""
     lexicons: Mapping[str, CtcLexicon]
     """Of the streams that have posteriors."""
+    references: Sequence[str]
+    """The labels, in the spelling of the streams' sentences."""
 
+    counted: Callable[[str], str]
+    unit: str
     classes = ()
 
     @cached_property
@@ -49,7 +57,12 @@ class Transcripts:
     @property
     def setting(self) -> Setting:
         return Setting(
-            tuple(self.streams), False, False, sentences=True, scores=len(self.lexicons) == len(self.streams)
+            tuple(self.streams),
+            False,
+            False,
+            sentences=True,
+            scores=len(self.lexicons) == len(self.streams),
+            unit=self.unit,
         )
 
     @property
@@ -61,11 +74,16 @@ class Transcripts:
         places = [cell.partition(WITHIN) if isinstance(cell, str) else None for cell in self.outputs.flat]
         files = {file: content_digest(Path(file)) for file in {place[0] for place in places if place}}
         cells = [(files[p[0]], p[2]) if p else cell for p, cell in zip(places, self.outputs.flat, strict=True)]
-        return digest(self.streams, self.conditions, cells, [lexicon.alphabet for lexicon in self.lexicons.values()])
+        return digest(
+            self.streams,
+            self.conditions,
+            cells,
+            [(own.alphabet, own.blank, own.separator) for own in self.lexicons.values()],
+        )
 
     @cached_property
     def truths(self) -> Array:
-        return objects(tuple(label.split()) for label in self.items.labels)
+        return objects(tuple(label.split()) for label in self.references)
 
     def evidence(self, condition: int, items: Array) -> Evidence:
         streams = []
@@ -81,7 +99,26 @@ class Transcripts:
 
 
 def holds_sentences(sheet: Sheet) -> bool:
-    return any(means(column_key(header), role) for header in sheet.headers for role in ("hypothesis", "posteriors"))
+    return any(
+        means(column_key(header), role) for header in sheet.headers for role in ("hypothesis", "posteriors")
+    ) or _has_only_text(sheet)
+
+
+def _has_only_text(sheet: Sheet) -> bool:
+    """A column `text` holds the hypotheses, unless it is a note beside columns of scores."""
+    others = [
+        n
+        for n, header in enumerate(sheet.headers)
+        if not any(means(column_key(header), role) for role in (*ROLES, *OUTPUTS, "rank", "start", "end", "duration"))
+    ]
+    texts = [n for n in others if means(column_key(sheet.headers[n]), "text")]
+    return bool(texts) and not any(sheet.holds_numbers(n) for n in others if n not in texts)
+
+
+def _roles(sheet: Sheet) -> dict[str, int]:
+    has_hypotheses = any(means(column_key(header), "hypothesis") for header in sheet.headers)
+    roles = sheet.roles([*ROLES, *OUTPUTS, "rank", *([] if has_hypotheses else ["text"])])
+    return {"hypothesis" if role == "text" else role: column for role, column in roles.items()}
 
 
 def with_references(sheet: Sheet, reference: Sheet, path: Path) -> Sheet:
@@ -91,7 +128,11 @@ def with_references(sheet: Sheet, reference: Sheet, path: Path) -> Sheet:
     if text is None:
         raise UserError(f"'{reference.name}' has no column 'label' for the references.")
     row_of = {name: row for row, name in enumerate(reference.text(roles["id"]).to_pylist())}
-    own = {role: sheet.text(column).to_pylist() for role, column in sheet.roles([*ROLES, *OUTPUTS]).items()}
+    role_of = {column: role for role, column in _roles(sheet).items()}
+    own = {role_of.get(n, header): sheet.text(n).to_pylist() for n, header in enumerate(sheet.headers)}
+    by_folded = {name.casefold(): name for name in row_of}
+    if len(by_folded) == len(row_of):  # as in sclite, case doesn't count, unless the references differ by it
+        own["id"] = [by_folded.get(name.casefold(), name) for name in own["id"]]
     if strangers := [name for name in own["id"] if name not in row_of]:
         raise UserError(
             f"{len(strangers)} id(s) of '{sheet.name}', such as '{strangers[0]}', are not in '{reference.name}'."
@@ -110,30 +151,49 @@ def with_references(sheet: Sheet, reference: Sheet, path: Path) -> Sheet:
     return replace(sheet_of(path, own, [*sheet.row_numbers, *[0] * len(lacking)]), delimiter=sheet.delimiter)
 
 
+@dataclass(frozen=True)
+class CtcOptions:
+    """What the user says about posteriors whose own files don't."""
+
+    alphabet: Path | None = None
+    blank: str | None = None
+    delimiter: str | None = None
+
+
 def transcripts_from_sheets(
-    sheets: Sequence[Sheet], paths: Sequence[Path], normalisation: str, scale: Scale | None, alphabet: Path | None
+    sheets: Sequence[Sheet], paths: Sequence[Path], normaliser: Normaliser, scale: Scale | None, ctc: CtcOptions
 ) -> Transcripts:
-    roles = [sheet.roles([*ROLES, *OUTPUTS]) for sheet in sheets]
+    if empty := [sheet.name for sheet in sheets if not len(sheet)]:
+        raise UserError(f"'{empty[0]}' holds no transcripts. With --reference, it counts as having heard nothing.")
+    roles = list(map(_roles, sheets))
+    spelling = normaliser.for_models if any("posteriors" in own for own in roles) else normaliser
     rows = Rows.of(sheets, roles, stream_names(paths), optional=["label"])
     items, streams = rows.items(), rows.names["stream"]
     texts = {
         role: [c for s, own in zip(sheets, roles, strict=True) for c in s.text(own.get(role)).to_pylist()]
         for role in OUTPUTS
     }
+    _refuse_unknown_distinctions(rows, roles)
     scores = _scores(rows, roles, stream_scales(scale, streams))
     folders = [path.parent for path, sheet in zip(paths, sheets, strict=True) for _ in range(len(sheet))]
 
     listed: dict[int, list[Hypothesis]] = defaultdict(list)
     outputs = np.full(rows.shape, None, object)
-    for row, cell in enumerate(rows.cells.tolist()):
+    cells = rows.cells.tolist()
+    ranks = np.concatenate(
+        [
+            s.numbers([own["rank"]])[0][:, 0] if "rank" in own else np.zeros(len(s))
+            for s, own in zip(sheets, roles, strict=True)
+        ]
+    )
+    for row in np.argsort(ranks, kind="stable").tolist():
+        cell = cells[row]
         if place := texts["posteriors"][row]:
             rows.problems += [(row, "it is a duplicate of an earlier row")] * (outputs.flat[cell] is not None)
             outputs.flat[cell] = str(folders[row] / place.replace("\\", "/"))
             continue
         try:
-            listed[cell].append(
-                _hypothesis(texts["hypothesis"][row], texts["confidences"][row], scores[row], normalisation)
-            )
+            listed[cell].append(_hypothesis(texts["hypothesis"][row], texts["confidences"][row], scores[row], spelling))
         except ValueError:
             rows.problems.append((row, "its confidences are not a number from 0 to 1 for each word"))
     rows.refuse_problems("transcripts")
@@ -149,9 +209,36 @@ def transcripts_from_sheets(
                 raise UserError(
                     f"The stream '{stream}' lacks posteriors for '{items.ids[places.index(False) % len(items.ids)]}'."
                 )
-            lexicons[stream] = CtcLexicon.of(read_alphabet(own.flat[0], alphabet))
-    items = replace(items, labels=[normalised(label, normalisation) for label in items.labels])
-    return Transcripts(items, streams, rows.names["condition"], outputs, lexicons)
+            found = CtcStream(stream, list(own.flat), read_alphabet(own.flat[0], ctc.alphabet))
+            lexicons[stream] = found.lexicon(ctc.blank, ctc.delimiter, normaliser)
+            if not lexicons[stream].writes_spaces and any(" " in spelling(label) for label in items.labels):
+                raise UserError(f"No label of '{stream}' stands between words. Name that label with --delimiter.")
+    references = list(map(spelling, items.labels))
+    items = replace(items, labels=references if spelling == normaliser else list(map(normaliser, items.labels)))
+    return Transcripts(
+        items,
+        streams,
+        rows.names["condition"],
+        outputs,
+        lexicons,
+        references,
+        str if spelling == normaliser else normaliser,
+        normaliser.unit,
+    )
+
+
+def _refuse_unknown_distinctions(rows: Rows, roles: Sequence[Mapping[str, int]]) -> None:
+    """Rows of one id, stream and condition are an N-best list. Another column that tells them apart casts doubt on it."""
+    for sheet, own, cells in zip(
+        rows.sheets, roles, Segments(list(map(len, rows.sheets))).split(rows.cells), strict=True
+    ):
+        for column in set(range(len(sheet.headers))) - set(own.values()):
+            codes = sheet.text(column).dictionary_encode().indices.to_numpy()
+            if len(np.unique(np.column_stack([cells, codes]), axis=0)) > len(np.unique(cells)):
+                raise UserError(
+                    f"In '{sheet.name}', the column '{sheet.headers[column]}' tells apart rows of one id and stream. "
+                    "Call it 'score', 'condition' or 'rank', whichever it is, or delete it."
+                )
 
 
 def _scores(rows: Rows, roles: Sequence[Mapping[str, int]], scales: Mapping[str, str]) -> list[float]:
@@ -178,11 +265,24 @@ def _scores(rows: Rows, roles: Sequence[Mapping[str, int]], scales: Mapping[str,
     return np.where(sizes > 1, np.nan_to_num(scores, neginf=-1e30), 0).tolist()
 
 
-def _hypothesis(text: str, confidences: str, score: float, normalisation: str) -> Hypothesis:
+def _hypothesis(text: str, confidences: str, score: float, normaliser: Normaliser) -> Hypothesis:
+    """Raises `ValueError` unless there is no confidence, or one from 0 to 1 for each word as it was typed."""
+    from rapidfuzz.distance import Levenshtein
+
+    words = tuple(normaliser(text).split())
     if not confidences:
-        return Hypothesis(tuple(normalised(text, normalisation).split()), score)
-    typed = zip(text.split(), map(float, confidences.split()), strict=True)
-    pairs = [(part, confidence) for word, confidence in typed for part in normalised(word, normalisation).split()]
-    if not all(0 <= confidence <= 1.001 for _, confidence in pairs):
+        return Hypothesis(words, score)
+    typed = list(zip(text.split(), map(float, confidences.split()), strict=True))
+    if not all(0 <= confidence <= 1.001 for _, confidence in typed):
         raise ValueError
-    return Hypothesis(tuple(word for word, _ in pairs), score, [confidence for _, confidence in pairs])
+    if list(words) == text.lower().split():
+        return Hypothesis(words, score, [confidence for _, confidence in typed])
+    # Normalising may split, drop or join words. Each character keeps the confidence of the word that it came from.
+    sources = [(character, confidence) for word, confidence in typed for character in word.lower()]
+    letters = np.full(sum(map(len, words)), np.mean([confidence for _, confidence in typed]))
+    for block in Levenshtein.opcodes("".join(c for c, _ in sources), "".join(words).lower()[: len(letters)]):
+        if block.tag in ("equal", "replace"):
+            letters[block.dest_start : block.dest_end] = [
+                value for _, value in sources[block.src_start : block.src_end]
+            ]
+    return Hypothesis(words, score, Segments(list(map(len, words))).means(letters).round(9).tolist() if words else [])

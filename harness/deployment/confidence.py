@@ -10,7 +10,7 @@ from harness.arrays import Array
 from harness.evaluation.deciding import Decider
 from harness.evaluation.provider import Batch
 from harness.search.posteriors import log_posterior
-from harness.transcripts import word_distances
+from harness.text.errors import word_distances
 
 BINS = 10
 

@@ -1,20 +1,23 @@
 """From a rule's scores to its decisions: the best word, or the best sentence under a grammar."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.arrays import Array, objects
 from harness.evaluation.provider import Batch
-from harness.interfaces.evidence import Evidence
+from harness.interfaces.evidence import Evidence, Hypothesis, StreamEvidence
 from harness.interfaces.fusion import FusionRule
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.search.lexicons import Sentence
-from harness.transcripts import as_symbols, distances
+from harness.text.errors import ErrorCounter
 
+SPACE = "\N{OPEN BOX}"
+"""Stands for a space among the characters that a rule votes on."""
 FRAME_CENTRE, CANDIDATE_CENTRE = 0.3, 0.05
 """The usual language weight, as a multiple of how far a rule's best score lies above its median one."""
 
@@ -27,7 +30,7 @@ class Choices(NamedTuple):
     """The language weight that suits the scale of the scores. 0 if the rule has chosen already."""
 
 
-def choices_of(rule: FusionRule, evidence: Evidence, grammar: Grammar | None) -> Choices:
+def choices_of(rule: FusionRule, evidence: Evidence, grammar: Grammar | None, unit: str) -> Choices:
     own = rule.matched(evidence)
     if (frames := rule.frames(own)) is not None:
         scores = own.decoder.checked(frames, own.decoder.columns)
@@ -35,7 +38,7 @@ def choices_of(rule: FusionRule, evidence: Evidence, grammar: Grammar | None) ->
             lambda weights: [found[0][0] for found in own.decoder.search(scores, grammar, weights)],
             lambda: FRAME_CENTRE * _spread(scores[::7]),
         )
-    if (sentences := rule.transcribe(own)) is not None:
+    if (sentences := _by_characters(rule, own) if unit == "characters" else rule.transcribe(own)) is not None:
         if len(sentences) != len(own.streams[0].decoder.lengths) or not all(map(_is_sentence, sentences)):
             raise ValueError("it must return a list of words for each token")
         return Choices(lambda _: list(map(tuple, sentences)), lambda: 0)
@@ -48,6 +51,23 @@ def choices_of(rule: FusionRule, evidence: Evidence, grammar: Grammar | None) ->
         return [own[column] for own, column in zip(candidates, columns.tolist(), strict=True)]
 
     return Choices(best, lambda: CANDIDATE_CENTRE * _spread(fused))
+
+
+def _by_characters(rule: FusionRule, evidence: Evidence) -> Sequence[Sequence[str]] | None:
+    """`transcribe` on lists whose words are single characters, so that the rule votes on what is counted."""
+
+    def spelled(hypothesis: Hypothesis) -> Hypothesis:
+        sure = hypothesis.confidences
+        each = sure and [c for word, c in zip(hypothesis.words, sure, strict=True) for _ in range(len(word) + 1)][:-1]
+        return Hypothesis(tuple(SPACE.join(hypothesis.words)), hypothesis.score, each)
+
+    def listing(stream: StreamEvidence) -> list[list[Hypothesis]]:
+        return [list(map(spelled, own)) for own in stream.hypotheses]
+
+    found = rule.transcribe(
+        Evidence([replace(stream, listing=partial(listing, stream)) for stream in evidence.streams])
+    )
+    return found and ["".join(characters).replace(SPACE, " ").split() for characters in found]
 
 
 def _is_sentence(words: Any) -> bool:
@@ -72,11 +92,12 @@ class Decider:
     """For sentences."""
     choice: str | None = None
     """The member that a sweep picked."""
+    unit: str = "words"
 
     def decide(self, batch: Batch) -> Array:
         """`(tokens,)` indices into the vocabulary, or sentences."""
         if batch.truths.dtype == object:
-            choices = choices_of(self.rule, batch.evidence, batch.grammar)
+            choices = choices_of(self.rule, batch.evidence, batch.grammar, self.unit)
             return objects(choices.best(self.weights or Weights(choices.usual_weight())))
         scores, trained = self.rule.checked_score(batch.evidence), np.flatnonzero(batch.trained)
         return trained[(scores if batch.trained.all() else scores[:, trained]).argmax(axis=1)].astype(np.int32)
@@ -97,8 +118,7 @@ class Decider:
         return found | weights | ({"choice": self.choice} if self.choice else {})
 
 
-def count_errors(truths: Sequence[Any] | Array, decisions: Sequence[Any] | Array) -> int:
+def count_errors(truths: Sequence[Any] | Array, decisions: Sequence[Any] | Array, unit: str) -> int:
     if not isinstance(truths[0], tuple):
         return int(np.not_equal(truths, decisions).sum())
-    symbols = as_symbols(" ".join(words) for words in (*truths, *decisions))
-    return int(distances(symbols[: len(truths)], symbols[len(truths) :]).sum())
+    return int(ErrorCounter(unit).errors(list(map(" ".join, truths)), list(map(" ".join, decisions))).sum())

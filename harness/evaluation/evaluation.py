@@ -135,7 +135,7 @@ class Evaluation:
 
     @cached_property
     def _evidence_keys(self) -> dict[str, str]:
-        code = code_of("evaluation", "interfaces", "search", "segments.py", "transcripts.py")
+        code = code_of("evaluation", "interfaces", "search", "segments.py", "text")
         nbest = self.provider.setting.sentences and self.nbest
         return {
             label: digest(code, self.provider.key(label), nbest) for label in {*self.conditions, *self.fit_conditions}

@@ -29,7 +29,11 @@ def fit(rule: FusionRule, material: Material) -> Decider:
     if rule.knows() in ("fitted", "oracle"):
         # A copy keeps a rule that stores what it learns on itself from carrying it into another fold.
         rule = deepcopy(rule).checked_fit(material.examples)
-    return Decider(rule, _tuned_weights(rule, material) if material.provider.setting.sentences else None)
+    return Decider(
+        rule,
+        _tuned_weights(rule, material) if material.provider.setting.sentences else None,
+        unit=material.provider.setting.unit,
+    )
 
 
 def held_out(rule: FusionRule, material: Material) -> Iterator[tuple[Decider, Batch]]:
@@ -40,7 +44,9 @@ def held_out(rule: FusionRule, material: Material) -> Iterator[tuple[Decider, Ba
 
 
 def _held_out_errors(rule: FusionRule, material: Material) -> int:
-    return sum(count_errors(batch.truths, decider.decide(batch)) for decider, batch in held_out(rule, material))
+    return sum(
+        count_errors(batch.truths, decider.decide(batch), decider.unit) for decider, batch in held_out(rule, material)
+    )
 
 
 def _tuned_weights(rule: FusionRule, material: Material) -> Weights | None:
@@ -48,7 +54,13 @@ def _tuned_weights(rule: FusionRule, material: Material) -> Weights | None:
     count, room, sample = len(material.scope.conditions), TUNING_VALUES, []
     for number, batch in enumerate(material.batches()):
         if number // count % count == number % count:  # each token under one of the conditions
-            sample.append((choices_of(rule, batch.evidence, batch.grammar), batch.truths, batch.grammar))
+            sample.append(
+                (
+                    choices_of(rule, batch.evidence, batch.grammar, material.provider.setting.unit),
+                    batch.truths,
+                    batch.grammar,
+                )
+            )
             room -= max(stream.frame_scores.size for stream in batch.evidence.streams)
             if room < 0 or not sample[0][0].usual_weight():
                 break
@@ -60,7 +72,9 @@ def _tuned_weights(rule: FusionRule, material: Material) -> Weights | None:
     def errors(weights: Weights) -> int:
         if weights not in known:
             known[weights] = count_errors(
-                truths, [words for choices, _, _ in sample for words in choices.best(weights)]
+                truths,
+                [words for choices, _, _ in sample for words in choices.best(weights)],
+                material.provider.setting.unit,
             )
         return known[weights]
 

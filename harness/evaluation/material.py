@@ -11,6 +11,7 @@ from harness.arrays import Array, read_only
 from harness.evaluation.candidates import Lister
 from harness.evaluation.provider import Batch, Provider
 from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
+from harness.text.alternatives import first_reading
 
 KEPT_BYTES, KEPT_SENTENCE_BYTES = 250_000_000, 1_600_000_000
 """Evidence up to this size is scored once for all passes and rules. The rest is scored anew each time."""
@@ -67,7 +68,7 @@ class Material:
     def _listed(self, batch: Batch, with_references: bool) -> Evidence:
         known = self._memory.listed.setdefault(batch.evidence, {})
         if with_references not in known:
-            references = batch.truths.tolist() if with_references else None
+            references = _plain(batch) if with_references else None
             known[with_references] = self.lister.listed(batch.evidence, batch.grammar, references).streams
         return Evidence(known[with_references])
 
@@ -78,7 +79,7 @@ class Material:
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
         for batch in self._batches():
             if self._sentences:
-                references = batch.truths.tolist()
+                references = _plain(batch)
                 evidence = self._listed(batch, True)
                 candidates = (
                     evidence.streams[0].decoder.candidates
@@ -126,3 +127,7 @@ class Material:
         self._memory.used = limit - room
         if room > 0:
             self._memory.batches[part] = batches
+
+
+def _plain(batch: Batch) -> list[tuple[str, ...]]:
+    return [tuple(first_reading(" ".join(words)).split()) for words in batch.truths]

@@ -1,6 +1,6 @@
 """What the evaluation of rules needs from its data, be that recordings or a table from outside."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -52,6 +52,8 @@ class Origin:
     paths: Mapping[str, str]
     """The local path behind each such name. Results don't hold these."""
     details: Mapping[str, Any]
+    counted: Callable[[str], str] = str
+    """Respells a decided sentence as its errors are counted."""
 
 
 class Provider(Protocol):

@@ -80,7 +80,10 @@ class Recordings:
     @cached_property
     def setting(self) -> Setting:
         plan = self.training.plan
-        return setting_of(self.extraction.streams, self.training.grammar is not None, plan.vocabulary[: plan.modelled])
+        setting = setting_of(
+            self.extraction.streams, self.training.grammar is not None, plan.vocabulary[: plan.modelled]
+        )
+        return replace(setting, unit=self.extraction.signals.inventory.scoring.count)
 
     @property
     def origin(self) -> Origin:

@@ -12,7 +12,7 @@ from harness.interfaces.corruption import Corruption
 from harness.interfaces.plugin import Plugin
 from harness.pipeline.training import Training
 from harness.registry.conditions import Condition
-from harness.transcripts import NORMALISATIONS
+from harness.text.normalising import NORMALISATIONS
 
 MARK_DIGITS = 2
 """Of each recording's digest. That is enough to tell a user which ones differ from a board's."""
@@ -97,6 +97,7 @@ def describe(
         ["run", "--corpus", argument_for(corpus), *as_flags(options)],
         local_paths(plugins) | ({grammar.label: str(grammar.path)} if grammar and grammar.path else {}),
         details,
+        scoring.normaliser,
     )
 
 

@@ -22,7 +22,7 @@ from harness.errors import RulesFailed, UserError
 from harness.evaluation.evaluation import Evaluation
 from harness.evaluation.outcomes import Cell, Outcome
 from harness.evaluation.provider import Origin
-from harness.evaluation.rules import SingleStream, Sweep
+from harness.evaluation.rules import SingleStream, Sweep, members_of
 from harness.execution.versions import library_versions
 from harness.execution.workers import Workers
 from harness.files import require_writable
@@ -73,7 +73,9 @@ class Recorder:
             outcomes, failures = evaluation.run(self.workers)
             failed |= {evaluation.rules[rule].spec: failure for rule, failure in failures.items()}
             order = _order(own)
-            results += [(evaluation, cell, o, self._indices(o.predictions[0][order])) for cell, o in outcomes.items()]
+            results += [
+                (evaluation, cell, o, self._indices(o.predictions[0][order], own)) for cell, o in outcomes.items()
+            ]
 
         columns = {**origin.tokens, "label": [self._index[label] for label in origin.tokens["label"]]}
         tokens = pa.StructArray.from_arrays([pa.array(columns[f.name], f.type) for f in TOKEN], fields=list(TOKEN))
@@ -101,10 +103,10 @@ class Recorder:
             raise RulesFailed(failed, table)
         return table
 
-    def _indices(self, predictions: Array) -> Array:
+    def _indices(self, predictions: Array, origin: Origin) -> Array:
         if predictions.dtype != object:
             return predictions
-        texts = (" ".join(words) for words in predictions)
+        texts = (origin.counted(" ".join(words)) for words in predictions)
         return np.array([self._index.setdefault(text, len(self._index)) for text in texts], np.int32)
 
     def _entry(self, evaluation: Evaluation, cell: Cell, outcome: Outcome, origin: Origin) -> dict[str, Any]:
@@ -129,6 +131,7 @@ class Recorder:
             "diagnostics": _json(dict(outcome.diagnostics)),
             "measured": _json({name: fmean(values) for name, values in outcome.measured.items()}),
             "revision": rule.version,
+            "note": members_of(rule)[0].note or None,
             "fusion_id": digest(rule.fingerprint, fit_ids),
             "condition_id": origin.condition_ids[cell.condition],
         }
@@ -165,11 +168,11 @@ def _order(origin: Origin) -> Array:
 
 
 def _counts(test_set: TestSet, predictions: Array) -> Mapping[str, Any]:
-    errors = test_set.clusters.count(test_set.errors(predictions))
+    errors = test_set.clusters.count(test_set.comparable_errors(predictions))
     low, high = test_set.clusters.interval(errors)
     return {
-        "tokens": int(test_set.clusters.sizes.sum()),
-        "errors": int(errors.sum()),
+        "tokens": test_set.total_length(predictions),
+        "errors": int(test_set.errors(predictions).sum()),
         **dict(zip(("substitutions", "deletions", "insertions"), test_set.edits(predictions), strict=True)),
         "wer": float(test_set.clusters.rate(errors)),
         "wer_low": float(low),

@@ -130,7 +130,17 @@ class Table:
         tokens = {name: [values[item] for item in tested] for name, values in fields.items()}
         identities = {condition: digest(condition) for condition in self.data.conditions}
         details = {"streams": list(self.data.streams), **naming.details}
-        return Origin(columns, tokens, self.data.classes, identities, (None, ()), naming.command, naming.paths, details)
+        return Origin(
+            columns,
+            tokens,
+            self.data.classes,
+            identities,
+            (None, ()),
+            naming.command,
+            naming.paths,
+            details,
+            getattr(self.data, "counted", str),
+        )
 
     def key(self, condition: str) -> str:
         return digest(self._evidence_key, condition)
@@ -193,7 +203,12 @@ def check_streams(data: Scores | Transcripts) -> None:
                 f"condition '{condition}'. Conditions are compared on the same items, so each needs the same ids."
             )
         counted = (parts == "test") | ((parts == "dev") & present.any(axis=0))
-        for stream, count in zip(data.streams, (~present[:, counted]).sum(axis=1), strict=True):
-            if count:
-                message = "The stream '%s' is missing for %d of %d items under '%s'. It counts as uninformative there."
-                log.warning(message, stream, count, counted.sum(), condition)
+        counts = dict(zip(data.streams, (~present[:, counted]).sum(axis=1).tolist(), strict=True))
+        if lacking := [f"'{stream}' is missing for {count}" for stream, count in counts.items() if count]:
+            message = "The stream %s of %d items under '%s'. It counts as uninformative there."
+            log.warning(
+                message,
+                ", and ".join(lacking[:8]) + (", and others for some" if lacking[8:] else ""),
+                counted.sum(),
+                condition,
+            )

@@ -1,154 +1,141 @@
-"""Reads what speech toolkits write as if it were a table: Kaldi's `text`, `trn`, CTM, and CTC posteriors."""
+"""Reads each file that a toolkit writes as if it were a table with an `id` in every row.
 
-import json
+Transcripts get a column `hypothesis`, references a column `label`, and arrays of CTC posteriors a column `posteriors`.
+"""
+
 import re
-import zipfile
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from harness.arrays import Array
 from harness.errors import UserError
-from harness.files import read_text, visible_files
+from harness.files import read_text
+from harness.formats import nist
+from harness.formats.posteriors import places_in
 from harness.tables.headers import column_key, means
 from harness.tables.reading import DELIMITERS, MAX_BYTES, MAX_TITLE_ROWS, read_table
 from harness.tables.sheet import Sheet
 
-ALPHABET_NAMES = ("alphabet", "vocab", "labels", "tokens")
-WITHIN = "::"
-"""Between an archive's path and the name of an array in it."""
-MAX_FRAMES = 100_000
+_TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
+_ARRAYS = (".npy", ".npz")
+_NIST = (".trn", ".ctm", ".stm")
 
 
-def read_any(path: Path) -> Sheet:
-    """Any input of `fuse`. Those that are no tables get the columns `id`, and `hypothesis` or `posteriors`."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if path.is_dir():
-        files = [file for file in visible_files(path) if file.suffix == ".npy"]
-        names = [file.relative_to(path).with_suffix("").as_posix() for file in files]
-        return sheet_of(path, {"id": names, "posteriors": list(map(str, files))})
-    if suffix == ".npy":
-        return sheet_of(path, {"id": ["1"], "posteriors": [str(path)]})
-    if suffix == ".npz":
-        names = [name for name in _archive(path).files if name not in ALPHABET_NAMES]
-        return sheet_of(path, {"id": names, "posteriors": [f"{path}{WITHIN}{name}" for name in names]})
-    if suffix not in (".csv", ".tsv", ".parquet", ".xlsx"):
-        lines = read_text(path, MAX_BYTES).splitlines()
-        if suffix in (".ctm", ".trn") or not any(map(_is_header, lines[:MAX_TITLE_ROWS])):
-            numbered = [(n, line.strip()) for n, line in enumerate(lines, 1) if line.strip() and line[:2] != ";;"]
-            return (_ctm if suffix == ".ctm" else _lines)(path, numbered)
-    return read_table(path, ["id"])
-
-
-def _is_header(line: str) -> bool:
-    cells = [column_key(cell.strip(' "')) for cell in re.split(f"[{DELIMITERS}]", line)]
-    return len(cells) > 1 and any(means(cell, "id") for cell in cells)
+def read_outputs(paths: Sequence[Path], reference: Path | None) -> tuple[list[Sheet], Sheet | None]:
+    """A sheet for each system's file, and one for the references. An STM reference cuts CTM files into its segments."""
+    files, truth = list(map(_File, paths)), _File(reference) if reference else None
+    if truth and truth.suffix == ".stm":
+        segments = nist.read_stm(truth.path.name, truth.lines)
+        return [file.by_segments(segments) for file in files], _segments_sheet(truth.path, segments)
+    timed = [file for file in (*files, truth) if file and file.suffix == ".ctm"]
+    by_channel = any(len({channel.recording for channel in file.words}) < len(file.words) for file in timed)
+    return [file.sheet(by_channel, False) for file in files], truth.sheet(by_channel, True) if truth else None
 
 
 def sheet_of(path: Path, columns: Mapping[str, Sequence[str]], rows: Sequence[int] | None = None) -> Sheet:
-    if not columns["id"]:
-        raise UserError(f"'{path.name}' holds no transcripts, and no .npy arrays.")
+    """`rows` are the numbers by which messages name them."""
     arrays = [pa.array(cells, pa.string()) for cells in columns.values()]
-    return Sheet(path.name, list(columns), arrays, np.array(rows or range(1, len(columns["id"]) + 1)), None)
+    return Sheet(path.name, list(columns), arrays, np.array(rows or range(1, len(columns["id"]) + 1), int), None)
 
 
-def _lines(path: Path, lines: Sequence[tuple[int, str]]) -> Sheet:
-    """`words (id)` in a trn file, and otherwise `id words`."""
-    endings = [re.search(r"\(([^()\s]+)(?: -?\d+)?\)$", line) for _, line in lines]
-    if ".trn" in path.suffixes and not all(endings):
-        raise UserError(f"Line {lines[endings.index(None)][0]} of '{path.name}' does not end with its (id).")
-    pairs = [
-        (ending[1], line[: ending.start()]) if ending and complete else (*line.split(maxsplit=1), "")[:2]
-        for complete in [all(endings)]
-        for (_, line), ending in zip(lines, endings, strict=True)
-    ]
-    ids = [name for name, _ in pairs]
-    if len(set(ids)) < len(ids):
-        twice = next(name for place, name in enumerate(ids) if ids.index(name) < place)
-        raise UserError(f"'{path.name}' has two lines for '{twice}'. It needs one for each id, or else a header.")
-    return sheet_of(path, {"id": ids, "hypothesis": [text for _, text in pairs]}, [number for number, _ in lines])
+@dataclass(frozen=True)
+class _File:
+    path: Path
 
+    @property
+    def suffix(self) -> str:
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
 
-def _ctm(path: Path, lines: Sequence[tuple[int, str]]) -> Sheet:
-    """`id channel start duration word [confidence]`. Where an id has several channels, each is `id-channel`."""
-    words = defaultdict(list)
-    for number, line in lines:
-        try:
-            name, channel, start, duration, word, *more = line.split()
-            confidence = [str(float(text)) for text in more[:1] if text != "NA"]
-            words[name, channel].append((float(start), number, word, "".join(confidence), float(duration)))
-        except ValueError:
+    @cached_property
+    def lines(self) -> nist.Lines:
+        numbered = enumerate(map(str.strip, re.split(r"\r\n?|\n", read_text(self.path, MAX_BYTES))), 1)
+        return [(number, line) for number, line in numbered if line and not line.startswith(";;")]
+
+    @cached_property
+    def words(self) -> dict[nist.Channel, list[nist.TimedWord]]:
+        return nist.read_ctm(self.path.name, self.lines)
+
+    def sheet(self, by_channel: bool, is_reference: bool) -> Sheet:
+        """With `by_channel`, each id of a CTM file is `recording-channel`."""
+        if self.path.is_dir() or self.suffix in _ARRAYS:
+            places = places_in(self.path)
+            return sheet_of(self.path, {"id": list(places), "posteriors": list(places.values())})
+        if self.suffix in _TABLES or (self.suffix not in _NIST and self._has_header()):
+            return read_table(self.path, ["id"])
+        if self.suffix == ".stm":
+            raise UserError(f"'{self.path.name}' is an STM file, which holds references. Give it with --reference.")
+        if self.suffix == ".ctm":
+            named = {"-".join(channel) if by_channel else channel.recording: own for channel, own in self.words.items()}
+            return self._of_timed_words(named, is_reference)
+        return self._of_lines(is_reference)
+
+    def by_segments(self, segments: Sequence[nist.Segment]) -> Sheet:
+        if self.suffix != ".ctm":
+            raise UserError(f"An STM reference is matched by time, so '{self.path.name}' must be a .ctm file.")
+        words = nist.words_by_segment(self.path.name, self.words, segments)
+        return self._of_timed_words({_segment_id(s): words[s] for s in segments if not s.ignored}, False)
+
+    def _has_header(self) -> bool:
+        """A sentence may hold ", ID," too, but not as one of a few short cells."""
+        for _, line in self.lines[:MAX_TITLE_ROWS]:
+            cells = [column_key(cell.strip(' "')) for cell in re.split(f"[{DELIMITERS}]", line)]
+            roles = ("label", "text", "hypothesis", "stream", "posteriors")
+            has_id, has_other = (any(means(c, role) for c in cells for role in own) for own in (["id"], roles))
+            if len(cells) > 1 and has_id and (has_other or means(cells[0], "id")):
+                return True
+        return False
+
+    def _text(self, text: str, line: int, is_reference: bool) -> str:
+        where = f"Line {line} of '{self.path.name}'"
+        return nist.as_reference(text, where) if is_reference else nist.as_hypothesis(text, where)
+
+    def _of_lines(self, is_reference: bool) -> Sheet:
+        """TRN's `words (id)`, or else Kaldi's `id words`."""
+        endings = [nist.trn_id(line) for _, line in self.lines]
+        if self.suffix == ".trn" and not all(endings):
+            number = self.lines[endings.index(None)][0]
+            raise UserError(f"Line {number} of '{self.path.name}' does not end with its (id).")
+        ids, texts, is_trn = [], [], all(endings)
+        for (number, line), ending in zip(self.lines, endings, strict=True):
+            if is_trn and ending:
+                name, text = ending[1], self._text(line[: ending.start()], number, is_reference)
+            else:
+                name, text = (*line.split(maxsplit=1), "")[:2]
+            ids.append(name)
+            texts.append(text)
+        if twice := [name for name, count in Counter(ids).items() if count > 1]:
             raise UserError(
-                f"Line {number} of '{path.name}' is not: id channel start duration word [confidence]"
-            ) from None
-    several = len({name for name, _ in words}) < len(words)
-    spoken = [[entry for entry in sorted(own) if entry[2] not in ("@", "<eps>")] for own in words.values()]
+                f"'{self.path.name}' has two lines for '{twice[0]}'. It needs one for each id, or a header."
+            )
+        columns = {"id": ids, "label" if is_reference else "hypothesis": texts}
+        return sheet_of(self.path, columns, [number for number, _ in self.lines])
+
+    def _of_timed_words(self, words: Mapping[str, Sequence[nist.TimedWord]], is_reference: bool) -> Sheet:
+        lines = [own[0].line if own else 0 for own in words.values()]
+        texts = [
+            self._text(" ".join(word.text for word in own), line, is_reference)
+            for own, line in zip(words.values(), lines, strict=True)
+        ]
+        if is_reference:
+            return sheet_of(self.path, {"id": list(words), "label": texts}, lines)
+        confidences = [" ".join(str(w.confidence) for w in own if w.confidence is not None) for own in words.values()]
+        return sheet_of(self.path, {"id": list(words), "hypothesis": texts, "confidences": confidences}, lines)
+
+
+def _segment_id(segment: nist.Segment) -> str:
+    return f"{'-'.join(segment.channel)}-{segment.start:09.3f}-{segment.line}"
+
+
+def _segments_sheet(path: Path, segments: Sequence[nist.Segment]) -> Sheet:
+    scored = [segment for segment in segments if not segment.ignored]
     columns = {
-        "id": [f"{name}-{channel}" if several else name for name, channel in words],
-        "hypothesis": [" ".join(entry[2] for entry in own) for own in spoken],
-        "confidences": [" ".join(entry[3] for entry in own) for own in spoken],
+        "id": list(map(_segment_id, scored)),
+        "label": [nist.as_reference(segment.text, f"Line {segment.line} of '{path.name}'") for segment in scored],
+        "speaker": [segment.speaker for segment in scored],
     }
-    return sheet_of(path, columns, [own[0][1] for own in words.values()])
-
-
-def _archive(path: Path) -> Any:
-    return _opened(path, path.stat().st_mtime_ns)
-
-
-@lru_cache(maxsize=16)
-def _opened(path: Path, _version: int) -> Any:
-    try:
-        return np.load(path, mmap_mode="r")
-    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
-        raise UserError(f"'{path.name}' is not a NumPy file without pickles: {error}") from error
-
-
-def read_array(place: str) -> Array:
-    """From a `.npy` file, or from `FILE.npz::NAME`."""
-    file, _, name = place.partition(WITHIN)
-    try:
-        return np.asarray(_archive(Path(file))[name] if name else _archive(Path(file)))
-    except (ValueError, KeyError, IndexError, OSError, zipfile.BadZipFile) as error:
-        raise UserError(f"Can't read the array '{Path(place).name}': {error}") from error
-
-
-def read_posteriors(place: str, labels: int) -> Array:
-    """`(frames, labels)` logits, from those, log posteriors or posteriors, with the labels on either axis."""
-    values = read_array(place)
-    values = values[0] if values.ndim == 3 and len(values) == 1 else values
-    values = values.T if values.ndim == 2 and values.shape[1] != labels else values
-    if values.dtype.kind not in "fiu" or values.shape[1:] != (labels,) or not 0 < len(values) <= MAX_FRAMES:
-        raise UserError(f"'{Path(place).name}' is not 1 to {MAX_FRAMES:,} frames of the alphabet's {labels} labels.")
-    if not values.max() < np.inf:
-        raise UserError(f"'{Path(place).name}' holds NaN or plus infinity.")
-    if values.min() >= 0 and values.max() <= 1.001:
-        return np.log(np.maximum(values, 1e-30, dtype=np.float32))
-    return values.astype(np.float32)
-
-
-def read_alphabet(place: str, given: Path | None) -> list[str]:
-    """The one in the posteriors' archive or beside them, or else the one given."""
-    file = Path(place.partition(WITHIN)[0])
-    if WITHIN in place and (name := next((n for n in ALPHABET_NAMES if n in _archive(file).files), None)):
-        stored = read_array(f"{file}{WITHIN}{name}").astype(str)
-        return stored.tolist() if stored.ndim else list(stored.item())
-    beside = (file.with_name(name + suffix) for name in ALPHABET_NAMES for suffix in (".txt", ".json"))
-    if (path := given or next(filter(Path.is_file, beside), None)) is None:
-        raise UserError(f"'{file.name}' has no alphabet. Put an array 'alphabet' in its .npz file, or give --alphabet.")
-    text = read_text(path, 10**8)
-    try:
-        numbered = [line.rsplit(maxsplit=1) for line in text.splitlines()]
-        if path.suffix == ".json":
-            found = json.loads(text)
-        elif all(len(pair) == 2 and pair[1].isdecimal() for pair in numbered):
-            found = {label: int(number) for label, number in numbered}
-        else:
-            found = text.splitlines()
-        return [str(label) for label in (sorted(found, key=found.__getitem__) if isinstance(found, dict) else found)]
-    except (ValueError, TypeError) as error:
-        raise UserError(f"'{path.name}' is not a list of labels, or a map from labels to columns.") from error
+    return sheet_of(path, columns, [segment.line for segment in scored])

@@ -12,7 +12,7 @@ from harness.arrays import Array, as_numbers, read_only
 from harness.errors import UserError
 from harness.search.lexicons import Sentence
 from harness.search.words import Decoder
-from harness.transcripts import word_distances
+from harness.text.errors import word_distances
 
 BATCH_VALUES = 1 << 19
 """About the number of frame scores that one stream has in a batch."""

@@ -38,6 +38,8 @@ class Setting:
     scores: bool = True
     """Each stream can score any word or sentence. Transcripts from outside can't."""
     vocabulary: tuple[str, ...] = ()
+    unit: str = "words"
+    """What the errors of sentences are counted in: `words` or `characters`."""
 
     @property
     def fixed_classes(self) -> bool:
@@ -70,6 +72,8 @@ class FusionRule(Plugin):
     """Set it if the rule works for only one number of streams."""
     needs: ClassVar[frozenset[str]] = frozenset({"scores"})
     """The flags of a `Setting` that must hold."""
+    note: ClassVar[str] = ""
+    """What every ranking must say of the rule, such as how it departs from the paper whose name it has."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:

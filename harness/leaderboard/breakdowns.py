@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from harness.errors import UserError
 from harness.leaderboard.board import Board
-from harness.leaderboard.ranking import Ranking, rank_board
+from harness.leaderboard.ranking import Ranking, rank_board, rule_notes
 from harness.leaderboard.schema import SUMMARY, with_notes
 from harness.leaderboard.scope import Asked
 
@@ -42,7 +42,7 @@ def by_speaker(board: Board, rankings: Sequence[Ranking]) -> pa.Table:
             common = {"system": ranking.system.name, "fusion": rule, "seeds": ranking.seeds}
             common |= {
                 key: ranking.system.entries[rule][key]
-                for key in ("knowledge", "met", "met_conditions", "counts", "synthetic")
+                for key in ("knowledge", "note", "met", "met_conditions", "counts", "synthetic")
             }
             rows += [
                 {
@@ -90,5 +90,6 @@ def overall(boards: Sequence[Board], asked: Asked, system: str | None, reference
         f"Each rule's errors over those of {reference}: the geometric mean over boards, and its best and worst board.",
         "Only rules that are on every board have a rank, which is not a test. Synthetic boards are left out.",
         f"Boards: {'; '.join(used)}.",
+        *rule_notes([(rule, entries[rule]) for rule in order]),
     ]
     return with_notes(pa.Table.from_pylist(rows), notes)

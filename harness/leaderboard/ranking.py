@@ -226,7 +226,7 @@ class Ranking:
 
 
 def met_notes(entries: Sequence[tuple[str, Row]]) -> Iterator[str]:
-    """What the named entries were fitted or trained on."""
+    """What the named entries were fitted or trained on, and what their rules ask every ranking to say."""
     alike: dict[str, dict[str, Row]] = {}
     for name, row in entries:
         alike.setdefault(row["met"], {})[name] = row
@@ -235,6 +235,12 @@ def met_notes(entries: Sequence[tuple[str, Row]]) -> Iterator[str]:
         if met:
             listing = f" ({', '.join(labels)})" if met.endswith(" conditions") else ""
             yield f"{', '.join(rows)}: {met}{listing}."
+    yield from rule_notes(entries)
+
+
+def rule_notes(entries: Sequence[tuple[str, Row]]) -> Iterator[str]:
+    for note in dict.fromkeys(row["note"] for _, row in entries if row["note"]):
+        yield f"{', '.join(dict.fromkeys(name for name, row in entries if row['note'] == note))}: {note}."
 
 
 def entry_columns(system: SystemResults, rule: str) -> Row:

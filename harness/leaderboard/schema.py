@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from harness.interfaces.corruption import CLEAN
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_KEY = b"streamfuse.format"
 PROVENANCE_KEY = b"streamfuse.provenance"
 NOTES_KEY = b"notes"
@@ -81,8 +81,17 @@ SINCE_FORMAT_2 = pa.schema(
     ]
 )
 
-SUMMARY = pa.schema([*COMMON, *SINCE_FORMAT_2])
-SCHEMAS = {1: pa.schema([*COMMON, *DETAIL]), 2: pa.schema([*COMMON, *DETAIL, *SINCE_FORMAT_2])}
+SINCE_FORMAT_3 = pa.schema(
+    [
+        ("note", pa.string())  # what every ranking must say of the rule, or null
+    ]
+)
+SUMMARY = pa.schema([*COMMON, *SINCE_FORMAT_2, *SINCE_FORMAT_3])
+SCHEMAS = {
+    1: pa.schema([*COMMON, *DETAIL]),
+    2: pa.schema([*COMMON, *DETAIL, *SINCE_FORMAT_2]),
+    3: pa.schema([*COMMON, *DETAIL, *SINCE_FORMAT_2, *SINCE_FORMAT_3]),
+}
 SCHEMA = SCHEMAS[FORMAT_VERSION]
 
 
@@ -108,8 +117,14 @@ def condition_columns(label: str) -> dict[str, Any]:
 
 def upgraded(table: pa.Table) -> pa.Table:
     """A table of any format, with the columns of the newest."""
-    if "task" in table.column_names:
-        return table
+    table = table if "task" in table.column_names else _as_format_2(table)
+    for field in SINCE_FORMAT_3:
+        if field.name not in table.column_names:
+            table = table.append_column(field, pa.nulls(len(table), field.type))
+    return table
+
+
+def _as_format_2(table: pa.Table) -> pa.Table:
     provenance = provenance_of(table.schema)
     trained = provenance.get("train_conditions", [])
 

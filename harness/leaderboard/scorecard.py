@@ -80,7 +80,9 @@ class Scorecard:
         if (rule, condition) not in self.repeats:
             hint = suggest(rule, self.rules) if rule not in self.rules else suggest(condition, self.conditions)
             raise UserError(f"There is no row of '{rule}' under '{condition}'. {hint}")
-        return np.mean([r["test_set"].errors(r["predictions"]) for r in self.repeats[rule, condition].values()], axis=0)
+        return np.mean(
+            [r["test_set"].comparable_errors(r["predictions"]) for r in self.repeats[rule, condition].values()], axis=0
+        )
 
     def errors(self, rule: str, conditions: str | Sequence[str]) -> Array:
         """`(clusters,)` errors of each speaker or recording, as a mean over the conditions."""

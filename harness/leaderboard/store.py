@@ -21,7 +21,7 @@ MAX_NAME = 40
 
 _SUMMARY_ONLY = pa.ipc.IpcReadOptions(included_fields=list(range(len(COMMON))), use_threads=False)
 _WHOLE = pa.ipc.IpcReadOptions(use_threads=False)
-_NULLABLE = ("fit_noise", "fitted", "diagnostics", "measured", "vocabulary", "test_tokens", "condition_level")
+_NULLABLE = ("fit_noise", "fitted", "diagnostics", "measured", "vocabulary", "test_tokens", "condition_level", "note")
 
 
 def board_name(row: Mapping[str, Any]) -> str:

@@ -12,7 +12,8 @@ from harness.arrays import Array
 from harness.errors import UserError
 from harness.leaderboard.schema import COMMON, DETAIL, upgraded
 from harness.leaderboard.statistics import Clusters
-from harness.transcripts import as_symbols, distances, edits
+from harness.text.alternatives import OPEN, first_reading
+from harness.text.errors import ErrorCounter
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,9 @@ class TestSet:
     @cached_property
     def lengths(self) -> Array:
         """`(tokens,)` how much each counts."""
-        return np.array(list(map(len, self._symbols[self.labels])))
+        if self.task == "words":
+            return np.ones(len(self.labels), np.int64)
+        return self._counter.lengths(self.references, list(map(first_reading, self.references)))
 
     @cached_property
     def clusters(self) -> Clusters:
@@ -59,24 +62,41 @@ class TestSet:
         return Clusters.of(speakers.indices.to_numpy(), recordings.indices.to_numpy(), self.new_speakers, lengths)
 
     @cached_property
-    def _symbols(self) -> Array:
-        whole = self.task == "words"  # even a label of several words
-        return np.array(["-"] * len(self.vocabulary) if whole else as_symbols(self.vocabulary, self.counts), object)
+    def _counter(self) -> ErrorCounter:
+        return ErrorCounter(self.counts)
+
+    @cached_property
+    def _texts(self) -> Array:
+        return np.array(self.vocabulary, object)
+
+    @cached_property
+    def _has_alternatives(self) -> bool:
+        return self.task == "sentences" and any(OPEN in reference for reference in self.references)
 
     def errors(self, predictions: Array) -> Array:
         """`(tokens,)`"""
         errors = (predictions != self.labels).astype(np.int32)
         if self.task == "sentences" and len(wrong := np.flatnonzero(errors)):
-            errors[wrong] = distances(
-                self._symbols[self.labels[wrong]].tolist(), self._symbols[predictions[wrong]].tolist()
+            errors[wrong] = self._counter.errors(
+                *(self._texts[own[wrong]].tolist() for own in (self.labels, predictions))
             )
         return errors
+
+    def total_length(self, predictions: Array) -> int:
+        """The words that the error rate divides by. Where references have alternatives, the predictions choose."""
+        if self._has_alternatives:
+            return int(self._counter.lengths(self.references, self._texts[predictions].tolist()).sum())
+        return int(self.lengths.sum())
+
+    def comparable_errors(self, predictions: Array) -> Array:
+        """`errors`, scaled so that their sum over that of `lengths` is the error rate."""
+        return self.errors(predictions) * (self.lengths.sum() / max(self.total_length(predictions), 1))
 
     def edits(self, predictions: Array) -> tuple[int, int, int]:
         """The substitutions, deletions and insertions in all."""
         if self.task == "words":
             return int(self.errors(predictions).sum()), 0, 0
-        return edits(self._symbols[self.labels].tolist(), self._symbols[predictions].tolist())
+        return self._counter.edits(self.references, self._texts[predictions].tolist())
 
     def same_as(self, other: "TestSet") -> bool:
         fields = (self.tokens.field(name).equals(other.tokens.field(name)) for name in ("id", "speaker", "recording"))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from harness.leaderboard.scorecard import Scorecard
-from harness.transcripts import alignment
+from harness.text.errors import alignment
 
 MAX_MATRIX_WORDS = 30
 """A larger vocabulary gets only the list of its commonest confusions."""

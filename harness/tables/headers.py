@@ -26,6 +26,8 @@ _SYNONYMS = {
     "end": "stop end_time",
     "text": "transcript transcription sentence",
     "hypothesis": "hyp",
+    "score": "logprob log_prob logp log_probability loglik log_likelihood",
+    "rank": "nbest n_best nbest_rank",
 }
 _LOOSE_SYNONYMS = {"offset": "end", "group": "speaker", "noise": "condition", "corruption": "condition"}
 """These often mean something else, so the user must say."""

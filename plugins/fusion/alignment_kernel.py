@@ -7,38 +7,55 @@ from harness import Array
 
 SUBSTITUTION, GAP, PASSING_NULL, AGAINST_NULL = 4.0, 3.0, 0.001, 1.0
 """SCTK's costs."""
+PAIRED, ADDED, SKIPPED = 0, 1, 2
 
 
 @njit(cache=True, nogil=True)
-def align_all(codes: Array, lengths: Array) -> Array:
-    """For sentences whose words lie end to end, `(slots, sentences)` places of words, or -1 for none."""
+def align_all(codes: Array, lengths: Array, bands: Array) -> Array:
+    """For sentences whose words lie end to end, `(slots, sentences)` places of words, or -1 for none.
+
+    `bands` is `(sentences, words of the first + 1, 2)`: after so many words of the first sentence, the fewest and
+    the most words of each other one that an alignment may have used.
+    """
     network, start = np.empty((0, len(lengths)), np.int64), 0
     for sentence, size in enumerate(lengths):
-        costs, moves = np.empty((len(network) + 1, size + 1)), np.ones((len(network) + 1, size + 1), np.int8)
-        for j in range(size + 1):
-            costs[0, j] = GAP * j
-        for i in range(1, len(network) + 1):
+        limits, passed = np.empty((len(network) + 1, 2), np.int64), 0
+        for i in range(len(limits)):
+            if i and network[i - 1, 0] >= 0:
+                passed += 1
+            limits[i, 0], limits[i, 1] = bands[sentence, passed, 0], bands[sentence, passed, 1]
+        offsets = np.cumsum(limits[:, 1] - limits[:, 0] + 1) - limits[:, 1] - 1
+        moves = np.full(offsets[-1] + limits[-1, 1] + 1, ADDED, np.int8)
+        costs, above = np.full(size + 1, np.inf), np.full(size + 1, np.inf)
+        costs[: limits[0, 1] + 1] = GAP * np.arange(limits[0, 1] + 1)
+        for i in range(1, len(limits)):
+            costs, above = above, costs
+            costs[max(limits[max(i - 2, 0), 0] - 1, 0) : limits[i, 0]] = np.inf
             skip = GAP
             for earlier in range(sentence):
                 skip = PASSING_NULL if network[i - 1, earlier] < 0 else skip
-            costs[i, 0], moves[i, 0] = costs[i - 1, 0] + skip, 2
-            for j in range(1, size + 1):
-                swap = SUBSTITUTION
-                for earlier in range(sentence):
-                    arc = network[i - 1, earlier]
-                    swap = min(swap, AGAINST_NULL if arc < 0 else SUBSTITUTION * (codes[arc] != codes[start + j - 1]))
-                paired, added, skipped = costs[i - 1, j - 1] + swap, costs[i, j - 1] + GAP, costs[i - 1, j] + skip
-                costs[i, j] = best = min(paired, added, skipped)
-                moves[i, j] = 0 if paired == best else 1 if added == best else 2
+            for j in range(limits[i, 0], limits[i, 1] + 1):
+                paired, added, skipped = np.inf, np.inf, above[j] + skip
+                if j:
+                    swap = SUBSTITUTION
+                    for earlier in range(sentence):
+                        arc = network[i - 1, earlier]
+                        if arc < 0:
+                            swap = min(swap, AGAINST_NULL)
+                        elif codes[arc] == codes[start + j - 1]:
+                            swap = 0.0
+                    paired, added = above[j - 1] + swap, costs[j - 1] + GAP
+                costs[j] = best = min(paired, added, skipped)
+                moves[offsets[i] + j] = PAIRED if paired == best else ADDED if added == best else SKIPPED
         grown = np.full((len(network) + size, len(lengths)), -1)
         i, j, row = len(network), size, len(grown)
         while i or j:
-            row, move = row - 1, moves[i, j]
-            if move != 1:
+            row, move = row - 1, moves[offsets[i] + j]
+            if move != ADDED:
                 i -= 1
                 for earlier in range(sentence):
                     grown[row, earlier] = network[i, earlier]
-            if move != 2:
+            if move != SKIPPED:
                 j -= 1
                 grown[row, sentence] = start + j
         network, start = grown[row:], start + size

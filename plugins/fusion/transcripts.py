@@ -8,7 +8,7 @@ from pydantic import Field
 
 from harness import Array, Hypothesis, TranscriptRule, word_distances
 
-NULL = -1
+from .word_network import NULL, word_network
 
 
 class ListRule(TranscriptRule):
@@ -50,21 +50,20 @@ class Rover(ListRule):
     revision = 1
 
     alpha: float = Field(default=1, ge=0, le=1, description="1 counts votes alone, and 0 confidences alone.")
-    confidence: Literal["average", "maximum"] = Field(default="average", description="Over a word's votes.")
+    confidence: Literal["average", "maximum", "share"] = Field(
+        default="average",
+        description="Of a word's votes: their mean, their largest, or their share of the slot's sum. "
+        "These are SCTK's meth1, maxconf and avgconf.",
+    )
     null_confidence: float = Field(default=0.7, ge=0, le=1, description="That of a vote for no word.")
 
     def fuse(self, lists: Sequence[Sequence[Hypothesis]]) -> Sequence[str]:
-        from .alignment_kernel import align_all
-
         best = [own[0].words for own in lists]
         if best.count(best[0]) == len(best):
             return best[0]
         known = list(map(self._confidences, lists))
         confidences = [value for words, own in zip(best, known, strict=True) for value in own or [1.0] * len(words)]
-        words, codes = [word for own in best for word in own], dict[str, int]()
-        network = align_all(
-            np.array([codes.setdefault(word, len(codes)) for word in words]), np.array(list(map(len, best)))
-        )
+        words, network = [word for own in best for word in own], word_network(best)
         chosen = []
         for slot in network.tolist():
             votes: dict[str | None, list[float]] = {}
@@ -77,8 +76,13 @@ class Rover(ListRule):
 
     def _winner(self, votes: dict[str | None, list[float]], streams: int, confident: bool) -> str | None:
         def merit(word: str | None) -> tuple[float, float]:
-            sure = max(votes[word]) if self.confidence == "maximum" else sum(votes[word]) / len(votes[word])
-            return round(self.alpha * len(votes[word]) / streams + (1 - self.alpha) * sure, 9), sure * confident
+            if self.confidence == "maximum":
+                sure = max(votes[word])
+            elif self.confidence == "share":
+                sure = sum(votes[word]) / (sum(map(sum, votes.values())) or 1)
+            else:
+                sure = sum(votes[word]) / len(votes[word])
+            return round(self.alpha * len(votes[word]) / streams + (1 - self.alpha) * sure, 9), sure if confident else 0
 
         return max(votes, key=merit)
 

@@ -72,7 +72,13 @@ def test_each_toolkits_files_give_the_tables_results(suffix):
 
 @needs_sctk
 @pytest.mark.parametrize(
-    ("spec", "method", "alpha"), [("rover", "meth1", 1), ("rover:alpha=0.5:confidence=maximum", "maxconf", 0.5)]
+    ("spec", "method", "alpha"),
+    [
+        ("rover", "meth1", 1),
+        ("rover:alpha=0.5", "meth1", 0.5),
+        ("rover:alpha=0.5:confidence=maximum", "maxconf", 0.5),
+        ("rover:alpha=0:confidence=share", "avgconf", 0),
+    ],
 )
 def test_rover_agrees_with_sctk_but_for_ties(spec, method, alpha):
     draws = np.random.default_rng(1)
@@ -147,7 +153,7 @@ def test_word_rules_fuse_ctc_posteriors_of_different_frame_rates():
 
 def test_a_sentence_past_the_limit_is_refused():
     with pytest.raises(UserError, match="limit"):
-        fuse(table([("a",) * 1001], {"a": [("a",)], "b": [("a",)]}))
+        fuse(table([("a",) * 20_001], {"a": [("a",)], "b": [("a",)]}))
 
 
 CELLS = st.sampled_from(["u1", "u2", "A", "0.5", "-1", "nan", "word", "(u1)", "(", ";;", "é", "id", "\t"])

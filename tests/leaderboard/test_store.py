@@ -30,7 +30,7 @@ def test_bad_files_are_named_and_the_rest_still_shows(bench):
     )
     variants = {
         "foreign": pa.table({"x": [1]}),
-        "newer": table.replace_schema_metadata({**table.schema.metadata, VERSION_KEY: b"3"}),
+        "newer": table.replace_schema_metadata({**table.schema.metadata, VERSION_KEY: b"99"}),
         "ragged": later.set_column(
             28, table.schema.field(28), pa.array([[0]] * len(table), table.schema.field(28).type)
         ),

@@ -1,0 +1,1 @@
+"""Transcripts: how they are normalised, and how their errors are counted."""
