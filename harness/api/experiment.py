@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.data.corpora import open_corpus
-from harness.data.folds import Split, Splitting
+from harness.data.splits import Split, Splitting
 from harness.data.inventory import Inventory, take_inventory
 from harness.data.listing import Scoring
 from harness.errors import UserError
-from harness.evaluation.candidates import MAX_NBEST, NBEST
+from harness.tasks.candidates import MAX_NBEST, NBEST
 from harness.evaluation.evaluation import Evaluation
 from harness.evaluation.recordings import Recordings, setting_of
 from harness.evaluation.rows import Fitting
@@ -20,8 +20,8 @@ from harness.execution.cache import Cache
 from harness.execution.workers import Workers
 from harness.interfaces.corpus import Corpus
 from harness.interfaces.presets import Suite
-from harness.pipeline.grammars import DEFAULT as DEFAULT_GRAMMAR
-from harness.pipeline.grammars import GrammarChoice
+from harness.tasks.grammars import DEFAULT as DEFAULT_GRAMMAR
+from harness.tasks.grammars import GrammarChoice
 from harness.pipeline.plan import make_plan
 from harness.pipeline.signals import Signals
 from harness.pipeline.systems import SystemChoice, choose_system

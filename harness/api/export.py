@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from harness.api.experiment import Experiment
 from harness.arrays import Array
-from harness.data.folds import one_seed
+from harness.data.splits import one_seed
 from harness.digests import digest
 from harness.errors import with_options
 from harness.execution.cache import Cache

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from harness.api.experiment import Experiment, check_nbest
 from harness.api.model import FittedModel
 from harness.api.outside import Outside, fit_conditions, read_outside, require_labels
-from harness.data.folds import Splitting, one_seed
-from harness.deployment.fitting import fit_for_use
-from harness.deployment.front_end import FrontEnd
+from harness.data.splits import Splitting, one_seed
+from harness.storage.fitting import fit_for_use
+from harness.storage.front_end import FrontEnd
 from harness.errors import UserError, with_options
-from harness.evaluation.candidates import NBEST
+from harness.tasks.candidates import NBEST
 from harness.evaluation.evaluation import Evaluation
 from harness.evaluation.recordings import Recordings
 from harness.evaluation.rules import RuleChoice, choose_rules, members_of

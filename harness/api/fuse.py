@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from harness.api.experiment import check_nbest
 from harness.api.outside import Outside, fit_conditions, read_outside, require_labels
-from harness.data.folds import Splitting, seeds_of
+from harness.data.splits import Splitting, seeds_of
 from harness.data.scales import Scale
-from harness.evaluation.candidates import NBEST
+from harness.tasks.candidates import NBEST
 from harness.evaluation.evaluation import Evaluation
 from harness.evaluation.provider import as_flags
 from harness.evaluation.rows import Recorder, writable_leaderboard

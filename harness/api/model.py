@@ -12,11 +12,11 @@ from harness.api.outside import Outside, read_outside
 from harness.arrays import Array, objects
 from harness.data.corpora import open_corpus
 from harness.data.scores import Scores
-from harness.deployment import archive
-from harness.deployment.confidence import Calibration, Decisions
-from harness.deployment.front_end import FrontEnd
+from harness.storage import archive
+from harness.storage.confidence import Calibration, Decisions
+from harness.storage.front_end import FrontEnd
 from harness.errors import UserError, blamed_on
-from harness.evaluation.candidates import Lister
+from harness.tasks.candidates import Lister
 from harness.evaluation.deciding import Decider
 from harness.evaluation.provider import Batch
 from harness.execution.cache import Cache

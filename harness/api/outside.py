@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from harness.data.items import file_title
+from harness.data.rows import file_title
 from harness.data.listing import Scoring
 from harness.data.scales import Scale, as_log_scores, stream_scales, with_absent_streams
 from harness.data.score_arrays import scores_from_arrays

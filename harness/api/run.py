@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from harness.api.experiment import Experiment
 from harness.api.joining import Joining
-from harness.data.folds import seeds_of
+from harness.data.splits import seeds_of
 from harness.evaluation.rows import Recorder, writable_leaderboard
 from harness.evaluation.rules import choose_rules
 from harness.evaluation.saved_scores import ScoreWriter, check_destination

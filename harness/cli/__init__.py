@@ -9,7 +9,7 @@ import typer
 from harness.cli import boards, cache, corpus, models, plugin, run
 from harness.cli.console import MessageHandler, say
 from harness.errors import UserError
-from harness.execution.helpers import stop_helpers
+from harness.execution.processes import stop_helpers
 from harness.threads import SINGLE_THREADED
 
 app = typer.Typer(

@@ -9,8 +9,8 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.errors import UserError
-from harness.tables.headers import column_key
-from harness.tables.sheet import Sheet
+from harness.formats.headers import column_key
+from harness.formats.sheet import Sheet
 
 NOTES = frozenset(
     "age confidence conf correct duration end entropy epoch fold frames index latency length level_0 loss margin "

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from harness.arrays import Array, read_only
-from harness.data.folds import Split, Splitting
+from harness.data.splits import Split, Splitting
 from harness.data.leaks import Sharing, conflicts
 from harness.data.listing import Scoring, list_recordings, with_digests
 from harness.data.loading import Loader, Summary, settings_of

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from harness.data.loading import Listed
 from harness.interfaces.corpus import Problem, Recording
-from harness.tables.headers import SPLITS
+from harness.formats.headers import SPLITS
 
 PLACEHOLDER_USES = 20
 """A file in at least this many recordings, and in most of them, stands in for a missing stream."""

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from harness.arrays import as_numbers
 from harness.data.class_columns import class_key
-from harness.data.items import Items
+from harness.data.rows import Items
 from harness.data.scores import Scores
 from harness.errors import UserError
 from harness.interfaces.corpus import in_stream_order, one_spelling
 from harness.interfaces.corruption import CLEAN
-from harness.tables.headers import SPLITS, split_name
+from harness.formats.headers import SPLITS, split_name
 
 
 def scores_from_arrays(

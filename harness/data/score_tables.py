@@ -9,12 +9,12 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.data.class_columns import class_key, name_columns, named_by_labels, real_classes, two_classes
-from harness.data.items import ROLES, Rows, spelling, stream_names
+from harness.data.rows import ROLES, Rows, spelling, stream_names
 from harness.data.scores import Scores
 from harness.errors import UserError, suggest
-from harness.tables.headers import column_key, match_roles
-from harness.tables.reading import MAX_CELLS
-from harness.tables.sheet import Sheet
+from harness.formats.headers import column_key, match_roles
+from harness.formats.tables import MAX_CELLS
+from harness.formats.sheet import Sheet
 
 log = logging.getLogger("harness")
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from harness.arrays import Array
-from harness.data.items import Items
+from harness.data.rows import Items
 from harness.digests import bytes_digest, digest
 from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import Setting

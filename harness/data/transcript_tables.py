@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.arrays import Array, objects
 from harness.data.ctc_streams import CtcStream
-from harness.data.items import ROLES, Items, Rows, stream_names
+from harness.data.rows import ROLES, Items, Rows, stream_names
 from harness.data.scales import TO_LOG, Scale, check_range, stream_scales
 from harness.digests import content_digest, digest
 from harness.errors import UserError
@@ -24,8 +24,8 @@ from harness.search.ctc import CtcLexicon
 from harness.search.sentences import SentenceDecoder
 from harness.search.words import Tokens
 from harness.segments import Segments
-from harness.tables.headers import column_key, means
-from harness.tables.sheet import Sheet
+from harness.formats.headers import column_key, means
+from harness.formats.sheet import Sheet
 from harness.text.normalising import Normaliser
 
 OUTPUTS = ("hypothesis", "score", "confidences", "posteriors")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from harness.digests import digest
-from harness.evaluation.candidates import NBEST, Lister
+from harness.tasks.candidates import NBEST, Lister
 from harness.evaluation.deciding import Decider
 from harness.evaluation.fitting import fit
 from harness.evaluation.material import FoldFit, Material, OracleFit, Scope

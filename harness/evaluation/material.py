@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from harness.arrays import Array, read_only
-from harness.evaluation.candidates import Lister
+from harness.tasks.candidates import Lister
 from harness.evaluation.provider import Batch, Provider
 from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
 from harness.text.alternatives import first_reading

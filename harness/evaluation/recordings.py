@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness.arrays import Array, objects
-from harness.data.folds import Groups
+from harness.data.splits import Groups
 from harness.digests import bytes_digest, digest
 from harness.evaluation.provider import Batch, Origin, held_out_groups
 from harness.evaluation.recordings_origin import describe

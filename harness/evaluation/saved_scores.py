@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from harness.arrays import Array, objects
-from harness.data.items import ROLES
+from harness.data.rows import ROLES
 from harness.errors import UserError
 from harness.evaluation.evaluation import Evaluation
 from harness.execution.workers import Workers
 from harness.files import atomic_write, require_writable
 from harness.interfaces.plugin import Plugin
-from harness.tables.headers import column_key
+from harness.formats.headers import column_key
 
 SCALE_KEY, SYNTHETIC_KEY = b"streamfuse.scale", b"streamfuse.synthetic"
 

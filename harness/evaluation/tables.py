@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from harness.arrays import Array
-from harness.data.folds import Splitting, tests_new_speakers
+from harness.data.splits import Splitting, tests_new_speakers
 from harness.data.scores import Scores
 from harness.data.transcript_tables import Transcripts
 from harness.digests import digest

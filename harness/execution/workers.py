@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from harness.errors import UserError
 from harness.execution import jobs as shipping
 from harness.execution.cache import Cache
-from harness.execution.helpers import helpers, leave_interrupts_to_main_thread, stop_helpers
+from harness.execution.processes import helpers, leave_interrupts_to_main_thread, stop_helpers
 from harness.files import require_writable
 from harness.registry.discovery import Registry
 from harness.registry.plugin_files import refuse_while_loading

@@ -17,9 +17,9 @@ from harness.errors import UserError
 from harness.files import read_text
 from harness.formats import nist
 from harness.formats.posteriors import places_in
-from harness.tables.headers import column_key, means
-from harness.tables.reading import DELIMITERS, MAX_BYTES, MAX_TITLE_ROWS, read_table
-from harness.tables.sheet import Sheet
+from harness.formats.headers import column_key, means
+from harness.formats.tables import DELIMITERS, MAX_BYTES, MAX_TITLE_ROWS, read_table
+from harness.formats.sheet import Sheet
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
 _ARRAYS = (".npy", ".npz")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.arrays import Array
-from harness.data.folds import Groups, Split
+from harness.data.splits import Groups, Split
 from harness.data.inventory import Inventory
 from harness.data.listing import require_small_vocabulary
 from harness.digests import digest

@@ -7,14 +7,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from harness.arrays import Array, read_only
-from harness.data.folds import Groups
+from harness.data.splits import Groups
 from harness.digests import digest
 from harness.errors import UserError, blamed_on
 from harness.execution.cache import Cache
 from harness.execution.versions import code_of
 from harness.interfaces.features import Transform
 from harness.interfaces.recogniser import Labelled, Model, TrainingData
-from harness.pipeline.grammars import GrammarChoice
+from harness.tasks.grammars import GrammarChoice
 from harness.pipeline.plan import Plan
 from harness.pipeline.recognition import Recognition, transformed
 from harness.pipeline.systems import teams_of

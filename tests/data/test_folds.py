@@ -1,5 +1,5 @@
 def test_folds_keep_speakers_apart_and_development_data_from_its_models():
-    from harness.data.folds import Splitting
+    from harness.data.splits import Splitting
 
     units, speakers = [f"r{i}" for i in range(60)], [f"s{i % 6}" for i in range(60)]
     split = Splitting().split(units, speakers, [None] * 60, 0, "recording")

@@ -16,7 +16,7 @@ from support import SAMPLES, Blobs, Phrases, printed_rows, write_clip
 
 import harness
 from harness import UserError, WordRule
-from harness.deployment.confidence import calibration_error
+from harness.storage.confidence import calibration_error
 
 CLASSES = ["up", "down", "left", "right"]
 

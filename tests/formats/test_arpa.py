@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness.pipeline.grammars import GrammarChoice
+from harness.tasks.grammars import GrammarChoice
 from harness.text.normalising import Normaliser
 
 

@@ -16,8 +16,8 @@ from harness.errors import UserError, by_cause
 from harness.interfaces.corpus import in_stream_order, one_spelling
 from harness.interfaces.corruption import CLEAN
 from harness.segments import Segments
-from harness.tables.headers import SPLITS, split_name
-from harness.tables.sheet import Sheet
+from harness.formats.headers import SPLITS, split_name
+from harness.formats.sheet import Sheet
 
 ROLES = ("id", "label", "stream", "condition", "split", "speaker")
 MAX_COMPLAINTS = 1000

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 from harness.arrays import Array
 from harness.errors import UserError, suggest
 from harness.files import read_text
-from harness.tables.headers import column_key, means
-from harness.tables.sheet import Sheet
+from harness.formats.headers import column_key, means
+from harness.formats.sheet import Sheet
 
 MAX_BYTES = 2 * 10**9
 MAX_WORKBOOK_BYTES = 200 * 10**6

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from harness.arrays import Array
 from harness.errors import UserError
-from harness.tables.headers import SPLITS, column_key, match_roles, resembled, split_name
+from harness.formats.headers import SPLITS, column_key, match_roles, resembled, split_name
 
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"

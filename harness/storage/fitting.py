@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.deployment.confidence import Calibration, Decisions, calibration_error
+from harness.storage.confidence import Calibration, Decisions, calibration_error
 from harness.errors import UserError, blamed_on
 from harness.evaluation.deciding import Decider
 from harness.evaluation.evaluation import Evaluation
