@@ -1,16 +1,13 @@
 """Errors that are meant to be read by users."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
-from inspect import signature
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.status import blaming
 
 MAX_CHOICES_LISTED = 12
-
-T = TypeVar("T")
 
 
 class UserError(Exception):
@@ -79,11 +76,3 @@ def blamed_on(culprit: str) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         raise RunStopped(f"{culprit}: {describe(error)}") from error
-
-
-def with_options(function: Callable[..., T], /, *arguments: Any, **options: Any) -> T:
-    """Call it with keywords that a user typed."""
-    known = list(signature(function).parameters)[len(arguments) :]
-    if unknown := [key for key in options if key not in known]:
-        raise UserError(f"The option '{unknown[0]}' doesn't apply here. {suggest(unknown[0], known)}")
-    return function(*arguments, **options)

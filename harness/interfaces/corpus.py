@@ -60,6 +60,9 @@ class Recording:
     def where(self) -> str:
         return self.origin or self.id
 
+    def token_id(self, position: int) -> str:
+        return self.tokens[position].id or f"{self.id}#{position}"
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -96,6 +99,10 @@ class Corpus(Plugin):
         if not signals or not all(isinstance(signal, Signal) for signal in signals.values()):
             raise TypeError("load must return Audio, Video or Frames objects by stream name")
         return signals
+
+    def column_names(self) -> Mapping[str, Sequence[str]]:
+        """For streams of features whose columns have names: those. A saved model matches new data's columns by them."""
+        return {}
 
     @classmethod
     def recognises(cls, path: Path) -> bool:

@@ -12,7 +12,6 @@ from harness.arrays import Array, as_numbers, read_only
 from harness.errors import UserError
 from harness.search.lexicons import Sentence
 from harness.search.words import Decoder
-from harness.text.errors import word_distances
 
 BATCH_VALUES = 1 << 19
 """About the number of frame scores that one stream has in a batch."""
@@ -127,10 +126,7 @@ class Evidence:
 
     def costs(self, labels: Array) -> Array:
         """`(tokens, words)` each answer's errors, given the true ones: 0 or 1, or a candidate's word errors."""
-        if isinstance(decoder := self.streams[0].decoder, Decoder):
-            return np.arange(decoder.words) != labels[:, None]
-        pairs = zip(decoder.candidates, labels.tolist(), strict=True)
-        return np.array([word_distances(list(map(" ".join, own)))[label] for own, label in pairs])
+        return self.streams[0].decoder.costs(labels)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -12,11 +12,13 @@ from harness.interfaces.evidence import StreamEvidence
 from harness.interfaces.features import Features
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.signals import Signal
+from harness.saving import saved_as
 from harness.segments import Segments
 
 Task: TypeAlias = Literal["words", "sentences"]
 
 
+@saved_as("harness.Framing", "rate", "shortest", "margin")
 @dataclass(frozen=True)
 class Framing:
     """How a recogniser wants its tokens cut out of a stream's features."""
@@ -41,7 +43,8 @@ class Labelled:
     words: Segments
     """How many of the labels each token has."""
     times: Array
-    """`(words, 2)` start and end in seconds from the start of the token. NaN where the corpus has none."""
+    """`(words, 2)` start and end in seconds from the start of the token. NaN where the corpus has none.
+    An isolated word lasts from 0 to infinity."""
     group: int
     """Groups share no recording, nor a speaker if the folds are by speaker. Hold one out to stop or tune on."""
     clean: bool

@@ -10,6 +10,7 @@ import numpy as np
 
 from harness.arrays import Array, read_only
 from harness.errors import UserError
+from harness.saving import saved_as
 from harness.search.chains import Chain
 from harness.search.ctc_beam import best_labellings
 from harness.search.ctc_texts import folded, label_texts, text_automaton
@@ -44,6 +45,7 @@ def _find(alphabet: Sequence[str], names: Sequence[str]) -> int | None:
     return next((lowered.index(name) for name in names if name in lowered), None)
 
 
+@saved_as("harness.CtcLexicon", "alphabet", "blank", "separator", "variants", "normaliser")
 @dataclass(frozen=True, eq=False)
 class CtcLexicon(Lexicon):
     """Spells sentences in the labels of a CTC model, whose frame scores are log posteriors.

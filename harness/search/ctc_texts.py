@@ -94,7 +94,7 @@ def text_automaton(words: Sequence[Sequence[str]], normaliser: Normaliser) -> tu
 
 
 def _units(words: Sequence[Sequence[str]], normaliser: Normaliser) -> list[tuple[int, list[bytes], bool]]:
-    """The stretches between which a gap may come: each one's word, its spellings, and whether it needs no gap before."""
+    """The stretches between which a gap may come: each one's word, its spellings, and if it needs no gap before."""
 
     def spellings(ways: Sequence[str]) -> list[bytes]:
         texts = (unicodedata.normalize(form, way) for way in ways for form in ("NFC", "NFD"))

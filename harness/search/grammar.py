@@ -9,6 +9,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.errors import UserError
+from harness.saving import saved_as
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 MAX_CONTEXTS = 4000
@@ -19,6 +20,7 @@ Ngrams: TypeAlias = Mapping[tuple[str, ...], tuple[float, float]]
 """Natural logs of each one's probability and back-off weight."""
 
 
+@saved_as("harness.Grammar", "words", "weights", "successors")
 @dataclass(frozen=True, eq=False)
 class Grammar:
     """A deterministic automaton. Context 0 is the start, and each of the others is reached by one word only."""

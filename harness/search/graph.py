@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.arrays import Array, read_only
 from harness.errors import UserError
+from harness.saving import saved_as
 from harness.search.chains import Chain
 from harness.search.grammar import MAX_CONTEXTS, Grammar
 
@@ -15,12 +16,18 @@ TRANSITION_SHARE = 0.1
 """Transitions count this share of the language weight, as in Kaldi. So only the ratio of scores to weight matters."""
 
 
+@saved_as("harness.Weights", "language", "penalty")
 @dataclass(frozen=True)
 class Weights:
     """A sentence scores its frames + `language` * (its log probability + `penalty` * its words)."""
 
     language: float = 1.0
     penalty: float = 0.0
+
+    @property
+    def record(self) -> dict[str, float]:
+        """As results name them."""
+        return {"language_weight": self.language, "insertion_penalty": self.penalty}
 
     def of(self, sentence: Sequence[str], grammar: Grammar | None) -> float:
         return self.language * ((grammar.log_probability(sentence) if grammar else 0) + self.penalty * len(sentence))

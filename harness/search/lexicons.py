@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from harness.arrays import Array
+from harness.saving import saved_as
 from harness.search.chains import Chain, Chains
 from harness.search.grammar import Grammar
 from harness.search.graph import Graph, Weights
@@ -58,6 +59,7 @@ class Lexicon(ABC):
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
 
+@saved_as("harness.WordHmms", "words", "states", "stay")
 @dataclass(frozen=True, eq=False)
 class WordHmms(Lexicon):
     """Left-to-right HMMs whose states lie end to end in the frame scores. That of a pause comes last."""

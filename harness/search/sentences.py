@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harness.arrays import Array
+from harness.arrays import Array, read_only
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.search.lexicons import Lexicon, Sentence
 from harness.search.words import Tokens
+from harness.text.errors import word_distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,11 @@ class SentenceDecoder(Tokens):
 
     def take(self, tokens: Array) -> Self:
         return replace(super().take(tokens), listing=lambda: [self.candidates[token] for token in tokens])
+
+    def costs(self, labels: Array) -> Array:
+        """`(tokens, candidates)` word errors of each candidate, given the true ones."""
+        pairs = zip(self.candidates, labels.tolist(), strict=True)
+        return np.array([word_distances(list(map(" ".join, own)))[label] for own, label in pairs])
 
     def same_as(self, other: Tokens) -> bool:
         alike = isinstance(other, SentenceDecoder) and other.lexicon is self.lexicon
@@ -65,4 +71,10 @@ class SentenceDecoder(Tokens):
     ) -> list[list[tuple[Sentence, float]]]:
         """Each token's best sentences with their scores. Where no path fits, that is the empty one."""
         tokens = self.segments.split(self.checked(scores, self.columns))
-        return [self.lexicon.search(frames, grammar, weights, count) or [((), 0.0)] for frames in tokens]
+        return [self.search_token(frames, grammar, weights, count) for frames in tokens]
+
+    def search_token(
+        self, frames: Array, grammar: Grammar | None, weights: Weights, count: int = 1
+    ) -> list[tuple[Sentence, float]]:
+        """The same for the checked frame scores of one token."""
+        return self.lexicon.search(read_only(frames), grammar, weights, count) or [((), 0.0)]

@@ -87,6 +87,10 @@ class Decoder(Tokens):
         """States in all."""
         return self.stay.size
 
+    def costs(self, labels: Array) -> Array:
+        """`(tokens, words)` whether each word would be an error, given the true ones."""
+        return np.arange(self.words) != labels[:, None]
+
     def same_as(self, other: Tokens) -> bool:
         names = ("lengths", "stay", "leave", "forward")
         return isinstance(other, Decoder) and all(np.array_equal(getattr(self, n), getattr(other, n)) for n in names)

@@ -1,7 +1,7 @@
-"""Gives a batch of sentences the N-best lists of its streams, and their union for word rules to rescore."""
+"""Gives a batch of sentences its streams' N-best lists, and their union as the candidates that word rules rescore."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import zip_longest
 from weakref import WeakKeyDictionary
@@ -12,55 +12,66 @@ from harness.search.graph import Weights
 from harness.search.lexicons import Sentence
 from harness.search.sentences import SentenceDecoder
 
-NBEST, MAX_NBEST = 8, 500
+_SEARCHED: WeakKeyDictionary[StreamEvidence, dict[int, list[list[Hypothesis]]]] = WeakKeyDictionary()
+"""By the size of the lists. A stream that several conditions share is searched once, while its evidence is held."""
 
 
-@dataclass
-class Lister:
-    """Nothing is searched until a rule asks for it, and each stream's batch only once."""
+def with_candidates(
+    evidence: Evidence,
+    grammar: Grammar | None,
+    stream_weights: Sequence[Weights | None],
+    nbest: int,
+    references: Sequence[Sentence] = (),
+) -> Evidence:
+    """Nothing is searched until a rule asks for it. Any `references` are put among their tokens' candidates."""
+    size = nbest * len(evidence.streams)
+    listings = [
+        partial(_nbest_lists, stream, grammar, weights or Weights(), size)
+        for stream, weights in zip(evidence.streams, stream_weights, strict=True)
+    ]
 
-    nbest: int
-    weights: Callable[[int], Weights]
-    """Of each stream, as tuned for its own decisions."""
-    _found: WeakKeyDictionary[StreamEvidence, list[list[Hypothesis]]] = field(default_factory=WeakKeyDictionary)
+    @cache
+    def candidates() -> list[list[Sentence]]:
+        unions = [_union(lists, size) for lists in zip(*(listing() for listing in listings), strict=True)]
+        for union, reference in zip(unions, references, strict=False):
+            if reference not in union:
+                union[-1] = reference
+        return unions
 
-    def listed(
-        self, evidence: Evidence, grammar: Grammar | None, references: Sequence[Sentence] | None = None
-    ) -> Evidence:
-        """With `references`, each token's is among its candidates."""
-        size = self.nbest * len(evidence.streams)
-        lists = [partial(self._lists, index, stream, grammar, size) for index, stream in enumerate(evidence.streams)]
+    scoring = {stream.decoder for stream in evidence.streams if isinstance(stream.decoder, SentenceDecoder)}
+    decoders = {decoder: replace(decoder, listing=candidates) for decoder in scoring}
+    return Evidence(
+        [
+            replace(stream, decoder=decoders.get(stream.decoder, stream.decoder), listing=listing)
+            for stream, listing in zip(evidence.streams, listings, strict=True)
+        ]
+    )
 
-        @cache
-        def candidates() -> list[list[Sentence]]:
-            found = [_union(own, size) for own in zip(*(listing() for listing in lists), strict=True)]
-            for own, reference in zip(found, () if references is None else references, strict=False):
-                own[-1] = own[-1] if reference in own else reference
-            return found
 
-        searched = {s.decoder for s in evidence.streams if isinstance(s.decoder, SentenceDecoder)}
-        decoders = {decoder: replace(decoder, listing=candidates) for decoder in searched}
-        return Evidence(
-            [
-                replace(stream, decoder=decoders.get(stream.decoder, stream.decoder), listing=listing)
-                for stream, listing in zip(evidence.streams, lists, strict=True)
-            ]
-        )
+def first_choices(
+    evidence: Evidence, grammar: Grammar | None, stream_weights: Sequence[Weights | None]
+) -> list[list[Sentence | None]]:
+    """Each stream's best sentence for each token, or None where it is missing."""
+    pairs = zip(evidence.streams, stream_weights, strict=True)
+    lists = (_nbest_lists(stream, grammar, weights or Weights(), 1) for stream, weights in pairs)
+    return [[own[0].words if own else None for own in by_token] for by_token in lists]
 
-    def _lists(
-        self, index: int, stream: StreamEvidence, grammar: Grammar | None, size: int
-    ) -> Sequence[Sequence[Hypothesis]]:
-        if not isinstance(stream.decoder, SentenceDecoder):
-            return stream.hypotheses
-        if stream not in self._found:
-            weights = self.weights(index)
-            unit = weights.language if grammar else 1  # which puts the scores on the grammar's scale
-            found = stream.decoder.search(stream.frame_scores, grammar, weights, size)
-            lists = [[Hypothesis(words, score / unit) for words, score in own] for own in found]
-            for token in () if stream.missing is None else stream.missing.nonzero()[0]:
-                lists[token] = []
-            self._found[stream] = lists
-        return self._found[stream]
+
+def _nbest_lists(
+    stream: StreamEvidence, grammar: Grammar | None, weights: Weights, size: int
+) -> Sequence[Sequence[Hypothesis]]:
+    """One for each token. It is empty where the stream is missing."""
+    if not isinstance(stream.decoder, SentenceDecoder):
+        return stream.hypotheses
+    known = _SEARCHED.setdefault(stream, {})
+    if size > max(known, default=0):
+        unit = weights.language if grammar else 1  # which puts the scores on the grammar's scale
+        found = stream.decoder.search(stream.frame_scores, grammar, weights, size)
+        lists = [[Hypothesis(words, score / unit) for words, score in own] for own in found]
+        for token in () if stream.missing is None else stream.missing.nonzero()[0]:
+            lists[token] = []
+        known[size] = lists
+    return known[max(known)]
 
 
 def _union(lists: Sequence[Sequence[Hypothesis]], size: int) -> list[Sentence]:

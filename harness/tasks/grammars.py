@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +13,7 @@ from harness.formats.arpa import read_arpa
 from harness.search.grammar import END, START, UNKNOWN, Grammar, Ngrams
 from harness.text.normalising import Normaliser
 
-DEFAULT = "bigram"
+DEFAULT_GRAMMAR = "bigram"
 MAX_BYTES = 500_000_000
 
 log = logging.getLogger("harness")
@@ -21,15 +21,17 @@ log = logging.getLogger("harness")
 
 @dataclass(frozen=True)
 class GrammarChoice:
+    """What `--grammar` names."""
+
     label: str
     """`bigram`, `loop`, or a file's name and digest."""
     path: Path | None = None
-    ngrams: Ngrams | None = None
+    ngrams: Ngrams | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, typed: str | Path | None, normaliser: Normaliser) -> Self:
-        if typed in (None, DEFAULT, "loop"):
-            return cls(str(typed or DEFAULT))
+        if typed in (None, DEFAULT_GRAMMAR, "loop"):
+            return cls(str(typed or DEFAULT_GRAMMAR))
         path = existing_path(str(typed), "grammar (bigram, loop, or an ARPA file)")
         ngrams = read_arpa(read_text(path, MAX_BYTES), path.name)
         ngrams = _respelled(ngrams, normaliser)
@@ -46,7 +48,7 @@ class GrammarChoice:
         """`sentences` are those of the training part."""
         if self.ngrams:
             return Grammar.of_ngrams(vocabulary, self.ngrams)
-        return Grammar.bigram(vocabulary, sentences) if self.label == DEFAULT else Grammar.loop(vocabulary)
+        return Grammar.bigram(vocabulary, sentences) if self.label == DEFAULT_GRAMMAR else Grammar.loop(vocabulary)
 
 
 def _respelled(ngrams: Ngrams, normaliser: Normaliser) -> Ngrams:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal, TypeAlias
 
 from harness.errors import UserError
+from harness.saving import saved_as
 from harness.text.alternatives import with_each_stretch
 
 Normalisation: TypeAlias = Literal["standard", "english", "none"]
@@ -24,6 +25,7 @@ _MARKER = r"\[[^\[\]]*\]|<[^<>]*>"
 _PUNCTUATION = r"(?<![\p{L}\p{N}])['-]|['-](?![\p{L}\p{N}])|[^\P{P}'-]"
 
 
+@saved_as("harness.Normaliser", "name", "unit")
 @dataclass(frozen=True)
 class Normaliser:
     """Calling it gives a text's words as they are counted, with single spaces between them."""

@@ -1,0 +1,60 @@
+"""Sets a rule's language weight and insertion penalty on development data.
+
+They are multiples of the scale of the rule's own scores, so that no rule gains or loses by its scale.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from statistics import fmean
+
+import numpy as np
+
+from harness.arrays import Array, objects
+from harness.interfaces.fusion import FusionRule
+from harness.search.graph import Weights
+from harness.tasks.sentence_choice import SentenceChoice, sentence_choice
+from harness.tasks.task import LabelledBatches, Task
+
+TUNING_VALUES = 30_000_000
+"""The weights are set on sentences with about this many frame scores in a stream."""
+OCTAVES = (0, 1, -1, 2, -2, 3, -3)
+PENALTIES = (0, -2, 2, -5, 5)
+RELUCTANCE = 0.5
+"""Each step away from the usual weights must save this many times the root of the errors, which is their noise."""
+
+
+def tuned_weights(task: Task, rule: FusionRule, development: LabelledBatches) -> Weights | None:
+    """None if the rule writes its own sentences, or if there is no development data."""
+    choices: list[SentenceChoice] = []
+    truths: list[Array] = []
+    turns, room, has_grammar = len(development.conditions), TUNING_VALUES, False
+    for number, (batch, own_truths) in enumerate(development.labelled()):
+        if number // turns % turns == number % turns:  # each token under one of the conditions
+            choices.append(sentence_choice(rule, batch, task.unit))
+            truths.append(own_truths)
+            has_grammar = batch.vocabulary.grammar is not None
+            room -= max(stream.frame_scores.size for stream in batch.evidence.streams)
+            if room < 0 or not choices[0].usual_weight:
+                break
+    if not choices or not (usual := fmean(choice.usual_weight for choice in choices)):
+        return None
+
+    @cache
+    def errors(weights: Weights) -> int:
+        answers = objects(sentence for choice in choices for sentence in choice.best(weights))
+        return task.count_errors(np.concatenate(truths), answers)
+
+    best = _best([Weights(usual * 2.0**octave) for octave in OCTAVES], errors) if has_grammar else Weights(usual)
+    return _best([Weights(best.language, penalty) for penalty in PENALTIES], errors)
+
+
+def _best(steps: Sequence[Weights], errors: Callable[[Weights], int]) -> Weights:
+    """`steps` are the usual one, then ever further ones on either side in turn. A side ends once it gets no better."""
+    costs = {0: errors(steps[0])}
+    for side in (1, 2):
+        for place in range(side, len(steps), 2):
+            costs[place] = errors(steps[place])
+            if errors(steps[place]) >= errors(steps[max(place - 2, 0)]):
+                break
+    noise = RELUCTANCE * np.sqrt(min(costs.values()) + 1)
+    return steps[min(costs, key=lambda place: costs[place] + noise * ((place + 1) // 2))]

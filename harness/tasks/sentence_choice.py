@@ -1,0 +1,158 @@
+"""From a rule's scores to sentences: by a search of its fused frames, among its candidates, or as it wrote them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.interfaces.evidence import Evidence, Hypothesis, StreamEvidence
+from harness.interfaces.fusion import FusionRule
+from harness.interfaces.rule_calls import checked_score, in_fitted_order
+from harness.search.graph import Weights
+from harness.search.lexicons import Sentence
+from harness.tasks.batch import Batch
+from harness.tasks.single_stream import SingleStream
+
+FRAME_WEIGHT, CANDIDATE_WEIGHT = 0.3, 0.05
+"""The usual language weights, as multiples of how far a rule's best score lies above its median one."""
+LONGEST_LEAD = 100.0
+SPACE = "\N{OPEN BOX}"
+"""Stands for a space among the characters that a rule votes on."""
+
+
+class SentenceChoice(ABC):
+    """A rule's scores for a batch, from which any language weights pick each token's sentence."""
+
+    @abstractmethod
+    def best(self, weights: Weights) -> Sequence[Sentence]: ...
+
+    def best_with_leads(self, weights: Weights) -> tuple[Sequence[Sentence], Array]:
+        """Also each sentence's lead over the next, in units of the language weight; or 0 if the rule has no scores."""
+        sentences = self.best(weights)
+        return sentences, np.zeros(len(sentences))
+
+    @property
+    @abstractmethod
+    def usual_weight(self) -> float:
+        """The language weight that suits the scale of the scores. It is 0 if no weight can change the choice."""
+
+
+def sentence_choice(rule: FusionRule, batch: Batch, unit: str) -> SentenceChoice:
+    evidence = in_fitted_order(rule, batch.evidence)
+    if (frames := rule.frames(evidence)) is not None:
+        decoder = rule.of(evidence).decoder if isinstance(rule, SingleStream) else evidence.decoder
+        return _Searched(batch, decoder, decoder.checked(frames, decoder.columns), isinstance(rule, SingleStream))
+    sentences = _by_characters(rule, evidence) if unit == "characters" else rule.transcribe(evidence)
+    if sentences is None:
+        return _Rescored(batch, checked_score(rule, batch.evidence))
+    if len(sentences) != len(batch.items) or not all(map(_is_sentence, sentences)):
+        raise ValueError("it must return a list of words for each token")
+    return _Written(list(map(tuple, sentences)))
+
+
+@dataclass(frozen=True)
+class _Searched(SentenceChoice):
+    batch: Batch
+    decoder: Any
+    frames: Array
+    of_one_stream: bool
+
+    @cached_property
+    def usual_weight(self) -> float:
+        return FRAME_WEIGHT * _spread(self.frames[::7])
+
+    def best(self, weights: Weights) -> list[Sentence]:
+        return [found[0][0] for found, _ in self._search(weights, 1)]
+
+    def best_with_leads(self, weights: Weights) -> tuple[list[Sentence], Array]:
+        searched = list(self._search(weights, 2))
+        leads = [(found[0][1] - found[1][1]) / own.language if found[1:] else LONGEST_LEAD for found, own in searched]
+        return [found[0][0] for found, _ in searched], np.clip(leads, 0, LONGEST_LEAD)
+
+    def _search(self, weights: Weights, count: int) -> Iterator[tuple[list[tuple[Sentence, float]], Weights]]:
+        for token, frames in enumerate(self.decoder.segments.split(self.frames)):
+            scaled, own = self._for_a_lone_stream(token, frames) or (frames, weights)
+            yield self.decoder.search_token(scaled, self.batch.vocabulary.grammar, own, count), own
+
+    def _for_a_lone_stream(self, token: int, frames: Array) -> tuple[Array, Weights] | None:
+        """With one stream left, the rule's weights don't suit, so its frames get that stream's scale and weights."""
+        present, preparation = np.flatnonzero(~self.batch.evidence.missing[:, token]), self.batch.preparation
+        if self.of_one_stream or preparation is None or len(present) != 1:
+            return None
+        start, stop = self.decoder.bounds[token : token + 2]
+        scale = _spread(self.batch.evidence.streams[present[0]].frame_scores[start:stop]) / _spread(frames)
+        return frames * np.float32(scale), preparation.stream_tunings[present[0]] or Weights()
+
+
+class _Rescored(SentenceChoice):
+    def __init__(self, batch: Batch, scores: Array) -> None:
+        grammar = batch.vocabulary.grammar
+        self.scores, self.candidates = scores, batch.evidence.streams[0].decoder.candidates
+        self.lengths = np.array([list(map(len, own)) for own in self.candidates])
+        self.language = np.array([list(map(grammar.log_probability, own)) for own in self.candidates]) if grammar else 0
+
+    @cached_property
+    def usual_weight(self) -> float:
+        return CANDIDATE_WEIGHT * _spread(self.scores)
+
+    def best(self, weights: Weights) -> list[Sentence]:
+        columns = self._totals(weights).argmax(axis=1).tolist()
+        return [own[column] for own, column in zip(self.candidates, columns, strict=True)]
+
+    def best_with_leads(self, weights: Weights) -> tuple[list[Sentence], Array]:
+        sentences, totals = self.best(weights), np.maximum(self._totals(weights), -1e30)
+        is_rival = np.array(
+            [[words != best for words in own] for own, best in zip(self.candidates, sentences, strict=True)]
+        )
+        leads = totals.max(axis=1) - totals.max(axis=1, where=is_rival, initial=-np.inf)
+        return sentences, np.minimum(leads / weights.language, LONGEST_LEAD)
+
+    def _totals(self, weights: Weights) -> Array:
+        return self.scores + weights.language * (self.language + weights.penalty * self.lengths)
+
+
+@dataclass(frozen=True)
+class _Written(SentenceChoice):
+    sentences: Sequence[Sentence]
+
+    @property
+    def usual_weight(self) -> float:
+        return 0
+
+    def best(self, weights: Weights) -> Sequence[Sentence]:
+        return self.sentences
+
+
+def _by_characters(rule: FusionRule, evidence: Evidence) -> Sequence[Sequence[str]] | None:
+    """`transcribe` on lists whose words are single characters, so that the rule votes on what is counted."""
+    found = rule.transcribe(as_characters(evidence))
+    return found and ["".join(characters).replace(SPACE, " ").split() for characters in found]
+
+
+def as_characters(evidence: Evidence) -> Evidence:
+    def spelled(hypothesis: Hypothesis) -> Hypothesis:
+        sure = hypothesis.confidences
+        each = sure and [c for word, c in zip(hypothesis.words, sure, strict=True) for _ in range(len(word) + 1)][:-1]
+        return hypothesis._replace(words=tuple(SPACE.join(hypothesis.words)), confidences=each)
+
+    def listing(stream: StreamEvidence) -> list[list[Hypothesis]]:
+        return [list(map(spelled, own)) for own in stream.hypotheses]
+
+    return Evidence([replace(stream, listing=partial(listing, stream)) for stream in evidence.streams], evidence.groups)
+
+
+def _is_sentence(words: Any) -> bool:
+    return isinstance(words, list | tuple) and all(isinstance(word, str) for word in words)
+
+
+def _spread(scores: Array) -> float:
+    """The mean gap from a row's best to its median, among its finite scores. `nanmedian` is far slower."""
+    ordered, rows = np.sort(scores, axis=1), np.arange(len(scores))
+    first, last = np.isneginf(ordered).sum(axis=1), scores.shape[1] - 1
+    middle = ordered[rows, (first + last) // 2] + ordered[rows, np.minimum((first + last + 1) // 2, last)]
+    with np.errstate(invalid="ignore"):
+        return max(float(np.nan_to_num(ordered[:, -1] - middle / 2, posinf=0).mean()), 1e-30)
