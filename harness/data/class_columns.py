@@ -19,8 +19,6 @@ NOTES = frozenset(
 """Columns of numbers that tables often have, and that are no class unless a label says so."""
 POSITIVE = {"0": "1", "-1": "1", "false": "true", "no": "yes", "neg": "pos", "negative": "positive"}
 """Of two such classes, a single score speaks for the second."""
-ENOUGH_ROWS = 20
-"""With fewer, a column's values can't show that it is out of place."""
 
 log = logging.getLogger("harness")
 
@@ -60,28 +58,27 @@ def named_by_labels(sheet: Sheet, roles: Collection[str], labels: Collection[str
     return {column for column, header in enumerate(sheet.headers) if class_key(header) in keys}
 
 
-def real_classes(names: Sequence[str], values: Array, labelled: Array, items: Array, streams: Array) -> Array:
-    """A mask of the `(rows, columns)` that hold a class's scores. One that no label names must look the part.
+def real_classes(names: Sequence[str], values: Array, labelled: Array, items: Array) -> Array:
+    """A mask of the columns of `(rows, columns)` values that hold a class's scores.
 
-    `labelled` marks the columns that some label names. `items` and `streams` are each row's codes.
+    `labelled` marks those that some label names, and `items` is each row's item. Another column is a class if it is
+    numbered as they are. It is a note if it has such a name, or is the same for all of an item's streams.
     """
     kept = labelled.copy()
-    several = np.bincount(items).max() > 1
-    first = np.unique(items, return_index=True, return_inverse=True)
-    doubtful = []
+    has_several_rows = np.bincount(items).max() > 1
+    _, first_rows, item_of_row = np.unique(items, return_index=True, return_inverse=True)
     for column in np.flatnonzero(~labelled).tolist():
-        cells = values[:, column]
-        alike = several and np.array_equal(cells, cells[first[1]][first[2]], equal_nan=True)
-        numbered = _is_next_in_line(names[column], np.compress(labelled, names).tolist())
-        if numbered or not (alike or column_key(names[column]) in NOTES):
+        cells, name = values[:, column], names[column]
+        is_of_item = has_several_rows and np.array_equal(cells, cells[first_rows][item_of_row], equal_nan=True)
+        if _is_next_in_line(name, np.compress(labelled, names).tolist()):
             kept[column] = True
-            doubtful += [] if numbered else [column]
-    for column in doubtful:
-        if labelled.any() and not all(_fits_in(values[streams == s], kept, labelled, column) for s in set(streams)):
-            raise UserError(
-                f"No item has the label '{names[column]}', and that column's numbers are unlike the other classes'. "
-                "Delete it, or list the classes with --classes."
-            )
+        elif not (is_of_item or column_key(name) in NOTES):
+            if labelled.any():
+                raise UserError(
+                    f"No item has the label '{name}', so it is unclear whether that column is a class. "
+                    "Delete it, or list the classes with --classes."
+                )
+            kept[column] = True
     if ignored := np.compress(~kept, names).tolist():
         log.info("These columns are no class's scores, and are ignored: %s.", ", ".join(ignored))
     return kept
@@ -91,25 +88,6 @@ def _is_next_in_line(name: str, classes: Sequence[str]) -> bool:
     """Whether it is numbered as the classes are, like `7` or `n0143`."""
     stem = name.rstrip("0123456789")
     return len(classes) > 0 and all(re.fullmatch(rf"{re.escape(stem)}\d+", other) for other in (name, *classes))
-
-
-def _fits_in(values: Array, kept: Array, labelled: Array, column: int) -> bool:
-    """Whether one stream's rows sum to 1 with the column, or else it varies like a class that is never right."""
-    values = values[~np.isnan(values[:, labelled]).all(axis=1)]
-    if len(values) < ENOUGH_ROWS:
-        return True
-    with np.errstate(all="ignore"):
-        for chances in (values, np.exp(values), np.exp(-values)):
-            with_it, without = (np.median(np.abs(chances[:, mask].sum(axis=1) - 1)) for mask in (kept, labelled))
-            if min(with_it, without) < 0.01:
-                return bool(with_it <= without + 1e-3)
-    own, others = values[:, column], values[:, labelled]
-    if np.array_equal(own, np.round(own)) and not np.array_equal(others, np.round(others)):
-        return False
-    low, high = np.quantile(np.nan_to_num(others), [0.02, 0.85])
-    return bool(
-        np.median(own) <= high and (own > others.max(axis=1)).mean() < 0.2 and (np.ptp(own) > 0 or own[0] <= low)
-    )
 
 
 def two_classes(header: str, labels: Sequence[str]) -> list[str]:

@@ -1,36 +1,36 @@
-"""Turns `--corpus` and `--words` into a corpus plugin and a choice of words."""
+"""Turns `--corpus` into a corpus plugin, and says how that was read."""
 
 import logging
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from harness.data.loading import settings_of
 from harness.errors import UserError, suggest
 from harness.files import existing_path
 from harness.interfaces.corpus import Corpus
 from harness.interfaces.plugin import Plugin
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice, build_one, instantiate
-
-DIGITS = frozenset(
-    ["zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", *"0123456789"]
-)
-WORD_SETS = {
-    "all": lambda word: True,
-    "digits": lambda word: word.casefold() in DIGITS,
-    "letters": lambda word: len(word) == 1 and word.isalpha(),
-}
+from harness.saving import saved_as
 
 log = logging.getLogger("harness")
 
 
-def open_corpus(registry: Registry, choice: Choice | Path | None, labelled: bool = True) -> Corpus:
-    """A path that some reader recognises, named arrays for the reader that takes those, or else a plugin by name."""
+def open_corpus(
+    registry: Registry, choice: Choice | Path | None, fitted_with: "ReaderSettings | None" = None
+) -> Corpus:
+    """A path that some reader recognises, named arrays for the reader that takes those, or else a plugin by name.
+
+    With `fitted_with`, these are new data for a saved model. They need no labels, and are read as the old ones were.
+    """
+    labelled = fitted_with is None
 
     def opened(reader: type[Corpus], **given: object) -> Corpus:
-        return instantiate(reader, given | ({"labelled": labelled} if "labelled" in reader.model_fields else {}))
+        carried = {**fitted_with.settings, "labelled": False} if fitted_with else {}
+        return instantiate(reader, {key: value for key, value in carried.items() if key in reader.model_fields} | given)
 
     if isinstance(choice, Mapping) and not isinstance(choice.get("name"), str):
         readers = [reader for reader in registry.of_kind(Corpus) if "arrays" in reader.model_fields]
@@ -100,21 +100,38 @@ def _spelled(parameters: dict[str, str]) -> str:
     return "".join(f":{key}={value}" for key, value in parameters.items())
 
 
-def choose_words(words: str | Sequence[str], present: Collection[str]) -> set[str]:
-    """The corpus's words that `digits`, `letters`, `all` or a list selects."""
-    chosen: set[str] = set()
-    for typed in words.split(",") if isinstance(words, str) else words:
-        if not (item := str(typed).strip()):
-            continue
-        if item in WORD_SETS:
-            found = set(filter(WORD_SETS[item], present))
-        else:
-            found = {item} if item in present else {word for word in present if word.casefold() == item.casefold()}
-        if not found:
-            what = item if item in WORD_SETS else f"word '{item}'"
-            hint = suggest(item, {*present, *WORD_SETS} - {item})
-            raise UserError(f"--words: the corpus has no {what}. {hint}")
-        chosen |= found
-    if not chosen:
-        raise UserError("--words is empty. Give digits, letters, all, or a list such as yes,no.")
-    return chosen
+def settings_of(corpus: Corpus) -> dict[str, str]:
+    """The parameters that are not paths or arrays, and not at their defaults."""
+    fields = type(corpus).model_fields
+    values = {key: getattr(corpus, key) for key in fields}
+    return {
+        key: str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in values.items()
+        if not isinstance(value, Path | Mapping) and value != fields[key].default
+    }
+
+
+@saved_as("harness.ReaderSettings", "settings", "columns")
+@dataclass(frozen=True)
+class ReaderSettings:
+    """How a corpus was read, which a saved model must repeat on new data."""
+
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """Such as the frame rate of views. They go to any reader that has parameters of these names."""
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For streams of features, the names of their columns, if they had any."""
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> Self:
+        return cls(settings_of(corpus), dict(corpus.column_names()))
+
+    def column_orders(self, corpus: Corpus) -> dict[str, list[int]]:
+        """For each stream whose columns the new data name in another order: where each known column now is."""
+        orders = {}
+        for stream, names in corpus.column_names().items():
+            if (known := self.columns.get(stream)) and list(known) != list(names):
+                if sorted(known) != sorted(names):
+                    odd = ", ".join(sorted(set(known) ^ set(names))[:10])
+                    raise UserError(f"The columns of '{stream}' are not those of the fit. These differ: {odd}.")
+                orders[stream] = [names.index(name) for name in known]
+        return orders

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from harness.data.loading import Listed
-from harness.interfaces.corpus import Problem, Recording
+from harness.data.listing import ListedRecording
 from harness.formats.headers import SPLITS
+from harness.interfaces.corpus import Problem, Recording
 
 PLACEHOLDER_USES = 20
 """A file in at least this many recordings, and in most of them, stands in for a missing stream."""
 
 
-def conflicts(listed: Sequence[Listed]) -> Iterator[Problem]:
+def conflicts(listed: Sequence[ListedRecording]) -> Iterator[Problem]:
     """Faults of the corpus as a whole, which leaving a recording out would only hide."""
     recordings: dict[str, Recording] = {}
     tokens: dict[str, Recording] = {}
@@ -22,7 +22,7 @@ def conflicts(listed: Sequence[Listed]) -> Iterator[Problem]:
         if (first := recordings.setdefault(recording.id, recording)) is not recording:
             yield Problem(recording.where, f"its id '{recording.id}' is also that of {first.where}", True)
             continue
-        for token in entry.token_ids:
+        for token in map(recording.token_id, entry.scored):
             if token in tokens:
                 yield Problem(recording.where, f"the id '{token}' is also used in {tokens[token].where}", True)
             tokens[token] = recording
@@ -33,7 +33,7 @@ def conflicts(listed: Sequence[Listed]) -> Iterator[Problem]:
 class Sharing:
     """Finds the recordings that share a file, as several views of one utterance share its sound, or are copies."""
 
-    def __init__(self, listed: Sequence[Listed], signal_digests: Sequence[str | None]) -> None:
+    def __init__(self, listed: Sequence[ListedRecording], signal_digests: Sequence[str | None]) -> None:
         """Files count by their content. A recording's signals count too, unless their digest is None."""
         users = defaultdict(list)
         for entry, signals in zip(listed, signal_digests, strict=True):
@@ -65,7 +65,7 @@ class Sharing:
                     yield Problem(other.where, message, fatal=True)
 
 
-def _is_placeholder(entries: Sequence[Listed], total: int) -> bool:
+def _is_placeholder(entries: Sequence[ListedRecording], total: int) -> bool:
     common = len(entries) >= PLACEHOLDER_USES and 2 * len(entries) > total
     return common and len({entry.file_digests for entry in entries}) > len(entries) / 2
 

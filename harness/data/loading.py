@@ -1,117 +1,96 @@
-"""Loads recordings once, and finds out whether they can be used."""
+"""Loads each recording once, keeps its signals in the cache, and reports whether it can be used."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from harness.data.corpora import settings_of
+from harness.data.listing import ListedRecording
 from harness.digests import bytes_digest, content_digest, digest
 from harness.errors import UserError, describe
-from harness.execution.cache import Cache
-from harness.execution.versions import code_of
-from harness.interfaces.corpus import Corpus, Recording, Token
+from harness.execution.cache import Cache, cache_key
+from harness.interfaces.corpus import Corpus
 from harness.interfaces.signals import Signal, Video
 from harness.status import blaming
+from harness.tasks.task import Span, Task
 
 SPAN_TOLERANCE = 0.1
 """Seconds by which a word may overrun its recording, as it does when a clip lacks its last frame."""
-MAX_TOKEN_SECONDS = 60
-MAX_SENTENCE_SECONDS = 300
 DISTINCTIVE_VALUES = 16
 
 
-@dataclass(frozen=True, slots=True)
-class Listed:
-    """A recording, with the digests of its files and the positions of the tokens that will be scored."""
-
-    recording: Recording
-    file_digests: tuple[str, ...]
-    scored: tuple[int, ...]
-    position: int
-    """Its place in the corpus's own listing, such as its row in a table."""
-
-    @property
-    def token_ids(self) -> list[str]:
-        return [self.recording.tokens[position].id or f"{self.recording.id}#{position}" for position in self.scored]
+class StreamShape(NamedTuple):
+    kind: type[Signal]
+    dimensions: int | None
+    """Of frames of features."""
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
-    """What loading found. `problems` is empty for a usable recording."""
+class LoadReport:
+    """What loading one recording found. `problems` is empty if it can be used."""
 
-    streams: Mapping[str, tuple[type[Signal], int | None]]
-    """Each stream's type and, for frames of features, its dimensions."""
-    duration: float
     problems: Sequence[str]
+    streams: Mapping[str, StreamShape] = field(default_factory=dict)
+    duration: float = 0
     guesses: Sequence[str] = ()
+    """What the corpus had to assume."""
     frames: int = 0
     """Of its longest stream."""
-    content: str = ""
-    """Identifies its signals by their values."""
-    blank: Mapping[str, Sequence[bool]] = field(default_factory=dict)
-    """For each stream that carries no signal during some of the scored tokens: during which."""
-    broken: Sequence[str] = ()
-    """The streams that hold NaN or infinite values."""
+    signal_digest: str = ""
     distinctive: bool = False
     """Whether its values are too many or too fine for another recording to have them by chance."""
+    blank: Mapping[str, bool] = field(default_factory=dict)
+    """For each stream that carries no signal during some token: whether that is so during all."""
+    broken: Sequence[str] = ()
+    """The streams that hold NaN or infinite values."""
     lasting: bool = True
     """False after a crash, whose cause may pass, as a lack of memory does."""
 
 
 @dataclass
 class Loader:
-    """A corpus's recordings, and access to their signals."""
-
     corpus: Corpus
-    listed: Sequence[Listed]
+    listed: Sequence[ListedRecording]
+    task: Task
     cache: Cache
-    sentences: bool = False
-    """Whether each recording is one token, whose words' times must not decide whether it is used."""
 
     @property
     def plugins(self) -> list[Corpus]:
         return [self.corpus]
 
-    @cached_property
-    def reader(self) -> str:
-        """Identifies the reader and its settings. Paths don't count: the recordings' files stand for them."""
-        return digest(self.corpus.code_key, settings_of(self.corpus))
-
-    @cached_property
-    def contents(self) -> list[str]:
-        """Each identifies a recording's data, wherever it is kept."""
-        return list(map(self.content_of, self.listed))
-
-    def content_of(self, listed: Listed, signals: str = "") -> str:
+    def content_of(self, listed: ListedRecording, signal_digest: str = "") -> str:
+        """Identifies a recording's data, wherever it is kept: by its signals if given, or else by its files."""
         recording = listed.recording
         tokens = [(token.word, token.start, token.end, token.id) for token in recording.tokens]
-        origin = signals or listed.file_digests or self.corpus.fingerprint
+        origin = signal_digest or listed.file_digests or self.corpus.fingerprint
         return digest(recording.id, recording.speaker, tokens, dict(recording.details), origin)
 
     @cached_property
     def keys(self) -> list[str]:
-        common = digest(code_of("interfaces/signals.py"), self.reader)
-        made_here = self.corpus.cache_key if any(not entry.file_digests for entry in self.listed) else None
-        return [f"recording-{digest(common, made_here, content)}" for content in self.contents]
+        """Of each recording's signals. The corpus's paths don't count where the recordings' files stand for them."""
+        has_files = all(entry.file_digests for entry in self.listed)
+        reader = digest(self.corpus.code_key, settings_of(self.corpus), None if has_files else self.corpus.cache_key)
+        return [cache_key("recording", reader, self.content_of(entry)) for entry in self.listed]
 
     def signals(self, index: int) -> Mapping[str, Signal]:
         """Memory-mapped, so that only the frames in use are held."""
-        loaded = self._loaded(index)
+        loaded = self._signals_or_reason(index)
         if isinstance(loaded, str):
             raise UserError(f"{self.listed[index].recording.id}: {loaded}")
         return loaded
 
-    def summarise(self, indices: Sequence[int]) -> list[Summary]:
-        return [self._summary(index) for index in indices]
+    def report(self, indices: Sequence[int]) -> list[LoadReport]:
+        return [self._report(index) for index in indices]
 
-    def _loaded(self, index: int) -> Mapping[str, Signal] | str:
+    def _signals_or_reason(self, index: int) -> Mapping[str, Signal] | str:
         return self.cache.get(self.keys[index], lambda: self._load(self.listed[index]), mapped=True)
 
-    def _load(self, listed: Listed) -> Mapping[str, Signal] | str:
-        """The signals, or the reason why there are none."""
+    def _load(self, listed: ListedRecording) -> Mapping[str, Signal] | str:
         loaded: Mapping[str, Signal] | str
         try:
             with blaming(f"The {self.corpus.name} reader failed on {listed.recording.where}"):
@@ -123,68 +102,53 @@ class Loader:
                 raise UserError(f"'{file}' changed during the run. Run the command again.")
         return loaded
 
-    def _summary(self, index: int) -> Summary:
+    def _report(self, index: int) -> LoadReport:
         try:
-            signals = self._loaded(index)
+            signals = self._signals_or_reason(index)
         except UserError:
             raise
         except Exception as error:
-            return Summary({}, 0, [f"the {self.corpus.name} reader failed on it: {describe(error)}"], lasting=False)
+            return LoadReport([f"the {self.corpus.name} reader failed on it: {describe(error)}"], lasting=False)
         if isinstance(signals, str):
-            return Summary({}, 0, [signals])
-        listed = self.listed[index]
-        duration = min(getattr(signal, "start", 0) + signal.duration for signal in signals.values())
-        tokens = [Token("")] if self.sentences else [listed.recording.tokens[position] for position in listed.scored]
+            return LoadReport([signals])
+        if empty := [name for name, signal in signals.items() if not len(signal)]:
+            return LoadReport([f"its {empty[0]} stream is empty"])
         streams = {
-            name: (type(signal), signal.values.shape[1] if signal.values.ndim == 2 else None)
-            for name, signal in signals.items()
+            n: StreamShape(type(s), s.values.shape[1] if s.values.ndim == 2 else None) for n, s in signals.items()
         }
-        if problems := list(dict.fromkeys(_problems(signals, tokens, duration))):
-            return Summary(streams, duration, problems)
-        spans = [(token.start, min(token.end, duration)) for token in tokens]
+        duration = min(getattr(signal, "start", 0) + signal.duration for signal in signals.values())
+        claimed = self.task.claimed_spans(self.listed[index].recording, self.listed[index].scored)
+        if problems := list(_span_problems(claimed, duration, self.task.longest_token)):
+            return LoadReport(problems, streams)
+        spans = [(start, min(end, duration)) for start, end in claimed.values()]
         broken = [name for name, s in signals.items() if not isinstance(s, Video) and not np.isfinite(s.values).all()]
-        blank = {name: signal.blank(spans) for name, signal in signals.items() if name not in broken}
-        blank = {name: marks for name, marks in blank.items() if any(marks)}
-        live = [signal for name, signal in signals.items() if name not in broken and not all(blank.get(name, [False]))]
-        return Summary(
+        marks = {name: signal.blank(spans) for name, signal in signals.items() if name not in broken}
+        live = [signals[name] for name, blank in marks.items() if not all(blank)]
+        return LoadReport(
+            [],
             streams,
             duration,
-            [],
             guesses=list(dict.fromkeys(signal.guess for signal in live if signal.guess)),
             frames=max(map(len, signals.values())),
-            content=digest([(name, s.rate, bytes_digest(s.values.data)) for name, s in signals.items()]),
-            blank=blank,
-            broken=broken,
+            signal_digest=digest([(name, s.rate, bytes_digest(s.values.data)) for name, s in signals.items()]),
             distinctive=_is_distinctive(live),
+            blank={name: all(blank) for name, blank in marks.items() if any(blank)},
+            broken=broken,
         )
 
 
 def _is_distinctive(signals: Sequence[Signal]) -> bool:
-    many = sum(np.count_nonzero(signal.values) for signal in signals) >= DISTINCTIVE_VALUES
-    return bool(many) or any((signal.values % 0.5).any() for signal in signals)
+    if sum(np.count_nonzero(signal.values) for signal in signals) >= DISTINCTIVE_VALUES:
+        return True
+    return any((signal.values % 0.5).any() for signal in signals)
 
 
-def settings_of(corpus: Corpus) -> dict[str, str]:
-    """The parameters that are not paths or arrays, and not at their defaults."""
-    fields = type(corpus).model_fields
-    values = {key: getattr(corpus, key) for key in fields}
-    return {
-        k: str(v).lower() if isinstance(v, bool) else str(v)
-        for k, v in values.items()
-        if not isinstance(v, Path | Mapping) and v != fields[k].default
-    }
-
-
-def _problems(signals: Mapping[str, Signal], tokens: Sequence[Token], duration: float) -> Iterator[str]:
-    if empty := [name for name, signal in signals.items() if not len(signal)]:
-        yield f"its {empty[0]} stream is empty"
-        return
-    for token in tokens:
-        end = duration if token.end == math.inf else token.end
-        word = f"the word '{token.word}' at {token.start:g} to {end:g} s" if token.word else "the sentence"
-        if not 0 <= token.start < duration or end > duration + SPAN_TOLERANCE:
-            yield f"{word} lies outside the recording, which lasts {duration:g} s"
-        elif not token.start < end:
-            yield f"{word} does not end after it starts"
-        elif end - token.start > (limit := MAX_TOKEN_SECONDS if token.word else MAX_SENTENCE_SECONDS):
-            yield f"{word} is longer than the limit of {limit} s; cut it, or give its start and end"
+def _span_problems(claimed: Mapping[str, Span], duration: float, longest: float) -> Iterator[str]:
+    for what, (start, stated_end) in claimed.items():
+        end = duration if stated_end == math.inf else stated_end
+        if not 0 <= start < duration or end > duration + SPAN_TOLERANCE:
+            yield f"{what} lies outside the recording, which lasts {duration:g} s"
+        elif not start < end:
+            yield f"{what} does not end after it starts"
+        elif end - start > longest:
+            yield f"{what} is longer than the limit of {longest} s; cut it, or give its start and end"

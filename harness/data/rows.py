@@ -12,28 +12,19 @@ import numpy as np
 import pyarrow as pa
 
 from harness.arrays import Array
+from harness.data.items import Items
 from harness.errors import UserError, by_cause
+from harness.formats.headers import SPLITS, split_name
+from harness.formats.sheet import Sheet
 from harness.interfaces.corpus import in_stream_order, one_spelling
 from harness.interfaces.corruption import CLEAN
 from harness.segments import Segments
-from harness.formats.headers import SPLITS, split_name
-from harness.formats.sheet import Sheet
 
-ROLES = ("id", "label", "stream", "condition", "split", "speaker")
+ROLES = ("id", "label", "stream", "condition", "split", "speaker", "recording")
 MAX_COMPLAINTS = 1000
 MANY_STREAMS = 20
 
 log = logging.getLogger("harness")
-
-
-@dataclass(frozen=True)
-class Items:
-    """In the order of their ids. What the table doesn't give is empty text."""
-
-    ids: Sequence[str]
-    labels: Sequence[str]
-    speakers: Sequence[str]
-    splits: Sequence[str]
 
 
 @dataclass
@@ -79,7 +70,7 @@ class Rows:
         return rows
 
     def _pool_rare_streams(self) -> None:
-        """Hundreds of streams on a few items each, such as crowd workers, become each item's first, second and so on."""
+        """Hundreds of streams on a few items each, such as crowd workers, become an item's first, second and so on."""
         _, streams, items = self.shape
         if streams < MANY_STREAMS:
             return
@@ -95,7 +86,10 @@ class Rows:
         width = len(str(counts.max()))
         self.codes["stream"] = places[pair_of_row]
         self.names["stream"] = [f"voice{place + 1:0{width}}" for place in range(counts.max())]
-        message = "There are %d streams, and no item has more than %d. So each item's are called %s and so on, in the order of its rows."
+        message = (
+            "There are %d streams, and no item has more than %d."
+            " So each item's are called %s and so on, in the order of its rows."
+        )
         log.info(message, streams, counts.max(), self.names["stream"][0])
 
     @property
@@ -109,9 +103,9 @@ class Rows:
         return np.ravel_multi_index([self.codes[role] for role in ("condition", "stream", "id")], self.shape)
 
     def items(self) -> Items:
-        """An item's label, speaker and split may come from any of its rows, but they must agree."""
+        """An item's label, speaker, split and recording may come from any of its rows, but they must agree."""
         columns, item = [], self.codes["id"]
-        for role in ("label", "speaker", "split"):
+        for role in ("label", "speaker", "split", "recording"):
             names, codes = [*self.names[role], ""], self.codes[role]
             filled = np.array([bool(name) for name in names])[codes]
             given = np.flatnonzero(filled)[::-1]
@@ -121,7 +115,9 @@ class Rows:
             if len(given) and role not in self.optional:
                 self.complain(of_item[item] < 0, f"no file gives its id a {role}")
             columns.append([names[code] for code in of_item.tolist()])
-        return Items(self.names["id"], *columns)
+        labels, speakers, splits, recordings = columns
+        ids, first_rows = self.names["id"], np.unique(item, return_index=True)[1].tolist()
+        return Items(ids, labels, labels, speakers, recordings if any(recordings) else ids, splits, first_rows)
 
     def complain(self, rows: Array, message: str) -> None:
         """Note a problem of the rows in a mask."""

@@ -147,3 +147,40 @@ def with_absent_streams(scores: Scores, absent: str | None) -> Scores:
                 raise UserError(f"--absent clean needs scores of '{name}' under the condition 'clean'.")
             scores.values[condition, stream] = scores.values[clean, stream]
     return replace(scores)  # without what it had worked out from the old values
+
+
+def look_of(values: Array) -> str:
+    """What `(rows, n)` raw scores are like, as far as that shows their scale. A saved rule compares new ones by it."""
+    rows = values[:: values.size // 1_000_000 + 1]
+    if not (finite := rows[np.isfinite(rows)]).size or not np.ptp(finite):
+        return ""
+    with np.errstate(over="ignore"):
+        forms = {
+            "probabilities": rows,
+            "percentages": rows / 100,
+            "log probabilities": np.exp(rows),
+            "costs": np.exp(-rows),
+        }
+    for name, chances in forms.items():
+        if rows.shape[1] > 1 and chances.min() >= 0 and np.median(np.abs(chances.sum(axis=1) - 1)) < 0.02:
+            return name
+    return "positive" if finite.min() >= 0 else "negative" if finite.max() <= 0 else "of either sign"
+
+
+def refuse_other_look(stream: str, fitted: str, new: str) -> None:
+    """Refuses new scores that can't be on the scale of those that a rule was fitted on."""
+    negative, normalised = (
+        ("log probabilities", "negative"),
+        ("probabilities", "percentages", "log probabilities", "costs"),
+    )
+    if not fitted or not new or fitted == new:
+        return
+    if "of either sign" in (fitted, new):
+        unlike = bool({fitted, new} & {"probabilities", "percentages"})
+    else:
+        unlike = (fitted in negative) != (new in negative) or (fitted in normalised and new in normalised)
+    if unlike:
+        raise UserError(
+            f"The scores of '{stream}' are {new}, but those that the rule was fitted on were {fitted}. "
+            f"Give the new scores' scale, as in --scale {stream}=log. The scales: {', '.join(TO_LOG)}."
+        )

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from harness.arrays import as_numbers
 from harness.data.class_columns import class_key
-from harness.data.rows import Items
+from harness.data.items import Items
 from harness.data.scores import Scores
 from harness.errors import UserError
+from harness.formats.headers import SPLITS, split_name
 from harness.interfaces.corpus import in_stream_order, one_spelling
 from harness.interfaces.corruption import CLEAN
-from harness.formats.headers import SPLITS, split_name
 
 
 def scores_from_arrays(
@@ -56,7 +56,7 @@ def scores_from_arrays(
         cell = conditions.index(condition), streams.index(stream)
         dense[cell][present], listed[cell] = values[present], True
     items = numbered_items([found[label] for label in typed], speakers, split)
-    return Scores(items, names, streams, conditions, dense, listed)
+    return Scores(items, names, streams, conditions, dense, listed, names)
 
 
 def _by_column_name(given: Mapping[Any, Any], classes: Any) -> dict[Any, Any]:
@@ -73,7 +73,7 @@ def numbered_items(labels: list[str], speakers: ArrayLike | None, split: ArrayLi
     if split is not None and (odd := set(splits) - set(SPLITS)):
         raise UserError(f"split holds '{odd.pop()}', not train, dev or test.")
     ids = [f"{item:0{len(str(count))}}" for item in range(count)]
-    return Items(ids, labels, one_spelling(per_item("speakers", speakers, count)), splits)
+    return Items(ids, labels, labels, one_spelling(per_item("speakers", speakers, count)), ids, splits, range(count))
 
 
 def per_item(name: str, given: Any, count: int) -> list[str]:

@@ -13,8 +13,8 @@ from harness.data.rows import ROLES, Rows, spelling, stream_names
 from harness.data.scores import Scores
 from harness.errors import UserError, suggest
 from harness.formats.headers import column_key, match_roles
-from harness.formats.tables import MAX_CELLS
 from harness.formats.sheet import Sheet
+from harness.formats.tables import MAX_CELLS
 
 log = logging.getLogger("harness")
 
@@ -35,7 +35,7 @@ def scores_from_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], classes: 
     values, empty, unreadable = _numbers(sheets, columns, names)
 
     labelled = np.isin(names, list(known))
-    kept = real_classes(names, values, labelled, rows.codes["id"], rows.codes["stream"])
+    kept = real_classes(names, values, labelled, rows.codes["id"])
     names, values, empty = np.compress(kept, names).tolist(), values[:, kept], empty[:, kept]
     for sheet, own in zip(sheets, columns, strict=True):
         if lacking := [name for name in (classes if classes and not single else names) if name not in own]:
@@ -58,8 +58,10 @@ def scores_from_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], classes: 
     dense, listed = np.full((*rows.shape, values.shape[1]), np.nan), np.zeros(rows.shape[:2], bool)
     dense.reshape(-1, values.shape[1])[rows.cells] = values
     listed[rows.codes["condition"], rows.codes["stream"]] = True
-    items = replace(items, labels=[class_of[label] for label in items.labels])
-    return Scores(items, names, rows.names["stream"], rows.names["condition"], dense, listed)
+    labels = [class_of[label] for label in items.labels]
+    given_order = names if values.shape[1] == 1 else sorted(names, key=columns[0].__getitem__)
+    items = replace(items, labels=labels, references=labels)
+    return Scores(items, names, rows.names["stream"], rows.names["condition"], dense, listed, given_order)
 
 
 def _labels(sheet: Sheet) -> list[str]:

@@ -1,20 +1,23 @@
 """Scores from the user's own models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.data.rows import Items
+from harness.data.items import Items
+from harness.data.outside_table import OutsideTable
 from harness.digests import bytes_digest, digest
 from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import Setting
 
 
 @dataclass(frozen=True)
-class Scores:
+class Scores(OutsideTable):
+    """A score for each class, for each item, from each stream."""
+
     items: Items
     classes: Sequence[str]
     streams: Sequence[str]
@@ -26,6 +29,8 @@ class Scores:
     """
     listed: Array
     """`(conditions, streams)` whether the stream was mentioned under the condition at all."""
+    given_order: Sequence[str]
+    """The classes in the order of the user's columns."""
 
     @property
     def labels(self) -> list[int]:
@@ -43,8 +48,7 @@ class Scores:
         return Setting(tuple(self.streams), hmm=False, vocabulary=tuple(self.classes))
 
     @property
-    def width(self) -> int:
-        """About the number of scores that a stream has for an item."""
+    def values_per_item(self) -> int:
         return len(self.classes)
 
     @cached_property
@@ -52,9 +56,9 @@ class Scores:
         by_condition = zip(self.conditions, self.values, strict=True)
         return digest(self.streams, {name: bytes_digest(values.data) for name, values in by_condition})
 
-    @cached_property
-    def truths(self) -> Array:
-        return np.array(self.labels)
+    def with_classes(self, order: Sequence[str]) -> "Scores":
+        column_of = {name: column for column, name in enumerate(self.classes)}
+        return replace(self, classes=order, values=self.values[..., [column_of[name] for name in order]])
 
     def evidence(self, condition: int, items: Array) -> Evidence:
         values = self.values[condition][:, items]

@@ -1,17 +1,22 @@
-"""Splits recordings into training, development and test parts, without looking at their labels."""
+"""Splits items into training, development and test parts, without looking at their labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from functools import cached_property
 from typing import TypeAlias
 
+import numpy as np
+
+from harness.arrays import Array
+from harness.data.items import Items
 from harness.digests import digest
 from harness.errors import UserError
 
-UNITS = ("speaker", "recording")
 INNER_FOLDS = 4
-MAX_FOLDS = 100
-MAX_SEEDS = 100
+FEWEST_SPEAKERS = 6
+"""With fewer, what a fit holds out is recordings, and not speakers."""
+UNUSED = -1
+"""The group of items that no fold trains on, fits on or tests."""
 
 Groups: TypeAlias = tuple[int, ...]
 
@@ -26,19 +31,44 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
+    items: Items
     description: str
-    groups: Sequence[int]
-    """The group of each recording. Folds are made of whole groups."""
+    groups: Array
+    """`(items,)`. Folds are made of whole groups."""
     folds: Sequence[Fold]
     by_speaker: bool
     """Whether no test speaker is trained or fitted on, so that the results speak of new speakers."""
 
+    def members(self, groups: Groups) -> Array:
+        """The indices of the items in these groups."""
+        return np.flatnonzero(np.isin(self.groups, groups))
+
     def final(self) -> "Split":
         """For a system that is put to use. Nothing is tested, and only the data's own test part is left out."""
-        if len(self.folds) == 1:
+        if len(self.folds) == 1 and self.folds[0].development:
             return replace(self, folds=[replace(self.folds[0], test=())])
-        everything = tuple(sorted(set(self.groups)))
-        return replace(self, folds=[Fold(everything, (), _inner(everything))])
+        everything = tuple(group for group in np.unique(self.groups).tolist() if group != UNUSED)
+        return replace(self, folds=[Fold(everything, (), _inner_folds(everything) or [(everything[0], ())])])
+
+    @cached_property
+    def held_out_units(self) -> Array:
+        """`(items,)` numbers that the items of one speaker or recording share. A fit holds out whole units."""
+        used = self.members(tuple({group for fold in self.folds for group, _ in fold.development}))
+        speakers, recordings = (np.take(names, used) for names in (self.items.speakers, self.items.recordings))
+        units = np.arange(len(self.items))
+        if self.by_speaker and len(set(speakers.tolist())) >= FEWEST_SPEAKERS:
+            units[used] = np.unique(speakers, return_inverse=True)[1]
+        else:
+            names, numbers = np.unique(recordings, return_inverse=True)
+            shuffled = np.random.default_rng(0).permutation(len(names))  # sorted ids may take labels in turn
+            units[used] = shuffled[numbers]
+        return units
+
+    @property
+    def key(self) -> str:
+        return digest(
+            self.groups, self.held_out_units, [(fold.train, fold.test, fold.development) for fold in self.folds]
+        )
 
 
 @dataclass(frozen=True)
@@ -47,89 +77,77 @@ class Splitting:
 
     folds: int = 5
     by: str | None = None
-    """Default: the data's own split, or else by speaker wherever there are two."""
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.folds, Integral) or not 2 <= self.folds <= MAX_FOLDS:
-            raise UserError(f"--folds must be from 2 to {MAX_FOLDS}, not {self.folds}.")
-        if self.by not in (None, *UNITS):
-            raise UserError(f"--split takes {' or '.join(UNITS)}, not '{self.by}'.")
+    """`speaker` or `recording`. Default: the data's own split, or else by speaker wherever there are two."""
 
     def split(
-        self, units: Sequence[str], speakers: Sequence[str], given: Sequence[str | None], seed: int, unit: str
+        self, items: Items, seed: int, trains_models: bool = True, same_speakers: Mapping[str, str] | None = None
     ) -> Split:
-        """Recordings with one name in `units` always share a group. `unit` is what to call them."""
-        if any(given) and self.by is None:
-            return _own_split(units, speakers, given, seed)
+        """Without `trains_models`, the items come scored by outside models, whose `train` items are of no use.
+
+        `same_speakers` maps speakers that must stay together to one name.
+        """
+        speakers = [(same_speakers or {}).get(speaker, speaker) for speaker in items.speakers]
+        own_parts = {"train", "dev", "test"} if trains_models else {"dev"}
+        if self.by is None and own_parts & set(items.splits):
+            return _own_split(items, speakers, seed, trains_models)
+        used = [n for n, part in enumerate(items.splits) if trains_models or part != "train"]
+        groups = np.full(len(items), UNUSED)
+        if not trains_models and len(used) < self.folds:
+            groups[used] = 0
+            return Split(items, "no split", groups, [Fold((), (0,), [])], False)
+        speakers, recordings = [speakers[n] for n in used], [items.recordings[n] for n in used]
         if self.by == "speaker" and len(set(speakers)) < 2:
             raise UserError("--split speaker needs at least two speakers, and the data names one at most.")
         by_speaker = self.by != "recording" and len(set(speakers)) > 1
-        names = speakers if by_speaker else units
+        names = speakers if by_speaker else recordings
         count = min(self.folds, len(set(names))) if by_speaker else self.folds
+        unit = "speaker" if by_speaker else "recording" if trains_models or items.recordings != items.ids else "item"
         if len(set(names)) < count:
             raise UserError(
                 f"{count} folds need at least {count} {unit}s, and there are {len(set(names))}. "
                 "Add data, lower --folds, or give the data a split of its own."
             )
-        groups = _deal(names, count, seed)
-        if count == 2:
-            groups = _halved(groups, names, units, seed)
-        used = sorted(set(groups))
-        trained = [tuple(group for group in used if group % count != fold) for fold in range(count)]
-        folds = [Fold(train, tuple(group for group in used if group not in train), _inner(train)) for train in trained]
-        return Split(f"{count} folds by {'speaker' if by_speaker else unit}", groups, folds, by_speaker)
+        dealt = _deal(names, count, seed)
+        groups[used] = dealt = _halved(dealt, names, recordings, seed) if count == 2 else dealt
+        every = sorted(set(dealt))
+        trained = [tuple(group for group in every if group % count != fold) for fold in range(count)]
+        folds = [Fold(train, tuple(g for g in every if g not in train), _inner_folds(train)) for train in trained]
+        return Split(items, f"{count} folds by {unit}", groups, folds, by_speaker)
 
 
-def seeds_of(seed: int | str | Sequence[int]) -> list[int]:
-    """From a number, a list, or text such as `0,1,2`."""
-    typed = seed.split(",") if isinstance(seed, str) else seed if isinstance(seed, Iterable) else [seed]
-    texts = [str(value).strip() for value in typed]
-    if not 0 < len(texts) <= MAX_SEEDS or not all(text.isdecimal() and int(text) < 2**63 for text in texts):
-        raise UserError(f"--seed takes up to {MAX_SEEDS} whole numbers from 0 to 2^63 - 1, as in 0,1,2; not {seed}.")
-    return list(dict.fromkeys(map(int, texts)))
+def _own_split(items: Items, speakers: Sequence[str], seed: int, trains_models: bool) -> Split:
+    """Its training part is dealt into inner folds, which stand in for a `dev` part that it lacks."""
+    parts = [part or "test" for part in items.splits]
+    if trains_models and (lacking := [part for part in ("train", "test") if part not in parts]):
+        raise UserError(f"The data has a split of its own, but nothing usable is in its '{lacking[0]}' part.")
+    training = [index for index, part in enumerate(parts) if part == "train" and trains_models]
+    dealt = _inner_groups(training, speakers, items.recordings, INNER_FOLDS, seed)
+    group_of = {"train": UNUSED, "dev": INNER_FOLDS, "test": INNER_FOLDS + 1}
+    groups = np.array([dealt.get(index, group_of[part]) for index, part in enumerate(parts)])
+    train = tuple(sorted(set(dealt.values())))
+    fold = Fold(train, (group_of["test"],), [(group_of["dev"], train)] if "dev" in parts else _inner_folds(train))
+    used = [(speaker, part) for speaker, part, group in zip(speakers, parts, groups, strict=True) if group != UNUSED]
+    tested, seen = ({speaker for speaker, part in used if (part == "test") == side} for side in (True, False))
+    named = "/".join(part for part in ("train", "dev", "test") if part == "test" or part in {own for _, own in used})
+    return Split(items, f"its own {named} split", groups, [fold], tested.isdisjoint(seen))
 
 
-def one_seed(seed: int | str | Sequence[int], what: str) -> int:
-    if len(seeds := seeds_of(seed)) > 1:
-        raise UserError(f"{what} takes one seed. Run the command once for each.")
-    return seeds[0]
-
-
-def _halved(groups: Sequence[int], speakers: Sequence[str], units: Sequence[str], seed: int) -> list[int]:
+def _halved(groups: Sequence[int], speakers: Sequence[str], recordings: Sequence[str], seed: int) -> list[int]:
     """Each of two groups in two parts, so that a training part still has inner folds."""
     halves: dict[int, int] = {}
     for group in (0, 1):
-        halves |= _inner_groups([index for index, own in enumerate(groups) if own == group], speakers, units, 2, seed)
+        halves |= _inner_groups([n for n, own in enumerate(groups) if own == group], speakers, recordings, 2, seed)
     return [group + 2 * halves[index] for index, group in enumerate(groups)]
 
 
 def _inner_groups(
-    members: Sequence[int], speakers: Sequence[str], units: Sequence[str], count: int, seed: int
+    members: Sequence[int], speakers: Sequence[str], recordings: Sequence[str], count: int, seed: int
 ) -> dict[int, int]:
-    names = speakers if len({speakers[index] for index in members}) > 1 else units
+    names = speakers if len({speakers[index] for index in members}) > 1 else recordings
     return dict(zip(members, _deal([names[index] for index in members], count, seed), strict=True))
 
 
-def _own_split(units: Sequence[str], speakers: Sequence[str], given: Sequence[str | None], seed: int) -> Split:
-    for needed in ("train", "test"):
-        if needed not in given:
-            raise UserError(f"The data has a split of its own, but nothing usable is in its '{needed}' part.")
-    training = [index for index, part in enumerate(given) if part == "train"]
-    dealt = _inner_groups(training, speakers, units, INNER_FOLDS, seed)
-    dev, test = INNER_FOLDS, INNER_FOLDS + 1
-    groups = [dealt.get(index, dev if part == "dev" else test) for index, part in enumerate(given)]
-    train = tuple(sorted(set(dealt.values())))
-    fold = Fold(train, (test,), [(dev, train)] if "dev" in given else _inner(train))
-    description = f"its own train/{'dev/' * ('dev' in given)}test split"
-    return Split(description, groups, [fold], tests_new_speakers(speakers, given))
-
-
-def tests_new_speakers(speakers: Sequence[str], parts: Sequence[str | None]) -> bool:
-    tested, others = ({s for s, part in zip(speakers, parts, strict=True) if (part == "test") == t} for t in (1, 0))
-    return tested.isdisjoint(others)
-
-
-def _inner(train: Groups) -> list[tuple[int, Groups]]:
+def _inner_folds(train: Groups) -> list[tuple[int, Groups]]:
     return [(held, tuple(group for group in train if group != held)) for held in train if len(train) > 1]
 
 

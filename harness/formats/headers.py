@@ -25,12 +25,15 @@ _SYNONYMS = {
     "start": "onset begin start_time",
     "end": "stop end_time",
     "text": "transcript transcription sentence",
+    "recording": "recording_id",
     "hypothesis": "hyp",
     "score": "logprob log_prob logp log_probability loglik log_likelihood",
     "rank": "nbest n_best nbest_rank",
 }
 _LOOSE_SYNONYMS = {"offset": "end", "group": "speaker", "noise": "condition", "corruption": "condition"}
 """These often mean something else, so the user must say."""
+_ONLY_BY_NAME = ("id", "recording", "rank")
+"""Many harmless headers resemble these."""
 
 
 def column_key(header: str) -> str:
@@ -64,8 +67,9 @@ def match_roles(table: str, keys: Mapping[int, str], wanted: Sequence[str]) -> d
 
 def resembled(key: str, roles: Sequence[str]) -> str | None:
     """The role of which the key may be a misspelling or a longer form."""
+    roles = [role for role in roles if role not in _ONLY_BY_NAME]
     for role in roles:
         names = {role, *_SYNONYMS.get(role, "").split()} if role == "speaker" else {role}
-        if _LOOSE_SYNONYMS.get(key) == role or (role != "id" and names & set(key.split("_"))):
+        if _LOOSE_SYNONYMS.get(key) == role or names & set(key.split("_")):
             return role
-    return next(iter(get_close_matches(key, [role for role in roles if role != "id"], 1, 0.8)), None)
+    return next(iter(get_close_matches(key, roles, 1, 0.8)), None)

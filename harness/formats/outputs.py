@@ -16,10 +16,10 @@ import pyarrow as pa
 from harness.errors import UserError
 from harness.files import read_text
 from harness.formats import nist
-from harness.formats.posteriors import places_in
 from harness.formats.headers import column_key, means
-from harness.formats.tables import DELIMITERS, MAX_BYTES, MAX_TITLE_ROWS, read_table
+from harness.formats.posteriors import places_in
 from harness.formats.sheet import Sheet
+from harness.formats.tables import DELIMITERS, MAX_BYTES, MAX_TITLE_ROWS, read_table
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
 _ARRAYS = (".npy", ".npz")

@@ -1,0 +1,67 @@
+"""Outside systems' sentences: transcripts, N-best lists, or CTC posteriors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.data.items import Items
+from harness.data.outside_table import OutsideTable
+from harness.digests import content_digest, digest
+from harness.formats.posteriors import WITHIN, read_posteriors
+from harness.interfaces.evidence import Evidence, StreamEvidence
+from harness.interfaces.fusion import Setting
+from harness.search.ctc import CtcLexicon
+from harness.search.sentences import SentenceDecoder
+from harness.search.words import Tokens
+
+USUAL_FRAMES = 500
+"""Of an utterance's posteriors. It only sets the size of batches."""
+
+
+@dataclass(frozen=True)
+class Transcripts(OutsideTable):
+    items: Items
+    streams: Sequence[str]
+    conditions: Sequence[str]
+    outputs: Array
+    """`(conditions, streams, items)` of an N-best list, the place of posteriors, or None."""
+    lexicons: Mapping[str, CtcLexicon]
+    """Of the streams that have posteriors."""
+    classes: Sequence[str] = ()
+
+    @cached_property
+    def present(self) -> Array:
+        return self.outputs.astype(bool)
+
+    @property
+    def setting(self) -> Setting:
+        can_score = len(self.lexicons) == len(self.streams)
+        return Setting(tuple(self.streams), shared_states=False, hmm=False, sentences=True, scores=can_score)
+
+    @property
+    def values_per_item(self) -> int:
+        return USUAL_FRAMES * max((lexicon.columns for lexicon in self.lexicons.values()), default=1)
+
+    @cached_property
+    def content(self) -> str:
+        places = [cell.partition(WITHIN) if isinstance(cell, str) else None for cell in self.outputs.flat]
+        files = {file: content_digest(Path(file)) for file in {place[0] for place in places if place}}
+        cells = [(files[p[0]], p[2]) if p else cell for p, cell in zip(places, self.outputs.flat, strict=True)]
+        alphabets = [(lexicon.alphabet, lexicon.blank, lexicon.separator) for lexicon in self.lexicons.values()]
+        return digest(self.streams, self.conditions, cells, alphabets)
+
+    def evidence(self, condition: int, items: Array) -> Evidence:
+        streams = []
+        for name, outputs in zip(self.streams, self.outputs[condition][:, items], strict=True):
+            if lexicon := self.lexicons.get(name):
+                frames = [lexicon.posteriors(read_posteriors(place, lexicon.columns)) for place in outputs]
+                scores, decoder = np.concatenate(frames), SentenceDecoder(np.array(list(map(len, frames))), lexicon)
+                streams.append(StreamEvidence(name, np.empty((len(scores), 0)), scores, decoder))
+            else:
+                nothing, lists = np.empty((len(items), 0)), [own or () for own in outputs]
+                streams.append(StreamEvidence(name, nothing, nothing, Tokens(np.ones(len(items))), lists.copy))
+        return Evidence(streams)
