@@ -1,5 +1,6 @@
 """Careful use of the file system: paths that users type, and writes that are whole or absent."""
 
+import glob
 import math
 import os
 import shutil
@@ -12,6 +13,7 @@ from typing import BinaryIO
 
 from harness.errors import UserError, WriteError, suggest
 
+DEFAULT_LEADERBOARD = Path("leaderboards")
 PARTIAL_SUFFIX = ".partial"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 """A file is read in the first of these in which it is valid."""
@@ -65,9 +67,17 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise UserError(f"'{path}' exists already. Choose another folder, or move it away.")
     require_writable(path.parent, "folder", "--out")
-    partial = path.absolute().with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    prefix = f".{path.absolute().name}."
+    for abandoned in path.absolute().parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
+        shutil.rmtree(abandoned, ignore_errors=True)  # a command that was killed could not remove its own
+    partial = path.absolute().with_name(f"{prefix}{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
+        partial.mkdir(parents=True)
+        (claim := partial / PARTIAL_SUFFIX).touch()
         yield partial
+        if not claim.exists():
+            raise UserError(f"Another command began to write '{path}' in the meantime.")
+        claim.unlink()
         partial.replace(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

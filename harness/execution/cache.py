@@ -16,7 +16,9 @@ import cloudpickle
 import platformdirs
 import xxhash
 
+from harness.digests import digest
 from harness.errors import UserError
+from harness.execution.versions import core_version
 from harness.files import PARTIAL_SUFFIX, atomic_write
 
 DEFAULT_LIMIT_GB = 50.0
@@ -30,6 +32,11 @@ _FOOTER = struct.Struct("<Q16s")  # the size of the index, and a checksum of the
 T = TypeVar("T")
 
 
+def cache_key(stage: str, *inputs: object) -> str:
+    """The key of what a stage makes from these JSON-like inputs, with this version of the core and its libraries."""
+    return f"{stage}-{digest(core_version(), *inputs)}"
+
+
 @dataclass(frozen=True)
 class Usage:
     entries: int
@@ -38,7 +45,7 @@ class Usage:
 
 
 class Cache:
-    """Keys are `stage-digest`. Any entry may vanish or be damaged at any time: it is then computed again."""
+    """Keys come from `cache_key`. Any entry may vanish or be damaged at any time: it is then computed again."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
         chosen = folder or os.environ.get("STREAMFUSE_CACHE") or platformdirs.user_cache_dir("streamfuse")

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from harness.errors import UserError, blamed_on
 from harness.execution.cache import Cache
-from harness.execution.versions import code_of
+from harness.execution.versions import core_version
 from harness.interfaces.plugin import Plugin
 from harness.registry.plugin_files import PluginFile
 from harness.sources import Source, forget_sources
@@ -23,7 +23,7 @@ def ship(job: Any, cache: Cache, files: Sequence[PluginFile]) -> str:
     """The key under which workers find the job."""
     key = f"job-{uuid.uuid4().hex}"
     with blamed_on("A plugin can't be sent to the workers"):
-        cache.write(key, (code_of(), files, _sources(job), cloudpickle.dumps(job)))
+        cache.write(key, (core_version(), files, _sources(job), cloudpickle.dumps(job)))
     return key
 
 
@@ -50,7 +50,7 @@ def received(folder: str, key: str) -> Any:
         for plugin, sent in zip(getattr(job, "plugins", ()), sources, strict=True)
         if sent and not all(map(Source.agrees_with, sent, plugin.model_copy().sources))
     ]
-    if changed or core != code_of():
+    if changed or core != core_version():
         raise UserError(
             f"A worker has another version of {', '.join(dict.fromkeys(changed)) or 'streamfuse'} than this process. "
             "Restart Python after editing a package, and install the same versions on all workers."

@@ -15,29 +15,29 @@ IDLE_SECONDS = 30
 """They stay this long, ready for a script's next run."""
 FEEDER_SECONDS = 5
 
-_HELPERS: list[Any] = []
+_PROCESSES: list[Any] = []
 _SETTING: list[object] = []
 
 
-def helpers(count: int, setting: object) -> list[Any]:
+def local_processes(count: int, setting: object) -> list[Any]:
     """They restart when `setting` changes, so that none runs a plugin's old code."""
     import loky
 
     # A worker whose idle time ends just as a task arrives is replaced, and nothing is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given", module="loky")
     if [setting] != _SETTING:
-        stop_helpers()
+        stop_processes()
         _SETTING[:] = [setting]
     # loky would take the evidence that a fit holds for a leak, and restart the worker.
     environment = {**SINGLE_THREADED, "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
-    while len(_HELPERS) < count:
+    while len(_PROCESSES) < count:
         options = {"timeout": IDLE_SECONDS, "initializer": _start, "initargs": (os.getpid(),), "env": environment}
-        _HELPERS.append(loky.ProcessPoolExecutor(1, **options))
-    return _HELPERS[:count]
+        _PROCESSES.append(loky.ProcessPoolExecutor(1, **options))
+    return _PROCESSES[:count]
 
 
 def leave_interrupts_to_main_thread() -> None:
-    """A helper that this thread starts inherits that, and so can't be interrupted before it is set up."""
+    """A worker that this thread starts inherits that, and so can't be interrupted before it is set up."""
     if sys.platform != "win32":
         from multiprocessing import resource_tracker
 
@@ -46,11 +46,11 @@ def leave_interrupts_to_main_thread() -> None:
 
 
 @atexit.register  # left to the interpreter's teardown, loky prints a traceback
-def stop_helpers() -> None:
-    while _HELPERS:
-        helper = _HELPERS.pop()
-        queue = helper._call_queue
-        helper.shutdown(wait=True, kill_workers=True)
+def stop_processes() -> None:
+    while _PROCESSES:
+        process = _PROCESSES.pop()
+        queue = process._call_queue
+        process.shutdown(wait=True, kill_workers=True)
         # loky doesn't wait for the thread that feeds this queue. If Python exits while that thread is releasing
         # the queue's semaphores, they are reported as leaked.
         if queue._thread is not None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.digests import content_digest, digest
 
-LIBRARIES = ("numba", "numpy", "scipy", "soxr")
+LIBRARIES = ("numba", "numpy", "scipy", "soxr", "whisper-normalizer")
 """Those that the core computes with. A plugin's own are part of its source."""
 
 _ROOT = Path(__file__).parents[1]
@@ -24,9 +24,6 @@ def library_versions() -> dict[str, str | None]:
 
 
 @cache
-def code_of(*parts: str) -> str:
-    """Identifies these files and folders of the core, or all of it, and the numerical libraries."""
-    files = (
-        file for part in parts or [""] for file in ([_ROOT / part] if "." in part else (_ROOT / part).rglob("*.py"))
-    )
-    return digest([content_digest(file) for file in sorted(files)], library_versions())
+def core_version() -> str:
+    """Identifies all of the core's code, and the libraries that it computes with."""
+    return digest([content_digest(file) for file in sorted(_ROOT.rglob("*.py"))], library_versions())

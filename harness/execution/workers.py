@@ -1,4 +1,4 @@
-"""Runs a job's tasks in this process and local helpers, or on a Dask cluster."""
+"""Runs a job's tasks in this process and local worker processes, or on a Dask cluster."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from harness.errors import UserError
 from harness.execution import jobs as shipping
 from harness.execution.cache import Cache
-from harness.execution.processes import helpers, leave_interrupts_to_main_thread, stop_helpers
+from harness.execution.processes import leave_interrupts_to_main_thread, local_processes, stop_processes
 from harness.files import require_writable
 from harness.registry.discovery import Registry
 from harness.registry.plugin_files import refuse_while_loading
@@ -106,7 +106,7 @@ class Workers:
                 failed.result()
         except BaseException as error:
             stage.waiting.clear()
-            stop_helpers()
+            stop_processes()
             if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
                 raise WorkerDied(read_status(stage.status(stage.futures.index(failed)))[1]) from error  # type: ignore[arg-type]
             raise
@@ -116,25 +116,25 @@ class Workers:
         return [future.result() for future in stage.futures]
 
     def _start_locally(self, stage: _Stage, apart: bool) -> None:
-        """This process starts at once, and helpers join in when they are ready. So they never slow a short run."""
-        count = min(self.jobs, len(stage.tasks)) - (not apart)
+        """This process starts at once, and workers join in when they are ready. So they never slow a short run."""
+        count = min(self.jobs, len(stage.tasks)) - (0 if apart else 1)
         if count:
             job, folder = stage.method.__self__, str(self.cache.folder)
             key = self._ship(job)
 
-            def feed(helper: Any) -> None:
+            def feed(process: Any) -> None:
                 leave_interrupts_to_main_thread()
 
                 def perform(index: int) -> Any:
                     arguments = folder, key, stage.method.__name__, stage.tasks[index], stage.status(index)
-                    return helper.submit(shipping.perform, *arguments).result()
+                    return process.submit(shipping.perform, *arguments).result()
 
                 with suppress(Exception):  # the first task will meet the same fault, and report it
-                    helper.submit(shipping.get_ready, folder, key).result()
+                    process.submit(shipping.get_ready, folder, key).result()
                 stage.work(perform)
 
-            for helper in helpers(count, self._setting(job)):
-                threading.Thread(target=feed, args=(helper,), daemon=True).start()
+            for process in local_processes(count, self._setting(job)):
+                threading.Thread(target=feed, args=(process,), daemon=True).start()
 
         def perform_here(index: int) -> Any:
             with reporting_to(stage.status(index)):
@@ -144,12 +144,12 @@ class Workers:
             stage.work(perform_here)
 
     def _setting(self, job: Any) -> object:
-        """What a helper inherits, and the code that it can't load again."""
+        """What a worker inherits, and the code that it can't load again."""
         for plugin in getattr(job, "plugins", ()):
             name = type(plugin).__module__, type(plugin).__qualname__
             if _IMPORTED.setdefault(name, plugin.source_key) != plugin.source_key:
                 _IMPORTED[name] = plugin.source_key
-                stop_helpers()
+                stop_processes()
         return list(sys.path), Path.cwd(), dict(os.environ)
 
     def _start_on_cluster(self, stage: _Stage) -> None:
@@ -192,7 +192,7 @@ class Workers:
 
 
 _IMPORTED: dict[tuple[str, str], str] = {}
-"""By module and class, the source of the plugins that helpers have been sent."""
+"""By module and class, the source of the plugins that worker processes have been sent."""
 
 
 @contextmanager

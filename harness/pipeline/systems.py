@@ -7,31 +7,46 @@ from dataclasses import dataclass, replace
 
 from harness.errors import UserError, suggest
 from harness.interfaces.features import Features
+from harness.interfaces.fusion import Setting
 from harness.interfaces.presets import System
 from harness.interfaces.recogniser import Recogniser
 from harness.interfaces.signals import Signal
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice, Spec, build_one, expand, items_of
+from harness.saving import saved_as
+from harness.tasks import Task
 
 log = logging.getLogger("harness")
 
 
+Team = tuple[int, ...]
+"""The numbers of the streams that one model serves."""
+
+
+@saved_as("harness.Stream", "name", "signal", "features", "recogniser")
 @dataclass(frozen=True)
 class Stream:
-    """The features, side by side, of one of the corpus's streams, and their recogniser."""
+    """One stream of evidence: features of one of the corpus's signals, side by side, and their recogniser."""
 
     name: str
     signal: str
-    parts: tuple[Features, ...]
+    """The name of the corpus's stream that it reads."""
+    features: tuple[Features, ...]
     recogniser: Recogniser
 
 
-def teams_of(streams: Sequence[Stream]) -> list[tuple[int, ...]]:
-    """The streams that each model serves."""
+def teams_of(streams: Sequence[Stream]) -> list[Team]:
+    """Streams whose recogniser shares its states are one team. Each other stream is a team by itself."""
     teams: dict[object, list[int]] = {}
     for index, stream in enumerate(streams):
         teams.setdefault(stream.recogniser.spec if stream.recogniser.shares_states() else index, []).append(index)
     return list(map(tuple, teams.values()))
+
+
+def setting_of(task: Task, streams: Sequence[Stream], words: Sequence[str]) -> Setting:
+    """What these streams' evidence will offer to rules."""
+    recognisers = [stream.recogniser for stream in streams]
+    return task.setting([stream.name for stream in streams], recognisers, len(teams_of(streams)), words)
 
 
 @dataclass(frozen=True)
@@ -95,7 +110,7 @@ class SystemChoice:
                 f"The recogniser {recogniser.name} can't recognise {task}. Choose another with --recogniser."
             )
         own = recogniser.front_end()
-        return replace(stream, recogniser=recogniser, parts=stream.parts if own is None else (own,))
+        return replace(stream, recogniser=recogniser, features=stream.features if own is None else (own,))
 
 
 def choose_system(

@@ -21,7 +21,7 @@ log = logging.getLogger("harness")
 
 
 @dataclass(frozen=True)
-class Streams:
+class StreamKinds:
     """A corpus's streams, as far as conditions depend on them."""
 
     kinds: Mapping[str, type[Signal]]
@@ -33,7 +33,7 @@ class Streams:
         return {"kinds": {name: kind.__name__ for name, kind in self.kinds.items()}, "domain": self.domain}
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any] | None) -> "Streams | None":
+    def from_record(cls, record: Mapping[str, Any] | None) -> "StreamKinds | None":
         kinds = {kind.__name__: kind for kind in (Audio, Video, Frames)}
         return cls({s: kinds.get(k, Signal) for s, k in record["kinds"].items()}, record["domain"]) if record else None
 
@@ -125,7 +125,7 @@ def _ordered(steps: tuple[Corruption, ...]) -> tuple[Corruption, ...]:
     return tuple(sorted(steps, key=lambda step: step.acts_on.__name__))
 
 
-def applicable(conditions: Sequence[Condition], streams: Streams, purpose: str = "") -> list[Condition]:
+def applicable(conditions: Sequence[Condition], streams: StreamKinds, purpose: str = "") -> list[Condition]:
     """The conditions that can act on these streams. With a `purpose`, it warns of those that can't."""
     kept, reasons = [], []
     for condition in (one for found in conditions for one in found.swept(streams.kinds)):

@@ -16,7 +16,7 @@ import pluggy
 from harness.errors import UserError, describe, suggest
 from harness.interfaces.kinds import KINDS, base_of
 from harness.interfaces.plugin import Plugin
-from harness.registry.plugin_files import PluginFile, check_helpers
+from harness.registry.plugin_files import PluginFile, check_imported_modules
 from harness.sources import forget_sources
 
 GROUP = "streamfuse"
@@ -81,7 +81,7 @@ class Registry:
                 frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file.path)]
                 line = f" at line {frames[-1].lineno}" if frames else ""
                 raise UserError(f"The plugin file {file.path.name} failed{line}: {_describe(error)}") from error
-        check_helpers(self.files)
+        check_imported_modules(self.files)
 
     def _register(self, module: Any, package: str) -> None:
         if self._manager.is_registered(module):

@@ -23,7 +23,7 @@ class _Loaded:
     key: str
     folders: list[str]
     """What it needs on `sys.path`."""
-    helpers: dict[str, ModuleType]
+    imported: dict[str, ModuleType]
 
 
 _LOADED: dict[Path, _Loaded] = {}
@@ -53,13 +53,13 @@ class PluginFile:
     def load(self) -> ModuleType:
         """The file as a module. It is run again after an edit to it or to a module that it imports."""
         known = _LOADED.get(self.path)
-        self._hide_other_helpers(known.folders if known else [str(self.path.parent)])
+        self._hide_namesakes(known.folders if known else [str(self.path.parent)])
         forget_sources()
         if known:
-            sys.modules.update(known.helpers)
+            sys.modules.update(known.imported)
             if known.module.__name__ == self.module_name and known.key == self.source.key:
                 return known.module
-            for name in self._helpers(known.folders) | known.helpers:
+            for name in self._imported_modules(known.folders) | known.imported:
                 del sys.modules[name]
         return self._run(known.folders if known else [str(self.path.parent)])
 
@@ -79,30 +79,30 @@ class PluginFile:
             _LOADING.pop()
         folders = list(dict.fromkeys([*folders, *(entry for entry in sys.path if entry not in path)]))
         forget_sources()  # running it may have changed `sys.path`, and the modules that are loaded
-        _LOADED[self.path] = _Loaded(module, self.source.key, folders, self._helpers(folders))
+        _LOADED[self.path] = _Loaded(module, self.source.key, folders, self._imported_modules(folders))
         return module
 
-    def _helpers(self, folders: Sequence[str]) -> dict[str, ModuleType]:
+    def _imported_modules(self, folders: Sequence[str]) -> dict[str, ModuleType]:
         """The loaded modules that it uses from these folders, or all of theirs if that can't be known."""
         places, source = [str(Path(folder).absolute()) for folder in folders], self.source
-        helpers = {}
+        imported = {}
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
             if not isinstance(file, str) or name.startswith(("__main__", "harness", MODULE_PREFIX)):
                 continue
             stems = tuple(os.sep.join([place, name.partition(".")[0]]) for place in places)  # noqa: PTH118
             if file.startswith(stems) and (Path(file) in source.files or not source.complete):
-                helpers[name] = module
-        return helpers
+                imported[name] = module
+        return imported
 
-    def _hide_other_helpers(self, folders: list[str]) -> None:
-        """Python keeps one module of each name, which may be another plugin file's helper."""
+    def _hide_namesakes(self, folders: list[str]) -> None:
+        """Python keeps one module of each name, which may be another plugin file imported."""
         others = {folder for loaded in _LOADED.values() for folder in loaded.folders} - set(folders)
         for loaded in _LOADED.values():
-            for name, helper in loaded.helpers.items():
+            for name, module in loaded.imported.items():
                 top = name.partition(".")[0]
                 rivals = (path for folder in folders for path in Path(folder).glob(f"{top}*") if path.stem == top)
-                if sys.modules.get(name) is helper and others.intersection(loaded.folders) and any(rivals):
+                if sys.modules.get(name) is module and others.intersection(loaded.folders) and any(rivals):
                     del sys.modules[name]
         # Plugin folders come last on the path, so that they hide no installed package.
         ours = [*(folder for folder in folders if folder not in sys.path or folder in _ADDED), *_ADDED]
@@ -113,11 +113,11 @@ class PluginFile:
 _ADDED: list[str] = []
 
 
-def check_helpers(files: Sequence[PluginFile]) -> None:
+def check_imported_modules(files: Sequence[PluginFile]) -> None:
     owners: dict[str, object] = {}
     for file in files:
-        for name, helper in _LOADED[file.path].helpers.items():
-            if owners.setdefault(name, helper.__file__) != helper.__file__:
+        for name, module in _LOADED[file.path].imported.items():
+            if owners.setdefault(name, module.__file__) != module.__file__:
                 raise UserError(f"Two plugin files import different modules called '{name}'. Rename one of those.")
 
 

@@ -34,7 +34,7 @@ def test_training_noise_makes_another_system_that_withstands_it(small):
 
 
 def test_short_tokens_are_stretched_by_repeating_frames():
-    from harness.pipeline.features import Layout
+    from harness.pipeline.layout import Layout
 
     times = Layout(harness.Framing(100, 6), (1,)).times(np.array([[1.0, 1.03], [2.0, 2.07]]))
     np.testing.assert_allclose(times, [1.005, 1.005, 1.015, 1.015, 1.025, 1.025, *(2.005 + np.arange(7) / 100)])
