@@ -1,133 +1,116 @@
-"""The labelled evidence that a fit may see. Only here can test labels reach a rule."""
+"""The labelled evidence that a rule may be fitted on. Only here do labels reach a rule."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
-from weakref import WeakKeyDictionary
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.arrays import Array, read_only
-from harness.tasks.candidates import Lister
-from harness.evaluation.provider import Batch, Provider
+from harness.evaluation.source import EvidenceSource
 from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
-from harness.text.alternatives import first_reading
-
-KEPT_BYTES, KEPT_SENTENCE_BYTES = 250_000_000, 1_600_000_000
-"""Evidence up to this size is scored once for all passes and rules. The rest is scored anew each time."""
+from harness.tasks.batch import Batch
 
 
-@dataclass(frozen=True)
-class FoldFit:
-    """A fit that serves one fold, on its development data under these conditions."""
+class Scope(NamedTuple):
+    """What one fit learns from: a fold's development data under some conditions."""
 
-    fold: int
+    fold: int | None
+    """None for an oracle, which learns from the test data of all folds."""
     conditions: tuple[str, ...]
 
-    def parts(self, provider: Provider) -> Sequence[Hashable]:
-        return provider.development_parts(self.fold)
+    def parts(self, source: EvidenceSource) -> Sequence[Hashable]:
+        if self.fold is None:
+            return [part for fold in source.folds for part in source.test_parts(fold)]
+        return source.development_parts(self.fold)
 
 
-@dataclass(frozen=True)
-class OracleFit:
-    """A fit that serves one condition, on the test data under it."""
+@dataclass
+class _KeptBatch:
+    """A batch with the forms that have been made of it, as each holds searches and scores that are dear to repeat."""
 
-    conditions: tuple[str]
-
-    def parts(self, provider: Provider) -> Sequence[Hashable]:
-        return [part for parts in provider.test_parts() for part in parts]
-
-
-Scope: TypeAlias = FoldFit | OracleFit
+    batch: Batch
+    prepared: dict[tuple[Any, ...], Batch] = field(default_factory=dict)
+    example: tuple[Evidence, Array, Array] | None = None
 
 
 @dataclass
 class _Memory:
-    batches: dict[Hashable, list[Batch]] = field(default_factory=dict)
-    used: int = 0
-    listed: WeakKeyDictionary[Evidence, dict[bool, Sequence[StreamEvidence]]] = field(default_factory=WeakKeyDictionary)
-    """A batch's streams with their candidates' scores, without and with the references among those."""
+    by_part: dict[Hashable, list[_KeptBatch]] = field(default_factory=dict)
+    used_bytes: int = 0
 
 
 @dataclass(frozen=True)
-class Material:
-    """It can be iterated more than once, within a memory budget."""
+class DevelopmentSet:
+    """It can be read many times. Batches are kept in memory up to a budget, and the rest are scored anew."""
 
-    provider: Provider
+    source: EvidenceSource
     scope: Scope
-    lister: Lister
-    half: int | None = None
-    """Only the tokens of even groups, or only those of odd ones."""
+    stream_tunings: tuple[Any, ...]
+    """See `FittedFusion`."""
+    chosen: Array | None = None
+    """`(items,)` mask of those of the scope's items that it holds, if not all."""
     _memory: _Memory = field(default_factory=_Memory)
 
-    def batches(self) -> Iterator[Batch]:
-        """As they would come in a test."""
-        for batch in self._batches():
-            yield replace(batch, evidence=self._listed(batch, False)) if self._sentences else batch
+    @property
+    def conditions(self) -> Sequence[str]:
+        return self.scope.conditions
 
-    def _listed(self, batch: Batch, with_references: bool) -> Evidence:
-        known = self._memory.listed.setdefault(batch.evidence, {})
-        if with_references not in known:
-            references = _plain(batch) if with_references else None
-            known[with_references] = self.lister.listed(batch.evidence, batch.grammar, references).streams
-        return Evidence(known[with_references])
+    @cached_property
+    def items(self) -> Array:
+        """The places of its tokens among the source's items."""
+        every = np.concatenate([np.empty(0, int), *map(self.source.items_of, self.scope.parts(self.source))])
+        return every if self.chosen is None else every[self.chosen[every]]
+
+    def only(self, items: Array) -> "DevelopmentSet":
+        chosen = np.zeros(len(self.source.split.items), bool)
+        chosen[items] = True
+        return replace(self, chosen=chosen)
+
+    def labelled(self) -> Iterator[tuple[Batch, Array]]:
+        """Each batch as it would come in a test, with its true answers."""
+        for kept in self._kept_batches():
+            if self.stream_tunings not in kept.prepared:
+                kept.prepared[self.stream_tunings] = self.source.task.prepare(kept.batch, self.stream_tunings)
+            batch, wanted = kept.prepared[self.stream_tunings], self._wanted(kept.batch)
+            if wanted.any():
+                batch = batch if wanted.all() else batch.take(np.flatnonzero(wanted))
+                yield batch, self.source.truths[batch.items]
 
     @property
     def examples(self) -> Examples:
-        return Examples(self, self.provider.seed, self.provider.setting.vocabulary, not self._sentences)
+        """What a rule's `fit` gets."""
+        return Examples(self, self.source.seed, self.source.setting.vocabulary, self.source.task.fixed_classes)
 
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
-        for batch in self._batches():
-            if self._sentences:
-                references = _plain(batch)
-                evidence = self._listed(batch, True)
-                candidates = (
-                    evidence.streams[0].decoder.candidates
-                    if self.provider.setting.scores
-                    else [[r] for r in references]
-                )
-                labels = np.array([own.index(words) for own, words in zip(candidates, references, strict=True)])
-                usable = np.array([not batch.grammar or batch.grammar.log_probability(r) > -np.inf for r in references])
-            else:
-                evidence, labels = batch.evidence, batch.truths
-                usable = np.isin(labels, np.flatnonzero(batch.trained))
-            # A token with a word that has no model teaches nothing about fusion.
-            if usable.any():
-                evidence = Evidence(evidence.streams, batch.groups)
-                yield evidence if usable.all() else evidence.take(np.flatnonzero(usable)), read_only(labels[usable])
+        for kept in self._kept_batches():
+            items = kept.batch.items
+            kept.example = kept.example or self.source.task.example(
+                kept.batch, self.source.truths[items], self.stream_tunings
+            )
+            shared, labels, instructive = kept.example
+            if (wanted := instructive & self._wanted(kept.batch)).any():
+                evidence = Evidence(shared.streams, self.source.split.held_out_units[items])
+                yield evidence if wanted.all() else evidence.take(np.flatnonzero(wanted)), read_only(labels[wanted])
 
-    @property
-    def _sentences(self) -> bool:
-        return self.provider.setting.sentences
+    def _wanted(self, batch: Batch) -> Array:
+        return np.ones(len(batch.items), bool) if self.chosen is None else self.chosen[batch.items]
 
-    def _batches(self) -> Iterator[Batch]:
-        for part in self.scope.parts(self.provider):
-            for batch in self._memory.batches.get(part) or self._scored(part):
-                if self.half is None:
-                    yield batch
-                elif len(tokens := np.flatnonzero(batch.groups % 2 == self.half)):
-                    yield replace(
-                        batch,
-                        evidence=batch.evidence.take(tokens),
-                        truths=batch.truths[tokens],
-                        groups=batch.groups[tokens],
-                    )
+    def _kept_batches(self) -> Iterator[_KeptBatch]:
+        for part in self.scope.parts(self.source):
+            yield from self._memory.by_part.get(part) or self._scored(part)
 
-    def _scored(self, part: Hashable) -> Iterator[Batch]:
-        batches: list[Batch] = []
+    def _scored(self, part: Hashable) -> Iterator[_KeptBatch]:
+        batches: list[_KeptBatch] = []
         counted: set[StreamEvidence] = set()
-        limit = KEPT_SENTENCE_BYTES if self._sentences else KEPT_BYTES
-        room = limit - self._memory.used
-        for batch in self.provider.batches(part, self.scope.conditions):
-            yield batch
-            if room > 0:
-                batches.append(batch)
-                room -= sum(s.frame_scores.nbytes + s.features.nbytes for s in set(batch.evidence.streams) - counted)
+        used, budget = self._memory.used_bytes, self.source.task.development_bytes
+        for batch in self.source.batches(part, self.scope.conditions):
+            yield (kept := _KeptBatch(batch))
+            if used < budget:
+                batches.append(kept)
+                used += sum(s.frame_scores.nbytes + s.features.nbytes for s in set(batch.evidence.streams) - counted)
                 counted.update(batch.evidence.streams)
-        self._memory.used = limit - room
-        if room > 0:
-            self._memory.batches[part] = batches
-
-
-def _plain(batch: Batch) -> list[tuple[str, ...]]:
-    return [tuple(first_reading(" ".join(words)).split()) for words in batch.truths]
+        self._memory.used_bytes = used
+        if used < budget:
+            self._memory.by_part[part] = batches

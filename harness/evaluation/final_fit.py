@@ -1,63 +1,87 @@
-"""Fits one rule on all the development data, and measures it on the halves that it didn't see."""
+"""Fits a rule on all the development data for `fit`, and calibrates it on decisions that were held out."""
 
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from harness.storage.confidence import Calibration, Decisions, calibration_error
-from harness.errors import UserError, blamed_on
-from harness.evaluation.deciding import Decider
-from harness.evaluation.evaluation import Evaluation
-from harness.evaluation.fitting import held_out
-from harness.evaluation.material import FoldFit
-from harness.evaluation.outcomes import Cell, Failures
-from harness.evaluation.provider import Batch
+from harness.errors import UserError
+from harness.evaluation.benchmark import Cell
+from harness.evaluation.development import Scope
+from harness.evaluation.failures import Failures, map_surviving, noting_failure
+from harness.evaluation.fitted import FittedFusion
+from harness.evaluation.fitting import held_out_decisions
+from harness.evaluation.scheduling import fit_all
+from harness.evaluation.work import Work
 from harness.execution.workers import Workers
 from harness.interfaces.corruption import CLEAN
+from harness.interfaces.plugin import Plugin
+from harness.tasks.batch import Batch, Decisions
+from harness.tasks.calibration import Calibration, calibration_error
 
-MEASURED_VALUES = 5_000_000
-"""The confidence is set on a sample with about this many word scores."""
+CALIBRATED_VALUES = 5_000_000
+"""The calibration is fitted on a sample with about this many scores."""
 
 
-def fit_for_use(evaluation: Evaluation, workers: Workers) -> tuple[list[Decider], Calibration, dict[str, Any]]:
-    """The deciders of the single streams and then of the rule, its calibration, and what was measured."""
-    rule, provider = evaluation.rules[-1], evaluation.provider
-    if rule.knows() == "oracle":
-        raise UserError(f"{rule.spec} is an oracle: it needs the labels of the data that it decides.")
-    if not provider.development_parts(0):
+def fit_for_use(work: Work, workers: Workers) -> tuple[FittedFusion, dict[str, Any]]:
+    """The benchmark's last rule, and what was measured of it. The benchmark has one fold, which tests nothing."""
+    benchmark, source = work.benchmark, work.benchmark.source
+    cell, scope = Cell(len(benchmark.rules) - 1, CLEAN), Scope(0, tuple(benchmark.fit_conditions or [CLEAN]))
+    if benchmark.rules[cell.rule].knows() == "oracle":
+        raise UserError(f"{benchmark.rules[-1].spec} is an oracle: it needs the labels of the data that it decides.")
+    parts = scope.parts(source)
+    if len({unit for part in parts for unit in source.split.held_out_units[source.items_of(part)].tolist()}) < 2:
         raise UserError("There is too little data to fit on. Add data, or a 'dev' split.")
-    scope = FoldFit(0, tuple(evaluation.fit_conditions or [CLEAN]))
-    provider.prepare(workers, {part: set(scope.conditions) for part in scope.parts(provider)})
-    cells = [Cell(number, CLEAN) for number in range(len(evaluation.rules))]
-    failures: Failures = {}
-    evaluation.fit_all(workers, cells, failures)
-    for number, (cause, _) in failures.items():
-        raise UserError(f"Rule {evaluation.rules[number].spec} failed: {cause}")
-    deciders = [evaluation.decider(cell, 0) for cell in cells]
-
-    material, found, right = evaluation.material(scope), [], []
-    with blamed_on(f"Rule {rule.spec} failed"):
-        for decider, batch in held_out(rule, material):
-            found.append(Decisions.of(decider, batch))
-            right.append(found[-1].answers == batch.truths)
-        one = replace(batch, evidence=batch.evidence.take([0]), truths=batch.truths[:1])
-        seconds = min(_seconds(deciders[-1], replace(one, evidence=one.evidence.take([0]))) for _ in range(5))
-    gaps, hits = np.concatenate([own.gaps for own in found]), np.concatenate(right)
-    sample = np.random.default_rng(0).permutation(len(hits))[: MEASURED_VALUES // gaps.shape[1]]
-    calibration = Calibration.fit(gaps[sample], hits[sample])
-    measured = {
-        "conditions": list(scope.conditions),
-        "held_out_decisions": len(hits),
-        "held_out_wrong_percent": float(100 - 100 * hits.mean()),
-        "calibration_error_percent": 100 * calibration_error(calibration.confidence(gaps), hits),
-        "rule_ms_per_item": 1000 * seconds,
-    }
-    return deciders, calibration, measured
+    source.prepare(workers, {part: set(scope.conditions) for part in parts})
+    source.front_end(0, workers)
+    failures = Failures()
+    fit_all(work, workers, [Cell(rule, CLEAN) for rule in range(len(benchmark.rules))], failures)
+    judged = map_surviving(
+        workers, "Calibrating", _Judge(work).judge, lambda: [] if failures else [(cell, scope)], failures
+    )
+    for _, failed in judged:
+        failures.update(failed)
+    for rule, (cause, _) in failures.items():
+        raise UserError(f"Rule {benchmark.rules[rule].spec} failed: {cause}")
+    calibration, measured = judged[0][0]
+    return replace(work.fitted(cell, 0), calibration=calibration), measured
 
 
-def _seconds(decider: Decider, batch: Batch) -> float:
-    started = time.perf_counter()
-    decider.decide(batch)
+@dataclass
+class _Judge:
+    work: Work
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        return self.work.plugins
+
+    def judge(self, cell: Cell, scope: Scope) -> tuple[Any, Failures]:
+        failures, found = Failures(), None
+        with noting_failure(failures, cell.rule):
+            found = self._calibrated(cell, scope)
+        return found, failures
+
+    def _calibrated(self, cell: Cell, scope: Scope) -> tuple[Calibration, dict[str, Any]]:
+        task, development = self.work.benchmark.source.task, self.work.development(scope)
+        pieces, answers = zip(*held_out_decisions(self.work.benchmark.rules[cell.rule], development), strict=True)
+        decisions, truths = Decisions.joined(pieces), np.concatenate(answers)
+        sample = np.random.default_rng(0).permutation(len(truths))[: CALIBRATED_VALUES // decisions.scores.shape[1]]
+        calibration, right = (
+            task.calibrate(decisions.take(sample), truths[sample]),
+            task.right(truths, decisions.answers),
+        )
+        batch, _ = next(development.labelled())
+        return calibration, {
+            "conditions": list(scope.conditions),
+            "held_out_decisions": len(right),
+            "held_out_wrong_percent": float(100 - 100 * right.mean()),
+            "calibration_error_percent": 100 * calibration_error(calibration.confidence(decisions.scores), right),
+            "rule_ms_per_item": 1000 * min(_seconds_for_one(self.work.fitted(cell, 0), batch) for _ in range(5)),
+        }
+
+
+def _seconds_for_one(fusion: FittedFusion, batch: Batch) -> float:
+    one, started = batch.take(np.array([0])), time.perf_counter()
+    fusion.decide(one)
     return time.perf_counter() - started

@@ -1,28 +1,29 @@
-"""Evaluates a run's rules for each seed, and records their rows with their provenance."""
+"""Runs a benchmark for each seed, and records the outcomes as rows of a result file."""
 
 import json
 import logging
 import platform
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from harness.arrays import Array
 from harness.digests import digest
 from harness.errors import RulesFailed, UserError
-from harness.evaluation.evaluation import Evaluation
-from harness.evaluation.outcomes import Cell, Outcome
-from harness.evaluation.provider import Origin
-from harness.evaluation.rules import SingleStream, Sweep, members_of
+from harness.evaluation.benchmark import Benchmark, Cell
+from harness.evaluation.outcomes import Outcome
+from harness.evaluation.rules import Sweep, members_of
+from harness.evaluation.scheduling import complete
+from harness.evaluation.source import EvidenceSource
+from harness.evaluation.work import Work
 from harness.execution.versions import library_versions
 from harness.execution.workers import Workers
 from harness.files import require_writable
@@ -30,129 +31,106 @@ from harness.leaderboard.commands import remember_paths
 from harness.leaderboard.schema import TOKEN, condition_columns, met_columns, result_table
 from harness.leaderboard.store import board_folder, write_results
 from harness.leaderboard.tokens import TestSet
+from harness.tasks.single_stream import SingleStream
 
 log = logging.getLogger("harness")
 
 
-def writable_leaderboard(leaderboard: str | Path | None) -> Path | None:
-    if leaderboard is None:
-        return None
-    require_writable(folder := Path(leaderboard).expanduser(), "leaderboard", "--leaderboard")
-    return folder
-
-
-@dataclass(frozen=True)
-class Fitting:
-    """How the conditions that rules are fitted on were chosen."""
+class FitNoise(NamedTuple):
+    """How results name the conditions that fitted rules learned under."""
 
     name: str
-    usual: bool
+    is_default: bool
 
 
 @dataclass
 class Recorder:
     workers: Workers
     leaderboard: Path | None
-    fitting: Fitting
+    fit_noise: FitNoise
     started: float
     """The `time.perf_counter()` at which the run began."""
-    _index: dict[str, int] = field(default_factory=dict)
-    """The vocabulary. For sentences it grows with every new transcript."""
 
-    def evaluate(self, evaluations: Sequence[Evaluation]) -> pa.Table:
+    def run(self, benchmarks: Sequence[Benchmark]) -> pa.Table:
         """One for each seed. Raises `RulesFailed`, after saving the other rows, if a rule fails under any."""
-        origins = [evaluation.provider.origin for evaluation in evaluations]
-        origin = origins[0]
+        source = benchmarks[0].source
+        protocol, tested = protocol_columns(source), source.split.items.take(source.tested)
         if self.leaderboard is not None:
-            require_writable(board_folder(origin.columns, self.leaderboard), "board", "--leaderboard")
-        if not any(origin.tokens["label"]):
+            require_writable(board_folder(protocol, self.leaderboard), "board", "--leaderboard")
+        if not len(tested):
+            raise UserError("No item is in the 'test' split.")
+        if not any(tested.labels):
             raise UserError("Every test reference is empty, so there is no error rate.")
-        self._index = {word: n for n, word in enumerate(origin.vocabulary or sorted(set(origin.tokens["label"])))}
-        results, failed = [], dict[str, tuple[str, str]]()
-        for evaluation, own in zip(evaluations, origins, strict=True):
-            outcomes, failures = evaluation.run(self.workers)
-            failed |= {evaluation.rules[rule].spec: failure for rule, failure in failures.items()}
-            order = _order(own)
-            results += [
-                (evaluation, cell, o, self._indices(o.predictions[0][order], own)) for cell, o in outcomes.items()
-            ]
-
-        columns = {**origin.tokens, "label": [self._index[label] for label in origin.tokens["label"]]}
-        tokens = pa.StructArray.from_arrays([pa.array(columns[f.name], f.type) for f in TOKEN], fields=list(TOKEN))
-        test_set = TestSet(
-            list(self._index),
-            tokens.take(_order(origin)),
-            *(origin.columns[k] for k in ("task", "counts", "new_speakers")),
-        )
+        texts = source.words if source.task.fixed_classes else sorted(set(tested.labels))
+        numbers = {text: number for number, text in enumerate(texts)}
+        rows, failed = [], dict[str, tuple[str, str]]()
+        for benchmark in benchmarks:
+            outcomes, failures = complete(Work(benchmark, self.workers.cache), self.workers)
+            failed |= {benchmark.rules[rule].spec: failure for rule, failure in failures.items()}
+            for cell, outcome in outcomes.items():
+                predictions = source.task.numbered(outcome.answers[0], numbers)
+                rows.append(self._cell_columns(benchmark, cell, outcome) | {"predictions": predictions})
+        columns = [tested.ids, [numbers[label] for label in tested.labels], tested.speakers, tested.recordings]
+        tokens = pa.StructArray.from_arrays(list(map(pa.array, columns, (f.type for f in TOKEN))), fields=list(TOKEN))
+        test_set = TestSet(list(numbers), tokens, source.task, source.split.by_speaker)
         created = datetime.now(UTC)
-        common = {**origin.columns, "created": created, "run": f"{created:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"}
-        rows = [
-            {**common, **self._entry(evaluation, cell, outcome, origin), **_counts(test_set, predictions)}
-            for evaluation, cell, outcome, predictions in results
-            if evaluation.rules[cell.rule].spec not in failed
-        ]
-        provenance = self._provenance(evaluations[0], origin) | {
-            "failed": {rule: cause for rule, (cause, _) in failed.items()}
-        }
-        table = result_table(rows, test_set.vocabulary, test_set.tokens, provenance) if rows else None
+        run_name = f"{created:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
+        common = protocol | {"created": created, "run": run_name}
+        rows = [common | row | _counts(test_set, row["predictions"]) for row in rows if row["fusion"] not in failed]
+        metadata = self._metadata(benchmarks[0]) | {"failed": {rule: cause for rule, (cause, _) in failed.items()}}
+        table = result_table(rows, test_set.vocabulary, tokens, metadata) if rows else None
         if table is not None and self.leaderboard is not None:
             log.info("Saved %s", write_results(table, self.leaderboard))
             files = {file.path.name: str(file.path) for file in self.workers.registry.files}
-            remember_paths(self.workers.cache, common["run"], {**origin.paths, **files})
+            remember_paths(self.workers.cache, run_name, {**source.provenance.local_paths, **files})
         if failed:
             raise RulesFailed(failed, table)
         return table
 
-    def _indices(self, predictions: Array, origin: Origin) -> Array:
-        if predictions.dtype != object:
-            return predictions
-        texts = (origin.counted(" ".join(words)) for words in predictions)
-        return np.array([self._index.setdefault(text, len(self._index)) for text in texts], np.int32)
-
-    def _entry(self, evaluation: Evaluation, cell: Cell, outcome: Outcome, origin: Origin) -> dict[str, Any]:
-        rule = evaluation.rules[cell.rule]
-        knowledge, fitted = rule.knows(), rule.knows() == "fitted"
-        fit_ids = [origin.condition_ids[label] for label in evaluation.fit_conditions] if fitted else None
+    def _cell_columns(self, benchmark: Benchmark, cell: Cell, outcome: Outcome) -> dict[str, Any]:
+        rule, provenance, scope = benchmark.rules[cell.rule], benchmark.source.provenance, benchmark.scope(cell, 0)
+        knowledge = rule.knows()
+        is_fitted, met = knowledge == "fitted", scope.conditions if scope and knowledge != "blind" else ()
+        fit_ids = [provenance.condition_ids[label] for label in benchmark.fit_conditions] if is_fitted else None
         return {
             "fusion": rule.spec,
             "knowledge": knowledge,
             "condition": cell.condition,
             **condition_columns(cell.condition),
-            "seed": evaluation.provider.seed,
+            "seed": benchmark.source.seed,
             "single_stream": isinstance(rule, SingleStream),
             "seconds": outcome.seconds,
             "scoring_seconds": outcome.scoring_seconds,
-            "fit_noise": self.fitting.name if fitted and not self.fitting.usual else None,
-            **met_columns(
-                knowledge, (self.fitting.name, evaluation.met(cell) if knowledge != "blind" else ()), origin.trained_on
-            ),
+            "fit_noise": self.fit_noise.name if is_fitted and not self.fit_noise.is_default else None,
+            **met_columns(knowledge, (self.fit_noise.name, met), provenance.trained_on),
             "parameters": json.dumps(rule.parameters),
-            "fitted": _json(outcome.fitted),
+            "fitted": _json(list(outcome.fitted.values())),
             "diagnostics": _json(dict(outcome.diagnostics)),
             "measured": _json({name: fmean(values) for name, values in outcome.measured.items()}),
             "revision": rule.version,
             "note": members_of(rule)[0].note or None,
             "fusion_id": digest(rule.fingerprint, fit_ids),
-            "condition_id": origin.condition_ids[cell.condition],
+            "condition_id": provenance.condition_ids[cell.condition],
         }
 
-    def _provenance(self, evaluation: Evaluation, origin: Origin) -> dict[str, Any]:
-        registry = self.workers.registry
+    def _metadata(self, benchmark: Benchmark) -> dict[str, Any]:
+        registry, provenance = self.workers.registry, benchmark.source.provenance
         files = [argument for file in registry.files for argument in ("--plugin", file.path.name)]
+        tune = ["--tune"] if any(isinstance(rule, Sweep) for rule in benchmark.rules) else []
         plugins = {
-            (p.kind, p.full_name): {
-                "kind": p.kind,
-                "name": p.full_name,
-                "package": registry.package_of(type(p)),
-                "revision": p.version,
-                "source": p.source_key,
+            (plugin.kind, plugin.full_name): {
+                "kind": plugin.kind,
+                "name": plugin.full_name,
+                "package": registry.package_of(type(plugin)),
+                "revision": plugin.version,
+                "source": plugin.source_key,
             }
-            for p in evaluation.plugins
+            for plugin in benchmark.plugins
         }
         return {
-            "command": [*origin.command, *files, *["--tune"] * any(isinstance(r, Sweep) for r in evaluation.rules)],
-            **origin.details,
-            "fit_conditions": list(evaluation.fit_conditions),
+            "command": [*provenance.command, *files, *tune],
+            **provenance.details,
+            "fit_conditions": list(benchmark.fit_conditions),
             "plugins": list(plugins.values()),
             "versions": {
                 "streamfuse": version("streamfuse"),
@@ -163,21 +141,34 @@ class Recorder:
         }
 
 
-def _order(origin: Origin) -> Array:
-    return np.array(sorted(range(len(origin.tokens["id"])), key=origin.tokens["id"].__getitem__))
+def protocol_columns(source: EvidenceSource) -> dict[str, Any]:
+    """The columns that all of a run's rows share."""
+    provenance = source.provenance
+    return {
+        "corpus": provenance.corpus,
+        "synthetic": provenance.synthetic,
+        "task": source.task.name,
+        "counts": source.task.unit,
+        "words": source.task.title,
+        "split": source.split.description,
+        "new_speakers": source.split.by_speaker,
+        "system": provenance.system,
+        "board": provenance.board_id,
+        "system_id": provenance.system_id,
+    }
 
 
-def _counts(test_set: TestSet, predictions: Array) -> Mapping[str, Any]:
-    errors = test_set.clusters.count(test_set.comparable_errors(predictions))
-    low, high = test_set.clusters.interval(errors)
+def _counts(test_set: TestSet, predictions: Array) -> dict[str, Any]:
+    by_unit = test_set.clusters.count(test_set.comparable_errors(predictions))
+    low, high = test_set.clusters.interval(by_unit)
+    edits = test_set.edits(predictions)
     return {
         "tokens": test_set.total_length(predictions),
-        "errors": int(test_set.errors(predictions).sum()),
-        **dict(zip(("substitutions", "deletions", "insertions"), test_set.edits(predictions), strict=True)),
-        "wer": float(test_set.clusters.rate(errors)),
+        "errors": sum(edits),
+        **dict(zip(("substitutions", "deletions", "insertions"), edits, strict=True)),
+        "wer": float(test_set.clusters.rate(by_unit)),
         "wer_low": float(low),
         "wer_high": float(high),
-        "predictions": predictions,
     }
 
 

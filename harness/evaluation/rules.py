@@ -7,52 +7,23 @@ from functools import cached_property
 
 import cloudpickle
 
-from harness.arrays import Array
 from harness.digests import digest
 from harness.errors import UserError, describe
-from harness.interfaces.evidence import Evidence
 from harness.interfaces.fusion import FusionRule, Knowledge, Setting
+from harness.interfaces.rule_calls import why_unsuitable
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice, Spec, instantiate, items_of, single
-from harness.search.lexicons import Sentence
-from harness.search.sentences import SentenceDecoder
+from harness.tasks.single_stream import SingleStream
 
 ALL = "all"
 
 log = logging.getLogger("harness")
 
 
-class SingleStream(FusionRule):
-    """One stream's own decision."""
-
-    revision = 1
-    needs = frozenset()
-
-    stream: str
-
-    @cached_property
-    def spec(self) -> str:
-        return f"{self.stream}-only"
-
-    def objection(self, setting: Setting) -> str | None:
-        return None if self.stream in setting.streams else f"names none of the streams {', '.join(setting.streams)}"
-
-    def matched(self, evidence: Evidence) -> Evidence:
-        return Evidence([stream for stream in evidence.streams if stream.name == self.stream])
-
-    def score(self, evidence: Evidence) -> Array:
-        return evidence.streams[0].word_scores
-
-    def frames(self, evidence: Evidence) -> Array | None:
-        return evidence.streams[0].frame_scores if isinstance(evidence.decoder, SentenceDecoder) else None
-
-    def transcribe(self, evidence: Evidence) -> list[Sentence]:
-        return [own[0].words if own else () for own in evidence.streams[0].hypotheses]
-
-
 class Sweep(FusionRule):
     """Rules that differ in their parameters, as one entry that picks among them on development data."""
 
+    needs = frozenset()
     members: tuple[FusionRule, ...]
 
     @cached_property
@@ -74,13 +45,10 @@ class Sweep(FusionRule):
     def knows(self) -> Knowledge:
         return "fitted"
 
-    def requires(self) -> frozenset[str]:
-        return frozenset.intersection(*(member.requires() for member in self.members))
-
     def objection(self, setting: Setting) -> str | None:
         if any(member.knows() == "oracle" for member in self.members):
             return "has an oracle among its members, which --tune can't choose on development data"
-        return next(filter(None, (member.objection(setting) for member in self.members)), None)
+        return next(filter(None, (why_unsuitable(member, setting) for member in self.members)), None)
 
 
 def members_of(rule: FusionRule) -> Sequence[FusionRule]:
@@ -89,6 +57,8 @@ def members_of(rule: FusionRule) -> Sequence[FusionRule]:
 
 @dataclass(frozen=True)
 class RuleChoice:
+    """What `--fusion` names, before it is known what the evidence will offer."""
+
     asked: Sequence[FusionRule]
     optional: Sequence[FusionRule]
     """Those that `all` brings. They are skipped where they don't apply."""
@@ -111,7 +81,7 @@ class RuleChoice:
 def _objection(rule: FusionRule, setting: Setting, can_fit: bool) -> str | None:
     try:
         cloudpickle.dumps(rule)  # as the cache and the workers will
-        reason = rule.objection(setting)
+        reason = why_unsuitable(rule, setting)
     except Exception as error:
         return f"failed before the run: {describe(error)}"
     if not reason and rule.knows() == "fitted" and not can_fit:

@@ -1,22 +1,23 @@
 """Writes each stream's scores for the test tokens, in the form that `fuse` reads."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from harness.arrays import Array, objects
 from harness.data.rows import ROLES
 from harness.errors import UserError
-from harness.evaluation.evaluation import Evaluation
+from harness.evaluation.work import Work
 from harness.execution.workers import Workers
 from harness.files import atomic_write, require_writable
+from harness.formats.headers import column_key, means
+from harness.formats.saved_marks import marks
 from harness.interfaces.plugin import Plugin
-from harness.formats.headers import column_key
 
-SCALE_KEY, SYNTHETIC_KEY = b"streamfuse.scale", b"streamfuse.synthetic"
+PARTS_PER_WORKER = 4
+"""Scored at a time, which bounds the memory."""
 
 
 def check_destination(path: Path, seeds: int) -> None:
@@ -27,67 +28,45 @@ def check_destination(path: Path, seeds: int) -> None:
     require_writable(path.parent, "folder", "--save-scores")
 
 
-def marks_of(path: Path) -> Mapping[bytes, bytes]:
-    """What a run has noted in the file, if one wrote it."""
-    import pyarrow.parquet as pq
-
-    return (pq.read_schema(path).metadata or {}) if path.suffix.lower() == ".parquet" else {}
-
-
 @dataclass
 class ScoreWriter:
-    evaluation: Evaluation
+    work: Work
 
     @property
     def plugins(self) -> list[Plugin]:
-        return self.evaluation.plugins
+        return self.work.plugins
 
     def write(self, path: Path, workers: Workers) -> None:
         import pyarrow.parquet as pq
 
-        provider = self.evaluation.provider
-        origin, start, writer = provider.origin, 0, None
-        tasks = [(fold, part) for fold, parts in enumerate(provider.test_parts()) for part in parts]
-        provider.prepare(workers, {part: set(self.evaluation.conditions) for _, part in tasks})
-        prefix = "score_" * any(column_key(word) in (*ROLES, "hypothesis", "posteriors") for word in origin.vocabulary)
-        tokens = {name: pa.array(origin.tokens[name]) for name in ("id", "label", "speaker")}
-        marks = {SCALE_KEY: b"log"} | ({SYNTHETIC_KEY: b"true"} if origin.columns["synthetic"] else {})
-        with atomic_write(path) as file:
-            for first in range(0, len(tasks), 4 * workers.jobs):  # a few at a time, which bounds the memory
-                for found in workers.map("Saving scores", self.score, tasks[first : first + 4 * workers.jobs]):
-                    for (condition, stream), values in found.items():
-                        rows, columns = (
-                            _lists(values) if values.dtype == object else _classes(values, origin.vocabulary, prefix)
-                        )
-                        named = {"stream": pa.repeat(stream, len(rows)), "condition": pa.repeat(condition, len(rows))}
-                        own = {name: column.take(start + rows) for name, column in tokens.items()}
-                        table = pa.table(own | named | columns, metadata=marks)
-                        writer = writer or pq.ParquetWriter(file, table.schema)
-                        writer.write_table(table)
-                    start += len(values)
-            if writer:
-                writer.close()
+        source, step = self.work.benchmark.source, PARTS_PER_WORKER * workers.jobs
+        tasks = [(fold, part) for fold in source.folds for part in source.test_parts(fold)]
+        source.prepare(workers, {part: set(self.work.benchmark.test_conditions) for _, part in tasks})
+        groups = (workers.map("Saving scores", self.rows, tasks[at : at + step]) for at in range(0, len(tasks), step))
+        tables = (table for group in groups for table in group)
+        first = next(tables).replace_schema_metadata(marks(source.provenance.synthetic))
+        with atomic_write(path) as file, pq.ParquetWriter(file, first.schema) as writer:
+            writer.write_table(first)
+            for table in tables:
+                writer.write_table(table)
 
-    def score(self, fold: int, part: Hashable) -> dict[tuple[str, str], Array]:
-        """By condition and stream: `(tokens, words)` scores, or `(tokens,)` N-best lists."""
-        provider, lister = self.evaluation.provider, self.evaluation.lister(fold)
-        pieces: dict[tuple[str, str], list[Array]] = {}
-        for batch in provider.batches(part, self.evaluation.conditions):
-            sentences = provider.setting.sentences
-            for stream in (lister.listed(batch.evidence, batch.grammar) if sentences else batch.evidence).streams:
-                values = (
-                    objects(stream.hypotheses) if sentences else np.where(batch.trained, stream.word_scores, -np.inf)
-                )
-                pieces.setdefault((batch.condition, stream.name), []).append(values)
-        return {key: np.concatenate(own) for key, own in pieces.items()}
-
-
-def _classes(scores: Array, vocabulary: Sequence[str], prefix: str) -> tuple[Array, dict[str, Array]]:
-    padded = np.pad(scores, ((0, 0), (0, len(vocabulary) - scores.shape[1])), constant_values=-np.inf)
-    return np.arange(len(scores)), {prefix + word: column for word, column in zip(vocabulary, padded.T, strict=True)}
-
-
-def _lists(lists: Array) -> tuple[Array, dict[str, Array]]:
-    entries = [entry for own in lists for entry in own]
-    columns = {"hypothesis": objects(" ".join(e.words) for e in entries), "score": np.array([e.score for e in entries])}
-    return np.repeat(np.arange(len(lists)), list(map(len, lists))), columns
+    def rows(self, fold: int, part: Hashable) -> pa.Table:
+        source, tunings = self.work.benchmark.source, self.work.stream_tunings(fold)
+        reserved = (*ROLES, "hypothesis", "posteriors", "text")
+        clashes = any(means(column_key(word), role) for word in source.words for role in reserved)
+        names = [f"score_{word}" for word in source.words] if clashes else source.words
+        pieces = defaultdict(list)
+        for batch in source.batches(part, self.work.benchmark.test_conditions):
+            for stream in source.task.prepare(batch, tunings).evidence.streams:
+                tokens, scores = source.task.score_columns(stream, batch.vocabulary, names)
+                items = source.split.items.take(batch.items[tokens])
+                texts = {
+                    "id": items.ids,
+                    "label": items.labels,
+                    "speaker": items.speakers,
+                    "recording": items.recordings,
+                }
+                texts |= {"stream": [stream.name] * len(tokens), "condition": [batch.condition] * len(tokens)}
+                columns = {name: pa.array(cells, pa.string()) for name, cells in texts.items()}
+                pieces[batch.condition].append(pa.table(columns | scores))
+        return pa.concat_tables(table for own in pieces.values() for table in own)

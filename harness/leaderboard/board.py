@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.errors import UserError, suggest
-from harness.files import existing_path
+from harness.files import DEFAULT_LEADERBOARD, existing_path
 from harness.leaderboard.schema import COMMON, provenance_of
 from harness.leaderboard.scorecard import Row, rows_of
-from harness.leaderboard.store import DEFAULT_FOLDER, PUBLISHED, board_name, read_file, result_files
+from harness.leaderboard.store import PUBLISHED, board_name, read_file, result_files
 from harness.leaderboard.systems import SystemResults, sort_into_systems
 from harness.leaderboard.tokens import TestSet
 
@@ -140,7 +140,7 @@ def find_boards(board: BoardChoice, leaderboard: str | Path | None) -> list[Boar
         return _boards_in(board)
     if board is not None and os.path.exists(board) and (found := read_boards(Path(board))):
         return found
-    folder = DEFAULT_FOLDER if leaderboard is None else existing_path(leaderboard, "leaderboard")
+    folder = DEFAULT_LEADERBOARD if leaderboard is None else existing_path(leaderboard, "leaderboard")
     found = read_boards(folder)
     if board is not None:
         if len(Path(board).parts) > 1:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from harness.digests import digest
 from harness.execution.cache import Cache
+from harness.files import DEFAULT_LEADERBOARD
 from harness.interfaces.corruption import CLEAN
-from harness.leaderboard.store import DEFAULT_FOLDER, PUBLISHED
+from harness.leaderboard.store import PUBLISHED
 from harness.leaderboard.systems import SystemResults
 
 
@@ -54,7 +55,10 @@ class Commands:
 
     @property
     def _leaderboard(self) -> list[str]:
-        usual = self.folder is None or self.folder.parent.resolve() in (DEFAULT_FOLDER.resolve(), PUBLISHED.resolve())
+        usual = self.folder is None or self.folder.parent.resolve() in (
+            DEFAULT_LEADERBOARD.resolve(),
+            PUBLISHED.resolve(),
+        )
         return [] if usual or self.folder is None else ["--leaderboard", str(self.folder.parent)]
 
 

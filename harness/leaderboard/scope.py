@@ -31,7 +31,7 @@ class Asked:
         return ",".join(names) if not self.noise and all(isinstance(name, str) for name in names) else ""
 
     def conditions(self, system: SystemResults) -> list[str]:
-        from harness.registry.conditions import Streams, applicable, choose_conditions
+        from harness.registry.conditions import StreamKinds, applicable, choose_conditions
         from harness.registry.discovery import Registry
 
         # A label on the board stands for itself: that of a score table, or one with a path, is not in the grammar.
@@ -40,7 +40,7 @@ class Asked:
         typed = [part for i in items if isinstance(i, str) for part in ([i] if i in labels else i.split(","))]
         if typed and not self.suite and labels.issuperset(typed):
             return list(dict.fromkeys([CLEAN] * (CLEAN in labels) + typed))
-        streams = Streams.from_record(system.newest.get("signals"))
+        streams = StreamKinds.from_record(system.newest.get("signals"))
         chosen = choose_conditions(Registry(self.plugins), self.noise, self.suite, streams.domain if streams else "")
         return [condition.label for condition in (applicable(chosen, streams) if streams else chosen)]
 

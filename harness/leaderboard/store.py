@@ -14,7 +14,6 @@ from harness.files import atomic_write, existing_path
 from harness.leaderboard.schema import COMMON, FORMAT_VERSION, SCHEMAS, VERSION_KEY, provenance_of
 from harness.leaderboard.tokens import TestSet
 
-DEFAULT_FOLDER = Path("leaderboards")
 PUBLISHED = Path(str(files("harness_boards")))
 """The boards that come with streamfuse."""
 MAX_NAME = 40
@@ -112,7 +111,7 @@ def predictions(results: pa.Table) -> pa.Table:
     Words come as `word` and `predicted`, and sentences as `label` and `hypothesis`.
     """
     test_set = TestSet.of(results)
-    said, heard = ("label", "hypothesis") if test_set.task == "sentences" else ("word", "predicted")
+    said, heard = test_set.task.prediction_columns
     words, count = pa.array(test_set.vocabulary, pa.string()), len(test_set.labels)
     rows, tokens = np.repeat(np.arange(len(results)), count), np.tile(np.arange(count), len(results))
     return pa.table(

@@ -12,8 +12,7 @@ from harness.arrays import Array
 from harness.errors import UserError
 from harness.leaderboard.schema import COMMON, DETAIL, upgraded
 from harness.leaderboard.statistics import Clusters
-from harness.text.alternatives import OPEN, first_reading
-from harness.text.errors import ErrorCounter
+from harness.tasks import TASKS, Classes, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +23,7 @@ class TestSet:
 
     vocabulary: Sequence[str]
     tokens: pa.StructArray
-    task: str = "words"
-    counts: str = "words"
+    task: Task = Classes()  # noqa: RUF009
     new_speakers: bool = False
 
     @classmethod
@@ -37,8 +35,9 @@ class TestSet:
         if not len(holders):
             raise UserError("This table lacks its file's first row, which lists the test tokens.")
         first = upgraded(results.slice(holders[0], 1))
-        columns = (first[name][0].as_py() for name in ("task", "counts", "new_speakers"))
-        return cls(first["vocabulary"][0].as_py(), first["test_tokens"][0].values, *columns)
+        task, counts, new_speakers = (first[name][0].as_py() for name in ("task", "counts", "new_speakers"))
+        vocabulary, tokens = first["vocabulary"][0].as_py(), first["test_tokens"][0].values
+        return cls(vocabulary, tokens, TASKS[task].of({"count": counts}), new_speakers)
 
     @cached_property
     def labels(self) -> Array:
@@ -51,42 +50,30 @@ class TestSet:
     @cached_property
     def lengths(self) -> Array:
         """`(tokens,)` how much each counts."""
-        if self.task == "words":
-            return np.ones(len(self.labels), np.int64)
-        return self._counter.lengths(self.references, list(map(first_reading, self.references)))
+        return self.task.lengths(self._texts, self.labels)
 
     @cached_property
     def clusters(self) -> Clusters:
         speakers, recordings = (self.tokens.field(name).dictionary_encode() for name in ("speaker", "recording"))
-        lengths = self.lengths if self.task == "sentences" else None
+        lengths = None if self.task.fixed_classes else self.lengths
         return Clusters.of(speakers.indices.to_numpy(), recordings.indices.to_numpy(), self.new_speakers, lengths)
-
-    @cached_property
-    def _counter(self) -> ErrorCounter:
-        return ErrorCounter(self.counts)
 
     @cached_property
     def _texts(self) -> Array:
         return np.array(self.vocabulary, object)
 
     @cached_property
-    def _has_alternatives(self) -> bool:
-        return self.task == "sentences" and any(OPEN in reference for reference in self.references)
+    def _has_fixed_lengths(self) -> bool:
+        return self.task.has_fixed_lengths(self.references)
 
     def errors(self, predictions: Array) -> Array:
         """`(tokens,)`"""
-        errors = (predictions != self.labels).astype(np.int32)
-        if self.task == "sentences" and len(wrong := np.flatnonzero(errors)):
-            errors[wrong] = self._counter.errors(
-                *(self._texts[own[wrong]].tolist() for own in (self.labels, predictions))
-            )
-        return errors
+        return self.task.errors(self._texts, self.labels, predictions)
 
     def total_length(self, predictions: Array) -> int:
         """The words that the error rate divides by. Where references have alternatives, the predictions choose."""
-        if self._has_alternatives:
-            return int(self._counter.lengths(self.references, self._texts[predictions].tolist()).sum())
-        return int(self.lengths.sum())
+        lengths = self.lengths if self._has_fixed_lengths else self.task.lengths(self._texts, self.labels, predictions)
+        return int(lengths.sum())
 
     def comparable_errors(self, predictions: Array) -> Array:
         """`errors`, scaled so that their sum over that of `lengths` is the error rate."""
@@ -94,9 +81,7 @@ class TestSet:
 
     def edits(self, predictions: Array) -> tuple[int, int, int]:
         """The substitutions, deletions and insertions in all."""
-        if self.task == "words":
-            return int(self.errors(predictions).sum()), 0, 0
-        return self._counter.edits(self.references, self._texts[predictions].tolist())
+        return self.task.edits(self._texts, self.labels, predictions)
 
     def same_as(self, other: "TestSet") -> bool:
         fields = (self.tokens.field(name).equals(other.tokens.field(name)) for name in ("id", "speaker", "recording"))

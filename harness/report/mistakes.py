@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from harness.leaderboard.scorecard import Scorecard
-from harness.text.errors import alignment
 
 MAX_MATRIX_WORDS = 30
 """A larger vocabulary gets only the list of its commonest confusions."""
@@ -19,15 +18,13 @@ RULES_PAIRED, SENTENCES_LISTED = 4, 6
 
 def confusions(card: Scorecard, rules: Sequence[str], conditions: Sequence[str]) -> dict[str, Any]:
     """The `words`, and by rule, for all conditions and then for each, (said, heard, count) on the first seed."""
-    sentences, said = card.test_set.task == "sentences", card.test_set.references
-    words = {word: n for n, word in enumerate([] if sentences else card.test_set.vocabulary)}
+    task, said = card.test_set.task, card.test_set.references
+    words = {word: n for n, word in enumerate(card.test_set.vocabulary if task.fixed_classes else [])}
     matrix = 0 < len(words) <= MAX_MATRIX_WORDS
 
     @cache
     def wrong(reference: str, hypothesis: str) -> list[tuple[str, str]]:
-        return [
-            (a, b) for a, b in (alignment(reference, hypothesis) if sentences else [(reference, hypothesis)]) if a != b
-        ]
+        return [(a, b) for a, b in task.aligned(reference, hypothesis) if a != b]
 
     def count(rule: str, condition: str) -> Counter[tuple[str, str]]:
         row = card.rows[rule, condition]
@@ -50,7 +47,7 @@ def disagreements(
     card: Scorecard, rules: Sequence[str], conditions: Sequence[str]
 ) -> dict[tuple[str, str], list[dict[str, Any]]]:
     """For the best rule against each other, and among the first few. Each side gets its turn at being ahead."""
-    if card.test_set.task != "sentences":
+    if card.test_set.task.fixed_classes:
         return {}
     rows = {rule: [card.rows[rule, condition] for condition in conditions] for rule in rules}
     errors = {rule: np.array([row["test_set"].errors(row["predictions"]) for row in own]) for rule, own in rows.items()}
@@ -74,7 +71,7 @@ def disagreements(
                     "id": ids[token],
                     "condition": conditions[place],
                     "reference": reference,
-                    "alignments": [alignment(reference, text) for text in heard],
+                    "alignments": [card.test_set.task.aligned(reference, text) for text in heard],
                 }
             )
     return found

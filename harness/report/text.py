@@ -32,6 +32,9 @@ def latex_comment(text: str) -> str:
     return f"% {printable(text).replace('^', ' ')}"  # TeX reads ^^M as a new line
 
 
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
 def for_spreadsheet(value: Any) -> Any:
-    is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
+    is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) and not _NUMBER.fullmatch(value)
     return f"'{value}" if is_formula else value

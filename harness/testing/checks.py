@@ -70,7 +70,7 @@ TRIALS: dict[str, Callable[[Any], Trial]] = {
 def trial_for(plugin: Plugin) -> Trial:
     if plugin.kind not in TRIALS:
         raise UserError(f"{plugin.name} is a {plugin.kind}. There are checks for these kinds: {', '.join(TRIALS)}.")
-    of_transcripts = isinstance(plugin, FusionRule) and "sentences" in plugin.requires()
+    of_transcripts = isinstance(plugin, FusionRule) and "sentences" in plugin.needs
     return TranscriptTrial(plugin) if of_transcripts else TRIALS[plugin.kind](plugin)
 
 

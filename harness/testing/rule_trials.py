@@ -8,6 +8,7 @@ from harness.arrays import Array, read_only
 from harness.errors import UserError
 from harness.interfaces.evidence import Evidence, Examples, Hypothesis, StreamEvidence
 from harness.interfaces.fusion import FusionRule, Setting
+from harness.interfaces.rule_calls import checked_fit, checked_score, why_unsuitable
 from harness.search.words import Decoder, Tokens
 from harness.testing.trials import DIMENSIONS, STATES, TOKENS, WORDS, Case, Trial
 
@@ -16,9 +17,9 @@ class FusionTrial(Trial):
     def __init__(self, plugin: FusionRule) -> None:
         super().__init__(plugin)
         settings = [Setting(("audio", "video", *(f"stream{i}" for i in range(3, n + 1)))) for n in range(2, 9)]
-        self.streams = next((s.streams for s in settings if plugin.objection(s) is None), ())
+        self.streams = next((s.streams for s in settings if why_unsuitable(plugin, s) is None), ())
         if not self.streams:
-            raise UserError(f"The rule {plugin.spec} can't be checked: it {plugin.objection(settings[0])}.")
+            raise UserError(f"The rule {plugin.spec} can't be checked: it {why_unsuitable(plugin, settings[0])}.")
 
     def _batch(self, seed: int, case: Case, spread: float = 3, offset: float = -40) -> tuple[Evidence, Array]:
         rng, states = np.random.default_rng(seed), 1 if case == "one-frame" else STATES
@@ -37,14 +38,14 @@ class FusionTrial(Trial):
 
     def prepared(self, case: Case) -> FusionRule:
         shape: Case = "one-frame" if case == "one-frame" else "ordinary"
-        return self.plugin.checked_fit(Examples([self._batch(seed, shape) for seed in range(10, 18)]))
+        return checked_fit(self.plugin, Examples([self._batch(seed, shape) for seed in range(10, 18)]))
 
     def inputs(self, case: Case) -> list[Evidence]:
         scales = [(3, -10_000), (3, -40), (2000, -10_000), (1, 500), (0, 0)] if case == "extreme" else [(3, -40)] * 2
         return [self._batch(seed, case, *scale)[0] for seed, scale in enumerate(scales)]
 
     def apply(self, plugin: FusionRule, given: Evidence) -> Array:
-        scores = plugin.checked_score(given)
+        scores = checked_score(plugin, given)
         if not np.isfinite(scores).any(axis=1).all():
             raise ValueError("it gave no word of some token a finite score, which is as good as NaN")
         plugin.diagnose(given)
@@ -77,8 +78,8 @@ class TranscriptTrial(Trial):
         )
 
     def prepared(self, case: Case) -> FusionRule:
-        return self.plugin.checked_fit(
-            Examples([(self._batch(10, "ordinary"), np.zeros(TOKENS, int))], fixed_classes=False)
+        return checked_fit(
+            self.plugin, Examples([(self._batch(10, "ordinary"), np.zeros(TOKENS, int))], fixed_classes=False)
         )
 
     def inputs(self, case: Case) -> list[Evidence]:

@@ -12,8 +12,9 @@ from harness.interfaces.corruption import Context, Corruption
 from harness.interfaces.features import Features
 from harness.interfaces.recogniser import Framing, Labelled, Model, Recogniser, TrainingData
 from harness.interfaces.signals import BOX_HEIGHT, BOX_WIDTH, MARGIN, Audio, Frames, Signal, Video
-from harness.pipeline.recognition import check_evidence
+from harness.pipeline.trained_system import check_evidence
 from harness.segments import Segments
+from harness.tasks import Classes
 from harness.testing.trials import DIMENSIONS, TOKENS, WORDS, Case, Trial, finite
 
 VOCABULARY = ("one", "two", "three", "four")
@@ -119,7 +120,7 @@ class RecogniserTrial(Trial):
         ]
 
     def apply(self, plugin: Model, given: tuple[Array, Segments]) -> Array:
-        check_evidence(evidence := plugin.score("stream", *given), len(given[1]), WORDS)
+        check_evidence(evidence := plugin.score("stream", *given), Classes(), len(given[1]), WORDS)
         return finite(evidence.word_scores)
 
     def arrays(self, given: tuple[Array, Segments]) -> list[Array]:

@@ -1,0 +1,22 @@
+"""Cross-fitting: everything that is fitted and then judged on the same data is judged on a part that it didn't see."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from harness.arrays import Array
+
+T = TypeVar("T")
+
+
+def cross_fit(units: Array, parts: int, fit: Callable[[Array], T]) -> Iterator[tuple[T, Array]]:
+    """For each part of some items: what `fit` makes of a mask of the other items, and a mask of the part.
+
+    Items with one number in `units` stay together. With only one unit, nothing can be held out, and nothing comes.
+    """
+    part_of_item = np.unique(units, return_inverse=True)[1] % parts
+    for part in range(parts):
+        held_out = part_of_item == part
+        if held_out.any() and not held_out.all():
+            yield fit(~held_out), held_out

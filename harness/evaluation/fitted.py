@@ -1,0 +1,71 @@
+"""A rule that is ready to decide, with all that stands before it. Each fold tests one, and `fit` saves one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from harness.interfaces.fit_signature import signature_of
+from harness.interfaces.fusion import FusionRule
+from harness.saving import saved_as
+from harness.tasks import Task
+from harness.tasks.batch import Batch, Decisions, Vocabulary
+from harness.tasks.calibration import Calibration
+
+
+class FrontEnd(Protocol):
+    """Turns data into evidence: a `TrainedSystem` for recordings, or a `TableReader` for outside systems' output."""
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def streams(self) -> Sequence[str]: ...
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def classes(self) -> Sequence[Any]:
+        """In the order, and of the type, in which the user gave them. Empty for sentences."""
+        ...
+
+
+@saved_as("harness.FittedRule", "rule", "tuning", "choice")
+@dataclass(frozen=True)
+class FittedRule:
+    rule: FusionRule
+    """What the rule's `fit` returned, or the rule itself if it is blind."""
+    tuning: Any = None
+    """What the task set on development data: for sentences, the language weights."""
+    choice: str | None = None
+    """The member that a sweep picked."""
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """What fitting chose, as far as that is plain values."""
+        chosen = {key: value for key, value in self.rule if _is_plain(value)} if signature_of(self.rule) else {}
+        if self.tuning is not None:
+            chosen |= self.tuning.record
+        return chosen | ({"choice": self.choice} if self.choice else {})
+
+
+def _is_plain(value: object) -> bool:
+    return isinstance(value, str | int | float) or (isinstance(value, tuple) and all(map(_is_plain, value)))
+
+
+@saved_as("harness.FittedFusion", "front_end", "stream_tunings", "rule", "calibration")
+@dataclass(frozen=True)
+class FittedFusion:
+    front_end: FrontEnd
+    stream_tunings: Sequence[Any]
+    """The `tuning` of each stream's own decisions, with which the streams propose candidates."""
+    fitted_rule: FittedRule
+    calibration: Calibration | None = None
+
+    def prepare(self, batch: Batch) -> Batch:
+        """The batch as its rule gets it. All the rules of one fold may share the result."""
+        return self.front_end.task.prepare(batch, self.stream_tunings)
+
+    def decide(self, batch: Batch) -> Decisions:
+        """For a batch of the front end's evidence."""
+        return self.front_end.task.decide(self.fitted_rule.rule, self.fitted_rule.tuning, self.prepare(batch))
