@@ -1,1 +1,1 @@
-"""A fitted rule or a whole system, put to use on new data."""
+"""The file in which `fit` saves a model. It holds no pickle and no code."""

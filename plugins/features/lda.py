@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Audio, Features, Frames, Segments, Transform, Video
+from harness import Array, Audio, Features, Frames, Segments, Transform, Video, saved_as
 
 from .common import shifted
 from .dct import Dct
@@ -17,6 +17,7 @@ SEGMENTS = 5
 SHRINKAGE = 0.01
 
 
+@saved_as("harness_plugins.Projection", "matrix")
 @dataclass(frozen=True)
 class Projection:
     matrix: Array

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Examples, FrameRule, Segments, log_posterior
+from harness import Array, Examples, FrameRule, Segments, log_posterior, saved_as
 
 from .learning import Standardiser, best_first, fit_held_out, parts_of, probabilities, typical, with_constant
 
@@ -60,6 +60,7 @@ class Dispersion(FrameRule):
         )
 
 
+@saved_as("harness_plugins.FittedDispersion", "best", "penalty", "scales", "standardise", "slopes")
 class FittedDispersion(FrameRule):
     best: int
     penalty: float

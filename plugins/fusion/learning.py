@@ -6,7 +6,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from harness import Array, Evidence, log_posterior
+from harness import Array, Evidence, log_posterior, saved_as
 
 MAX_ITERATIONS = 60
 PARTS = 4
@@ -57,6 +57,7 @@ def parts_of(evidence: Evidence) -> Array:
     return (np.arange(len(evidence.streams[0].decoder.lengths)) if evidence.groups is None else evidence.groups) % PARTS
 
 
+@saved_as("harness_plugins.Standardiser", "mean", "spread", "low", "high")
 @dataclass(frozen=True)
 class Standardiser:
     """Scales measures to unit variance, and holds them within the range of nearly all that were seen in fitting."""

@@ -5,10 +5,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, FrameRule, Setting
+from harness import Array, Evidence, FrameRule, Setting, WordRule
 
 
 class LevelRule(FrameRule):
+    """A rule whose `fuse` works on the states of each frame, or on the words of each token, as `level` says."""
+
     level: Literal["frame", "word"] = Field(default="frame", description="Fuse states, or each stream's word scores.")
 
     def inputs(self, evidence: Evidence) -> Array:
@@ -44,13 +46,14 @@ class LevelRule(FrameRule):
     def score(self, evidence: Evidence) -> Array:
         return self.decoded(evidence, self.fused(evidence, self.inputs(evidence)))
 
-    def requires(self) -> frozenset[str]:
-        return self.needs if self.level == "frame" else self.needs - {"shared_states"}
+    @property
+    def needs(self) -> frozenset[str]:  # type: ignore[override]
+        return FrameRule.needs if self.level == "frame" else WordRule.needs
 
     def objection(self, setting: Setting) -> str | None:
-        reason = super().objection(setting)
-        return (
-            f"{reason}, or {self.name}:level=word"
-            if reason and setting.scores and not setting.shared_states
-            else reason
-        )
+        if self.level == "frame" and setting.scores and not setting.shared_states:
+            return (
+                "fuses frame by frame, but this system's streams share no frames or states. "
+                f"Use a word rule, a jointly trained system, or {self.name}:level=word"
+            )
+        return None

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, Examples, FusionRule, log_posterior
+from harness import Array, Evidence, Examples, FusionRule, log_posterior, saved_as
 
 from .learning import entropy, gaps_per_frame, parts_of, typical
 
@@ -56,6 +56,7 @@ class ReliabilityMap(FusionRule):
         return fitted(self.bins or min(BINS, key=held_out_errors), np.arange(len(labels)))
 
 
+@saved_as("harness_plugins.FittedMap", "bins", "scales", "maps")
 class FittedMap(FusionRule):
     bins: int
     scales: np.ndarray

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, Examples, FusionRule
+from harness import Array, Evidence, Examples, FusionRule, saved_as
 
 from .learning import fit_held_out, fit_softmax, gaps_per_frame, parts_of, typical, with_constant
 
@@ -48,6 +48,7 @@ class Stacking(FusionRule):
         return FittedStacking(penalty=strengths[place], scales=scales, weights=weights, plain_weights=plain)
 
 
+@saved_as("harness_plugins.FittedStacking", "penalty", "scales", "weights", "plain_weights")
 class FittedStacking(FusionRule):
     penalty: float
     scales: np.ndarray

@@ -27,8 +27,8 @@ class Ecml2024Experiments(Reproduction):
     """Clean and conflicting test sets as in Xu et al., AAAI 2024. Only `mfeat` has published figures beside it.
 
     Each view is scaled to [0, 1], and a random fifth of the items is tested. In the conflicting set, 10% get
-    Gaussian noise in any number of views short of all, and 40% have one view replaced by that of the next class's first item.
-    Fitted rules learn on `core`, whose conflicts are random, so they can't learn that pattern.
+    Gaussian noise in any number of views short of all, and 40% have one view replaced by that of the next class's
+    first item. Fitted rules learn on `core`, whose conflicts are random, so they can't learn that pattern.
     """
 
     name = "ecml2024"

@@ -26,6 +26,7 @@ from harness import (
     TrainingData,
     UserError,
     read_text,
+    saved_as,
 )
 
 from .extras import Device, require, torch_device
@@ -100,6 +101,7 @@ class Ctc(Recogniser):
         return CtcModel(lexicon, data.vocabulary if data.task == "words" else None)
 
 
+@saved_as("harness_plugins.CtcModel", "lexicon", "words")
 @dataclass(frozen=True)
 class CtcModel:
     lexicon: CtcLexicon
@@ -119,6 +121,7 @@ class CtcModel:
         )
 
 
+@saved_as("harness_plugins.CtcPosteriors", "stream", "output", "model", "device")
 class CtcPosteriors(Features):
     """The network's output for a whole recording, which the cache keeps by the sound's own samples."""
 

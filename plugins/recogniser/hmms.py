@@ -20,6 +20,7 @@ from harness import (
     Task,
     TrainingData,
     WordHmms,
+    saved_as,
 )
 
 FRAMES_PER_STATE = 2
@@ -62,6 +63,7 @@ class HmmRecogniser(Recogniser):
         return Framing(rate, states)
 
 
+@saved_as("harness_plugins.Topology", "words", "states", "stay", "forward")
 @dataclass(frozen=True, eq=False)
 class Topology:
     """The words' states lie end to end. For sentences, those of a pause follow."""

@@ -2,6 +2,8 @@
 
 import errno
 import json
+import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -16,8 +18,12 @@ from support import SAMPLES, Blobs, Phrases, printed_rows, write_clip
 
 import harness
 from harness import UserError, WordRule
-from harness.storage.confidence import calibration_error
+from harness.registry.discovery import Registry
+from harness.saving import DECLARED
+from harness.storage.forms import implicit_name
+from harness.tasks.calibration import calibration_error
 
+MODELS = SAMPLES / "models"
 CLASSES = ["up", "down", "left", "right"]
 
 
@@ -142,7 +148,7 @@ def test_what_would_need_pickle_is_refused():
             "needs the class",
         ),
         ({"format": 1, "about": {}, "content": {"array": 0}}, "allow_pickle"),
-        ({"format": 2}, "Upgrade streamfuse"),
+        ({"format": 99}, "Upgrade streamfuse"),
     ],
 )
 def test_a_file_can_bring_only_arrays_and_known_classes(document, message):
@@ -157,11 +163,11 @@ def test_a_file_can_bring_only_arrays_and_known_classes(document, message):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(0, 10**6), st.integers(1, 255))
 def test_a_flipped_byte_gives_the_same_model_or_a_clear_error(position, mask):
-    data = bytearray((SAMPLES / "gate-1.rule").read_bytes())
+    data = bytearray((MODELS / "gate-1.rule").read_bytes())
     data[position % len(data)] ^= mask
     Path("flipped.rule").write_bytes(data)
     try:
-        assert harness.load("flipped.rule").about == harness.load(SAMPLES / "gate-1.rule").about
+        assert harness.load("flipped.rule").about == harness.load(MODELS / "gate-1.rule").about
     except UserError as error:
         assert "flipped.rule" in str(error)
 
@@ -178,32 +184,107 @@ def test_a_full_disk_keeps_the_older_file(monkeypatch):
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
 
 
-NEW_DATA = {"gate-1.rule": lambda: scores(1, 40)[0], "words-1.model": Blobs, "sentences-1.model": Phrases}
+NEW_DATA = {
+    "words": Blobs,
+    "classifier": Blobs,
+    "neural": Blobs,
+    "sentences": Phrases,
+    "speech": lambda: "demo:speakers=2:repeats=1:seed=1",
+    "rover": lambda: MODELS / "transcripts.csv",
+}
 
 
-@pytest.mark.parametrize("name", NEW_DATA)
-def test_a_file_of_format_1_decides_as_when_it_was_saved(name):
-    found, expected = harness.apply(SAMPLES / name, NEW_DATA[name]()).to_pandas(), pd.read_csv(SAMPLES / f"{name}.csv")
+@pytest.mark.parametrize("name", sorted(path.name for path in MODELS.iterdir() if path.suffix != ".csv"))
+def test_a_file_that_a_release_wrote_decides_as_it_did_then(name):
+    """The number in a file's name is its format."""
+    if name.startswith("neural"):
+        pytest.importorskip("torch")
+    data = NEW_DATA.get(name.rpartition("-")[0], lambda: scores(1, 40)[0])()
+    found, expected = harness.apply(MODELS / name, data).to_pandas(), pd.read_csv(MODELS / f"{name}.csv")
     assert found.prediction.tolist() == expected.prediction.tolist()
     np.testing.assert_allclose(found.confidence, expected.confidence, atol=2e-3)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"corpus": Blobs(), "recogniser": "classifier"},
-        {"corpus": Blobs(), "recogniser": "neural:epochs=8:channels=8", "fusion": "mwsp"},
-        {"corpus": Phrases(), "task": "sentences", "fusion": "rr"},
-    ],
-)
-def test_a_saved_system_decides_its_test_part_as_a_run_does(options):
-    if "neural" in str(options):
-        pytest.importorskip("torch")
-    options = {"fusion": "gate", "fit_noise": "clean", **options}
-    expected = harness.predictions(harness.run(**options)).to_pandas().query(f"fusion == '{options['fusion']}'")
+def test_a_saved_network_decides_its_test_part_as_a_run_does():
+    pytest.importorskip("torch")
+    options = {"corpus": Blobs(), "recogniser": "neural:epochs=8:channels=8", "fusion": "mwsp"}
+    expected = harness.predictions(harness.run(**options)).to_pandas().query("fusion == 'mwsp'")
     harness.fit(**options, out="a.model")
-    found = harness.apply("a.model", options["corpus"]).to_pandas().set_index("id").prediction
-    assert found[expected.id].tolist() == expected.get("hypothesis", expected.get("predicted")).tolist()
+    found = harness.apply("a.model", Blobs()).to_pandas().set_index("id").prediction
+    assert found[expected.id].tolist() == expected.predicted.tolist()
+
+
+HOLDERS = """
+import numpy as np
+from harness import WordRule
+
+class Forest(WordRule):
+    name = "forest"
+    model: object = None
+
+    def fit(self, examples):
+        from sklearn.ensemble import RandomForestClassifier
+
+        scores, labels = examples.word_scores()
+        return Forest(model=RandomForestClassifier(5, random_state=0).fit(np.hstack(scores), labels))
+
+    def fuse(self, scores):
+        return self.model.predict_proba(np.hstack(scores))
+
+class Network(WordRule):
+    name = "network"
+    model: object = None
+
+    def fit(self, examples):
+        from torch import nn
+
+        return Network(model=nn.Sequential(nn.Linear(8, 6), nn.BatchNorm1d(6), nn.ReLU(), nn.Linear(6, 4)).eval())
+
+    def fuse(self, scores):
+        import torch
+
+        return self.model(torch.tensor(np.hstack(scores), dtype=torch.float32)).detach().numpy()
+"""
+
+
+@pytest.mark.parametrize(("rule", "library"), [("forest", "sklearn"), ("network", "torch")])
+def test_estimators_and_modules_are_saved_without_pickle(rule, library, monkeypatch):
+    pytest.importorskip(library)
+    Path("holders.py").write_text(HOLDERS)
+    model, new = harness.fit(*scores(0), fusion=rule, plugins=["holders.py"], out="a.rule"), scores(1)[0]
+    for name in ("load", "loads", "Unpickler"):
+        monkeypatch.delattr(pickle, name)
+    loaded = harness.load("a.rule", plugins=["holders.py"])
+    monkeypatch.undo()
+    np.testing.assert_array_equal(loaded.predict_proba(new), model.predict_proba(new))
+
+
+def test_a_renamed_field_breaks_no_file():
+    def write_plugin(field):
+        source = MINE.replace("weights", field).replace("import WordRule", "import WordRule, saved_as")
+        source = source.replace("class Mine(WordRule):", "@saved_as('mine', 'weights')\nclass Mine(WordRule):")
+        Path("mine.py").write_text(source + "    revision = 1\n")
+
+    write_plugin("weights")
+    model, new = harness.fit(*scores(0), fusion="mine", plugins=["mine.py"], out="a.rule"), scores(1)[0]
+    write_plugin("shares")
+    command = [sys.executable, "-m", "harness", "apply", "a.rule", save("new.csv", new), "--plugin", "mine.py"]
+    pd.read_csv("new.csv").rename(columns=dict(zip(CLASSES, "0123", strict=True))).to_csv("new.csv", index=False)
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert [int(line.split(",")[1]) for line in printed.splitlines()[1:]] == model.predict(new).tolist()
+
+
+def test_what_built_in_plugins_learn_is_saved_under_declared_names():
+    """A plugin's parameters are public, and so they keep their names anyway."""
+    saved = set()
+    for rule in ("gate", "stacking", "dispersion", "reliability-map", "ga-rr", "fixed-fit"):
+        recogniser = "classifier" if rule == "stacking" else "gmm-hmm"
+        harness.fit(corpus=Blobs(), recogniser=recogniser, fit_noise="clean", fusion=rule, out="a.model")
+        with zipfile.ZipFile("a.model") as archive:
+            saved |= set(re.findall(r'"class": "(.+?)"', archive.read("model.json").decode()))
+    plugins = {implicit_name(entry.plugin) for entry in Registry().entries}
+    assert len(saved) > 25
+    assert saved - plugins - {form.name for form in DECLARED.values()} == set()
 
 
 def test_a_saved_system_takes_clips(bench, small):

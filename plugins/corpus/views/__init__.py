@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from harness import Corpus, Frames, Recording, Signal, Token
 
-from .files import holds_views, read_views
+from .files import column_names, holds_views, read_views
 from .items import Items, as_array
 
 
@@ -32,7 +32,10 @@ class Views(Corpus):
     @field_validator("arrays")
     @classmethod
     def _as_arrays(cls, arrays: Mapping[str, Any] | None) -> dict[str, Any] | None:
-        return None if arrays is None else {name: as_array(name, values) for name, values in arrays.items()}
+        """A data frame stays one, as its columns have names."""
+        if arrays is None:
+            return None
+        return {name: view if hasattr(view, "columns") else as_array(name, view) for name, view in arrays.items()}
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
@@ -46,6 +49,12 @@ class Views(Corpus):
 
     def read(self) -> Mapping[str, Any]:
         return read_views(self.path) if self.path else self.arrays or {}
+
+    def column_names(self) -> dict[str, list[str]]:
+        if self.path:
+            return column_names(self.path)
+        frames = {name.casefold(): own for name, own in (self.arrays or {}).items() if hasattr(own, "columns")}
+        return {name: list(map(str, frame.columns)) for name, frame in frames.items()}
 
     @cached_property
     def _items(self) -> Items:

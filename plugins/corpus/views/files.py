@@ -1,15 +1,20 @@
 """Reads files of views as named arrays."""
 
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import harness
 from harness import Array, UserError
 
+from ...media.labels import word
 from .items import MAX_VALUES, refuse_if_no_feature, role_of
+
+if TYPE_CHECKING:
+    from harness import Sheet
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 
@@ -27,6 +32,33 @@ def _tables(folder: Path) -> list[Path]:
     return sorted(
         file for file in folder.iterdir() if file.suffix.lower() in TABLE_SUFFIXES and file.name[0] not in ".~"
     )
+
+
+def column_names(path: Path) -> dict[str, list[str]]:
+    """The headers of each view in a folder of tables, if they are names."""
+    names = {}
+    for file in _tables(path) if path.is_dir() else ():
+        sheet = harness.read_table(file, [])
+        headers = [sheet.headers[column] for column in _features_and_roles(sheet, role_of(file.stem))[0]]
+        if not role_of(file.stem) and _as_numbers(headers) is None:
+            names[word(file.stem).casefold()] = headers
+    return names
+
+
+def _as_numbers(headers: Sequence[str]) -> list[float] | None:
+    try:
+        return [float(header.replace(",", ".")) for header in headers]
+    except ValueError:
+        return None
+
+
+def _features_and_roles(sheet: "Sheet", own_role: str | None) -> tuple[list[int], dict[int, str]]:
+    """The columns of features, and the role of each other column. Beside an x, a y is a coordinate and no label."""
+    roles = {column: role for column, header in enumerate(sheet.headers) if (role := role_of(header))}
+    folded = [header.casefold() for header in sheet.headers]
+    if not own_role and len(folded) - len(roles) > 1 and "x" in folded:
+        roles = {column: role for column, role in roles.items() if folded[column] != "y"}
+    return [column for column in range(len(folded)) if column not in roles], roles
 
 
 def read_views(path: Path) -> dict[str, Any]:
@@ -70,15 +102,7 @@ def _read_tables(files: list[Path]) -> dict[str, Any]:
 def _read_table(file: Path) -> tuple[dict[str, Array], bool]:
     """Its view and its other columns, and whether their first row may be a header."""
     sheet, own_role = harness.read_table(file, []), role_of(file.stem)
-    roles = {column: role for column, header in enumerate(sheet.headers) if (role := role_of(header))}
-    features = [column for column in range(len(sheet.headers)) if column not in roles]
-    if len(features) > 1 and not own_role:  # among features, y is a coordinate
-        roles = {
-            column: role
-            for column, role in roles.items()
-            if sheet.headers[column].casefold() != "y" or "x" not in map(str.casefold, sheet.headers)
-        }
-        features = [column for column in range(len(sheet.headers)) if column not in roles]
+    features, roles = _features_and_roles(sheet, own_role)
     table = {role: np.array(sheet.text(column).to_pylist()) for column, role in roles.items()}
     if own_role and own_role not in table:
         if len(features) != 1:
@@ -93,8 +117,6 @@ def _read_table(file: Path) -> tuple[dict[str, Array], bool]:
     values, empty, problems = sheet.numbers(features)
     for row, message in [*problems, *((row, "a cell is empty") for row in np.flatnonzero(empty.any(axis=1))[:1])]:
         raise UserError(f"{sheet.where(row)}: {message}.")
-    try:
-        first = [float(header.replace(",", ".")) for header in sheet.headers]
-    except ValueError:
+    if (first := _as_numbers(sheet.headers)) is None:
         return table | {file.stem: values}, False
     return {file.stem: np.vstack([first, values])}, first in (list(range(len(first))), list(range(1, len(first) + 1)))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, Examples, FusionRule
+from harness import Array, Evidence, Examples, FusionRule, saved_as
 
 from .correction import Corrector, fit_correctors
 from .lessons import Lesson, Sample
@@ -70,6 +70,7 @@ class Gate(FusionRule):
         return Weigher.fit(opinions, np.zeros(len(opinions.dead), int), bias=False)
 
 
+@saved_as("harness_plugins.FittedGate", "agreement", "length", "correctors", "pools", "frame_weigher", "word_weigher")
 class FittedGate(FusionRule):
     agreement: bool
     length: bool

@@ -12,7 +12,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from harness import Array, Segments, StreamEvidence
+from harness import Array, Segments, StreamEvidence, saved_as
 
 from ..learning import PARTS, row_maxima, typical
 from .lessons import Lesson
@@ -43,6 +43,7 @@ def compressed(gaps: Array) -> Array:
     return np.log(gaps + np.float32(KNEE))
 
 
+@saved_as("harness_plugins.Components", "centre", "axes")
 @dataclass(frozen=True)
 class Components:
     """Principal ones, of unit variance."""
@@ -68,6 +69,7 @@ class Components:
         return values @ self.axes - self.centre @ self.axes
 
 
+@saved_as("harness_plugins.Corrector", "scale", "of_scores", "of_features", "lags", "discriminants")
 @dataclass(frozen=True)
 class Corrector:
     scale: float

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from harness import Array
+from harness import Array, saved_as
 
 from ..learning import Standardiser, fit_softmax, with_constant
 from .opinions import Opinions
@@ -24,6 +24,7 @@ WARINESS = 0.7
 what the fit saw. The rest of its weight is blind: the first weight, on its own scores."""
 
 
+@saved_as("harness_plugins.Weigher", "standardisers", "parameters")
 @dataclass(frozen=True)
 class Weigher:
     standardisers: Sequence[Standardiser]

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from harness import Array, Recogniser, Segments, StreamEvidence, TrainingData, log_posterior, suggest
+from harness import (
+    Array,
+    Recogniser,
+    Segments,
+    StreamEvidence,
+    TrainingData,
+    fit_sharpness,
+    log_posterior,
+    saved_as,
+    suggest,
+)
 
 from .kernel import KernelRidge
 from .summary import summarise
@@ -49,7 +59,7 @@ class Classifier(Recogniser):
         inputs, classes = (summaries - centre) * scale, len(data.vocabulary)
         fit = KernelRidge.fit if self.estimator is None else self._fit_estimator
         scorer, held_out = fit(inputs, labels, groups, classes, seed)
-        return ClassifierModel(single, centre, scale, scorer, _sharpness(held_out, labels))
+        return ClassifierModel(single, centre, scale, scorer, fit_sharpness(held_out, labels))
 
     def _fit_estimator(
         self, inputs: Array, labels: Array, groups: Array, classes: int, seed: int
@@ -72,6 +82,7 @@ class Classifier(Recogniser):
         return fitted(np.arange(len(labels))), held_out
 
 
+@saved_as("harness_plugins.Estimator", "fitted", "classes")
 @dataclass(frozen=True)
 class Estimator:
     fitted: Any
@@ -88,6 +99,7 @@ class Estimator:
         return scores
 
 
+@saved_as("harness_plugins.ClassifierModel", "single", "centre", "scale", "scorer", "sharpness")
 @dataclass(frozen=True)
 class ClassifierModel:
     single: bool
@@ -108,16 +120,3 @@ def _known() -> dict[str, Any]:
     from sklearn.utils import all_estimators
 
     return dict(all_estimators("classifier"))
-
-
-def _sharpness(scores: Array, labels: Array) -> float:
-    """One over the temperature. One imagined error keeps it finite where there were none."""
-    from scipy.optimize import minimize_scalar
-
-    unit, doubt = max(float(scores.std(axis=1).mean()), 1e-12), 1 / (len(labels) + 1)
-
-    def loss(log_sharpness: float) -> float:
-        posteriors = log_posterior(np.exp(log_sharpness) / unit * scores).astype(np.float64)
-        return -(1 - doubt) * posteriors[np.arange(len(labels)), labels].mean() - doubt * posteriors.mean()
-
-    return float(np.exp(minimize_scalar(loss, bounds=(-3, 5), options={"xatol": 1e-2}).x) / unit)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from harness import Array
+from harness import Array, saved_as
 
 LANDMARKS = 1024
 WIDTH = 1.0
@@ -21,6 +21,7 @@ def _kernel(inputs: Array, landmarks: Array) -> Array:
     return np.exp(np.clip(closeness, -30, 0, out=closeness), out=closeness)
 
 
+@saved_as("harness_plugins.KernelRidge", "landmarks", "weights")
 @dataclass(frozen=True)
 class KernelRidge:
     landmarks: Array

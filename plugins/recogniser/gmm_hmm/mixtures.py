@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from harness import Array, log_sum
+from harness import Array, log_sum, saved_as
 
 BLOCK_VALUES = 1 << 17
 """Component scores are made in blocks of about this many, which stay in the processor's cache."""
@@ -42,6 +42,7 @@ class Basis:
         return out
 
 
+@saved_as("harness_plugins.Mixtures", "weights", "means", "variances")
 @dataclass(frozen=True, eq=False)
 class Mixtures:
     """One stream's mixture for each state."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness import Array, Segments, StreamEvidence, TrainingData, report_progress
+from harness import Array, Segments, StreamEvidence, TrainingData, report_progress, saved_as
 
 from ..hmms import Spans, Topology, with_marks
 from .mixtures import Mixtures, WordModel
@@ -16,6 +16,7 @@ PAUSE_FRAMES = 20_000
 """Pauses are long and alike, so a sample of about this many clean frames trains theirs."""
 
 
+@saved_as("harness_plugins.GmmModel", "topology", "streams")
 @dataclass(frozen=True)
 class GmmModel:
     topology: Topology

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Framing, Segments, StreamEvidence, Task, TrainingData
+from harness import Array, Framing, Segments, StreamEvidence, Task, TrainingData, saved_as
 
 from ..extras import Device, require, torch_device
 from ..gmm_hmm.alignment import word_spans
@@ -69,6 +69,7 @@ class Neural(HmmRecogniser):
         return NeuralModel(topology, shape, weights, priors, data.framings[data.streams[0]].margin, self.device)
 
 
+@saved_as("harness_plugins.Shape", "channels", "states", "dilation")
 @dataclass(frozen=True)
 class Shape:
     channels: int
@@ -77,6 +78,7 @@ class Shape:
     """Frames between a convolution's taps."""
 
 
+@saved_as("harness_plugins.NeuralModel", "topology", "shape", "weights", "log_priors", "margin", "device")
 @dataclass(frozen=True)
 class NeuralModel:
     topology: Topology
