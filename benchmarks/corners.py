@@ -25,6 +25,7 @@ from harness import (
     Setting,
     Video,
 )
+from harness.interfaces.rule_calls import why_unsuitable
 from harness.leaderboard.store import read_file, result_files
 from harness.registry.discovery import Registry
 from harness.registry.specs import build_all
@@ -52,16 +53,16 @@ def rules(registry: Registry) -> None:
         rule, cells = plugin(), []
         for examples in batches.values():
             evidence = examples[0][0]
-            if rule.objection(Setting(tuple(stream.name for stream in evidence.streams))):
+            if why_unsuitable(rule, Setting(tuple(stream.name for stream in evidence.streams))):
                 cells.append("")
                 continue
             fitted = rule.fit(Examples(examples))
 
             def decide(fitted: FusionRule = fitted, evidence: Evidence = evidence) -> None:
-                fitted.checked_score(Evidence([replace(stream) for stream in evidence.streams]))
+                fitted.score(Evidence([replace(stream) for stream in evidence.streams]))
 
             cells.append(f"{1e9 * best_of(7, decide) / evidence.frame_scores.size:.1f}")
-        if "sentences" in rule.requires():
+        if "sentences" in rule.needs:
             continue
         many = Examples(batches["10 words"] * 25)
         row(rule.name, *cells, "" if rule.knows() == "blind" else f"{best_of(1, lambda r=rule, e=many: r.fit(e)):.2f}")

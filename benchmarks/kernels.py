@@ -143,7 +143,7 @@ def rule_overheads() -> None:
     def decide(rule: FusionRule) -> Array:
         pairs = zip(features, models.streams, strict=True)
         streams = [StreamEvidence("", frames, mixtures.log_likelihoods(frames), decoder) for frames, mixtures in pairs]
-        return rule.checked_score(Evidence(streams)).argmax(axis=1)
+        return rule.score(Evidence(streams)).argmax(axis=1)
 
     rules = [get_plugin(name, FusionRule) for name in ("product", "msp", "mwsp", "pum")]
     product, *others = race(200, *(lambda rule=rule: decide(rule) for rule in rules))

@@ -37,6 +37,13 @@ from .errors import suggest as suggest
 from .files import atomic_write as atomic_write
 from .files import read_text as read_text
 from .files import visible_files as visible_files
+from .formats.headers import SPLITS as SPLITS
+from .formats.headers import column_key as column_key
+from .formats.headers import means as means
+from .formats.headers import resembled as resembled
+from .formats.headers import split_name as split_name
+from .formats.sheet import Sheet as Sheet
+from .formats.tables import read_table as read_table
 from .interfaces.corpus import Corpus as Corpus
 from .interfaces.corpus import Problem as Problem
 from .interfaces.corpus import Recording as Recording
@@ -81,6 +88,7 @@ from .registry.discovery import hookimpl as hookimpl
 from .report.figures import Curve as Curve
 from .report.figures import draw_curves as draw_curves
 from .report.figures import new_figure as new_figure
+from .saving import saved_as as saved_as
 from .search.ctc import CtcLexicon as CtcLexicon
 from .search.lexicons import WordHmms as WordHmms
 from .search.posteriors import log_posterior as log_posterior
@@ -90,11 +98,5 @@ from .search.sentences import SentenceDecoder as SentenceDecoder
 from .search.words import Decoder as Decoder
 from .segments import Segments as Segments
 from .status import report_progress as report_progress
-from .formats.headers import SPLITS as SPLITS
-from .formats.headers import column_key as column_key
-from .formats.headers import means as means
-from .formats.headers import resembled as resembled
-from .formats.headers import split_name as split_name
-from .formats.tables import read_table as read_table
-from .formats.sheet import Sheet as Sheet
+from .tasks.calibration import fit_sharpness as fit_sharpness
 from .text.errors import word_distances as word_distances

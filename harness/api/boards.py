@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from harness.errors import UserError
-from harness.files import existing_path
+from harness.files import DEFAULT_LEADERBOARD, existing_path
 from harness.leaderboard import breakdowns
 from harness.leaderboard.board import Board, BoardChoice, find_boards, list_boards, only_board, read_boards
 from harness.leaderboard.comparison import compare_results, compare_rules
 from harness.leaderboard.ranking import rank_board, ranking_table
 from harness.leaderboard.scope import Asked
-from harness.leaderboard.store import DEFAULT_FOLDER, PUBLISHED
+from harness.leaderboard.store import PUBLISHED
 
 if TYPE_CHECKING:
     from harness.registry.specs import Choice
@@ -43,14 +43,14 @@ def show(
     With `overall`, rules are ranked across the boards, by their errors over those of the rule `reference`.
     """
     asked = Asked(suite, noise, plugins)
-    if by_condition + by_speaker + overall > 1:
+    if [by_condition, by_speaker, overall].count(True) > 1:
         raise UserError("Choose one of --by-condition, --by-speaker and --overall.")
     if overall:
         from harness.interfaces.fusion import FusionRule
         from harness.registry.discovery import Registry
 
         usual = board is None and leaderboard is None
-        found = read_boards(DEFAULT_FOLDER, PUBLISHED) if usual else find_boards(board, leaderboard)
+        found = read_boards(DEFAULT_LEADERBOARD, PUBLISHED) if usual else find_boards(board, leaderboard)
         return breakdowns.overall(found, asked, system, reference or Registry(plugins).default(FusionRule))
     if len(found := find_boards(board, leaderboard)) > 1:
         return list_boards(found)
@@ -62,11 +62,11 @@ def show(
 
 def paper_table(
     board: BoardChoice,
-    leaderboard: str | Path | None,
-    suite: "Choice | None",
-    noise: "Choice | None",
-    system: str | None,
-    plugins: Sequence[str | Path],
+    leaderboard: str | Path | None = None,
+    suite: "Choice | None" = None,
+    noise: "Choice | None" = None,
+    system: str | None = None,
+    plugins: Sequence[str | Path] = (),
 ) -> str:
     """What `show --format latex` prints."""
     from harness.report.latex import paper_tables

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,17 @@ import numpy as np
 import pyarrow as pa
 
 from harness.api.experiment import Experiment
+from harness.api.options import LOOK_AT_CORPUS, Options, takes
+from harness.api.session import workers_for
 from harness.data.corpora import title_of
-from harness.data.inventory import Inventory, take_inventory
-from harness.errors import UserError, with_options
+from harness.data.inventory import Inventory
+from harness.data.stocktaking import take_inventory
+from harness.errors import UserError
 from harness.evaluation.rules import RuleChoice
-from harness.execution.cache import Cache
-from harness.execution.workers import Progress, open_workers
+from harness.execution.workers import Progress
 from harness.files import require_writable
 from harness.interfaces.corpus import Corpus
 from harness.leaderboard.schema import with_notes
-from harness.pipeline.signals import Signals
 from harness.registry.conditions import choose_conditions
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice
@@ -32,33 +34,28 @@ MAX_NAMES_LISTED = 60
 MAX_PREVIEW_ROWS = 100
 
 
-def check_corpus(
-    corpus: Choice | Path,
-    *,
-    plugins: Sequence[str | Path] = (),
-    cache: str | Path | None = None,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> pa.Table:
-    """One row for each problem, and for each warning or refusal that `run` would give with these `options`.
+@takes(LOOK_AT_CORPUS)
+def check_corpus(corpus: Choice | Path, **keywords: Any) -> pa.Table:
+    """One row for each problem, and for each warning or refusal that `run` would give with these keywords.
 
     The table's notes describe the speakers, words, durations and split.
     """
-    registry = Registry(plugins)
-    experiment = with_options(Experiment.of, registry, corpus, **options)
+    options = Options.of(LOOK_AT_CORPUS, keywords | {"corpus": corpus})
+    experiment = Experiment.of(options, registry := Registry(options.plugins))
     title, refusal = title_of(experiment.corpus), None
-    with open_workers(Cache(cache), registry, jobs, progress=progress) as workers, _warnings() as warnings:
-        inventory = take_inventory(experiment.corpus, experiment.scoring, workers)
+    with workers_for(options, registry) as workers, _warnings() as warnings:
+        inventory = take_inventory(experiment.corpus, experiment.task, workers, "check")
         synthetic = " (synthetic data)" if experiment.corpus.synthetic else ""
         notes = [
-            f"{title}{synthetic}: {len(inventory.usable):,} usable recording(s), {inventory.left_out} with problems."
+            f"{title}{synthetic}: {len(inventory.recordings):,} usable recording(s),"
+            f" {inventory.left_out} with problems."
         ]
         try:
-            if inventory.usable:
+            if inventory.recordings:
+                inventory.report_missing_streams()
                 notes += _contents(inventory)
-                notes.append(f"Split: {(split := inventory.split(experiment.splitting, 0)).description}")
-                experiment.evaluation(inventory, split, 0, RuleChoice([], []), workers.cache)
+                notes.append(f"Split: {(split := experiment.split(inventory, 0)).description}")
+                experiment.benchmark(inventory, split, 0, RuleChoice([], []), workers.cache)
             elif not inventory.problems:
                 refusal = "it has no recordings"
         except UserError as error:
@@ -89,58 +86,47 @@ def _contents(inventory: Inventory) -> list[str]:
         more = ", ..." if len(names) > MAX_NAMES_LISTED else ""
         return ", ".join(f"{name} ({counts[name]:,})" for name in names[:MAX_NAMES_LISTED]) + more
 
-    tokens = [(inventory.recording(i), word) for i in inventory.usable for word, _, _ in inventory.words(i)]
-    speakers, words = Counter(r.speaker for r, _ in tokens), Counter(word for _, word in tokens)
-    parts = Counter(str(recording.split) for recording, _ in tokens if recording.split)
-    seconds = np.concatenate([np.diff(inventory.token_spans(index)) for index in inventory.usable])
+    said = [(own.recording, word) for own in inventory.recordings for token in own.tokens.words for word, _, _ in token]
+    speakers, words = Counter(recording.speaker for recording, _ in said), Counter(word for _, word in said)
+    parts = Counter(str(recording.split) for recording, _ in said if recording.split)
+    seconds = np.array([end - start for usable in inventory.recordings for start, end in usable.tokens.spans])
     return [
         "Streams: " + ", ".join(f"{name} ({kind.__name__.lower()})" for name, kind in inventory.streams.kinds.items()),
         f"{len(speakers):,} speaker(s), with their tokens: {listing(speakers)}",
         f"{len(words):,} word(s), with their tokens: {listing(words)}",
         f"{len(seconds):,} tokens of {seconds.min():.2f} to {seconds.max():.2f} s (median {np.median(seconds):.2f}), "
-        f"in {sum(inventory.durations.values()) / 60:.1f} minutes of recordings",
+        f"in {sum(usable.duration for usable in inventory.recordings) / 60:.1f} minutes of recordings",
         *([f"Tokens in each part: {listing(parts)}"] if parts else []),
     ]
 
 
-def preview_corpus(
-    corpus: Choice | Path,
-    out: str | Path,
-    *,
-    count: int = 24,
-    seed: int = 0,
-    plugins: Sequence[str | Path] = (),
-    cache: str | Path | None = None,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> None:
+@takes(LOOK_AT_CORPUS)
+def preview_corpus(corpus: Choice | Path, out: str | Path, *, count: int = 24, **keywords: Any) -> None:
     """Draw the signals that the models would get: about `count` rows, spread over the corpus and `noise`."""
     from harness.report.figures import check_image_path, save_figure
     from harness.report.preview import Sample, draw_preview
 
-    registry = Registry(plugins)
-    experiment = with_options(Experiment.of, registry, corpus, **options)
-    asked = max(len(choose_conditions(registry, experiment.noise)) - 1, 1)
+    options = Options.of(LOOK_AT_CORPUS, keywords | {"corpus": corpus})
+    experiment = Experiment.of(options, registry := Registry(options.plugins))
+    asked = max(len(choose_conditions(registry, options.noise)) - 1, 1)
     check_image_path(Path(out))
     if not (1 <= count <= MAX_PREVIEW_ROWS and asked <= MAX_PREVIEW_ROWS):
         raise UserError(f"A preview has 1 to {MAX_PREVIEW_ROWS} rows. Lower --count, or give fewer conditions.")
-    with open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
+    with workers_for(options, registry) as workers:
         inventory = experiment.inventory(workers, sample=max(count // asked, 1))
     signals, conditions = (
-        Signals(inventory, experiment.system.settings.sample_rate, seed),
-        experiment.conditions(inventory.streams),
+        experiment.signals(inventory, options.one_seed("A preview")),
+        experiment.test_conditions(inventory.streams),
     )
     samples = []
-    for condition, index in (
-        (condition, index) for condition in conditions[1:] or conditions for index in inventory.usable
-    ):
+    for condition, (number, usable) in product(conditions[1:] or conditions, enumerate(inventory.recordings)):
         streams = {
-            name: signals.corrupted(signals.take(index, name), condition.chain(name, kind))[0]
+            name: signals.corrupted(signals.track(number, name), condition.chain(name, kind)).signal
             for name, kind in inventory.streams.kinds.items()
         }
-        tokens = inventory.token_labels(index), inventory.token_spans(index)
-        samples.append(Sample(inventory.recording(index).id, condition.label, streams, *tokens))
+        samples.append(
+            Sample(usable.recording.id, condition.label, streams, usable.tokens.labels, np.array(usable.tokens.spans))
+        )
     title = title_of(experiment.corpus) + (" (synthetic data)" if experiment.corpus.synthetic else "")
     save_figure(draw_preview(title, samples), Path(out), dpi=100)
 

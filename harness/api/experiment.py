@@ -1,145 +1,123 @@
-"""From the options of `run`, which `fit`, `export` and `corpus check` share, to evidence for each seed."""
+"""From the options that `run`, `fit`, `export` and `corpus check` share to a benchmark on recordings."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
-from harness.data.corpora import open_corpus
+from harness.api.options import Options
+from harness.data.corpora import ReaderSettings, open_corpus
+from harness.data.inventory import Inventory
 from harness.data.splits import Split, Splitting
-from harness.data.inventory import Inventory, take_inventory
-from harness.data.listing import Scoring
-from harness.errors import UserError
-from harness.tasks.candidates import MAX_NBEST, NBEST
-from harness.evaluation.evaluation import Evaluation
-from harness.evaluation.recordings import Recordings, setting_of
-from harness.evaluation.rows import Fitting
+from harness.data.stocktaking import take_inventory
+from harness.evaluation.benchmark import Benchmark
+from harness.evaluation.recording_source import RecordingSource
+from harness.evaluation.results import FitNoise
 from harness.evaluation.rules import RuleChoice
 from harness.execution.cache import Cache
 from harness.execution.workers import Workers
 from harness.interfaces.corpus import Corpus
 from harness.interfaces.presets import Suite
-from harness.tasks.grammars import DEFAULT as DEFAULT_GRAMMAR
-from harness.tasks.grammars import GrammarChoice
-from harness.pipeline.plan import make_plan
+from harness.pipeline.plan import make_extractor, make_plan
 from harness.pipeline.signals import Signals
-from harness.pipeline.systems import SystemChoice, choose_system
-from harness.pipeline.training import Training
-from harness.registry.conditions import Condition, Streams, applicable, choose_conditions, label_choice
+from harness.pipeline.systems import SystemChoice, choose_system, setting_of
+from harness.pipeline.training import Trainer
+from harness.registry.conditions import Condition, StreamKinds, applicable, choose_conditions, label_choice
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice
+from harness.tasks import TASKS, Task
 
 log = logging.getLogger("harness")
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """Making one checks all that can be checked without reading the corpus."""
-
+    options: Options
     registry: Registry
     corpus: Corpus
-    scoring: Scoring
-    splitting: Splitting
+    task: Task
     system: SystemChoice
-    grammar: GrammarChoice | None
-    nbest: int
-    noise: Choice | None
-    suite: Choice | None
-    train_noise: Choice | None
-    fit_noise: Choice | None
 
     @classmethod
-    def of(
-        cls,
-        registry: Registry,
-        corpus: Choice | Path | None,
-        *,
-        task: str = "words",
-        words: str | Sequence[str] = "all",
-        count: str = "words",
-        normalise: str = "standard",
-        folds: int = 5,
-        split: str | None = None,
-        features: Choice | None = None,
-        recogniser: Choice | None = None,
-        grammar: str | Path | None = None,
-        nbest: int = NBEST,
-        noise: Choice | None = None,
-        suite: Choice | None = None,
-        train_noise: Choice | None = None,
-        fit_noise: Choice | None = None,
-    ) -> Self:
-        scoring, splitting = Scoring(task, words, count, normalise), Splitting(folds, split)
-        for conditions in ((noise, suite), (train_noise,), (fit_noise,)):
+    def of(cls, options: Options, registry: Registry) -> Self:
+        """Checks all that can be checked without reading the corpus."""
+        task = TASKS[options.task].of(options.given)
+        for conditions in ((options.noise, options.suite), (options.train_noise,), (options.fit_noise,)):
             choose_conditions(registry, *conditions)
-        if grammar is not None and not scoring.sentences:
-            raise UserError("--grammar is for sentences. Add --task sentences.")
-        check_nbest(nbest)
-        opened = open_corpus(registry, corpus)
-        system = choose_system(registry, features, recogniser, opened.system)
-        chosen = GrammarChoice.of(grammar, scoring.normaliser) if scoring.sentences else None
-        return cls(registry, opened, scoring, splitting, system, chosen, nbest, noise, suite, train_noise, fit_noise)
+        corpus = open_corpus(registry, options.corpus)
+        return cls(
+            options,
+            registry,
+            corpus,
+            task,
+            choose_system(registry, options.features, options.recogniser, corpus.system),
+        )
 
     def inventory(self, workers: Workers, sample: int | None = None) -> Inventory:
-        inventory = take_inventory(self.corpus, self.scoring, workers, sample, strict=True)
+        inventory = take_inventory(self.corpus, self.task, workers, "experiment", sample)
         inventory.require_usable()
         return inventory
 
-    def conditions(self, streams: Streams) -> list[Condition]:
-        """Those of the test."""
-        return applicable(choose_conditions(self.registry, self.noise, self.suite, streams.domain), streams, "testing")
+    def split(self, inventory: Inventory, seed: int) -> Split:
+        return inventory.split(Splitting(self.options.folds, self.options.split_by), seed)
+
+    def signals(self, inventory: Inventory, seed: int) -> Signals:
+        return Signals(inventory, self.system.settings.sample_rate, seed)
+
+    def test_conditions(self, streams: StreamKinds) -> list[Condition]:
+        chosen = choose_conditions(self.registry, self.options.noise, self.options.suite, streams.domain)
+        return applicable(chosen, streams, "testing")
 
     @property
-    def fitting(self) -> Fitting:
-        usual = self.registry.default(Suite)
-        labels = [
-            [c.label for c in choose_conditions(self.registry, text)] for text in (usual, self.fit_noise or usual)
-        ]
-        return Fitting(
-            usual if labels[0] == labels[1] else label_choice(self.registry, self.fit_noise or []),
-            labels[0] == labels[1],
+    def fit_noise(self) -> FitNoise:
+        default, asked = self.registry.default(Suite), self.options.fit_noise
+        labels = [[c.label for c in choose_conditions(self.registry, text)] for text in (default, asked or default)]
+        return (
+            FitNoise(default, True) if labels[0] == labels[1] else FitNoise(label_choice(self.registry, asked), False)
         )
 
-    def evaluation(self, inventory: Inventory, split: Split, seed: int, choice: RuleChoice, cache: Cache) -> Evaluation:
-        streams = self.system.streams(inventory.streams.kinds, self.scoring.task)
-        in_use = Streams({s.signal: inventory.streams.kinds[s.signal] for s in streams}, inventory.streams.domain)
-        plan = make_plan(Signals(inventory, self.system.settings.sample_rate, seed), streams, split, cache)
-        setting = setting_of(streams, self.scoring.sentences, plan.vocabulary[: plan.modelled])
-        rules = choice.for_setting(setting, all(fold.development for fold in split.folds))
-        if self.grammar:
-            self.grammar.check(plan.vocabulary[: plan.modelled])
+    def benchmark(
+        self, inventory: Inventory, split: Split, seed: int, choice: RuleChoice, cache: Cache, for_use: bool = False
+    ) -> Benchmark:
+        """`for_use` is for `fit`, which calibrates even a blind rule under the conditions of `--fit-noise`."""
+        streams = self.system.streams(inventory.streams.kinds, self.task.name)
+        in_use = StreamKinds({s.signal: inventory.streams.kinds[s.signal] for s in streams}, inventory.streams.domain)
+        plan = make_plan(inventory, split, seed)
+        extractor = make_extractor(plan, self.signals(inventory, seed), streams, cache)
+        can_fit = all(fold.development for fold in split.folds)
+        rules = choice.for_setting(setting_of(self.task, streams, plan.modelled), can_fit)
+        self.task.check_vocabulary(plan.modelled)
 
         def chosen(text: Choice | None, purpose: str) -> list[Condition]:
             return applicable(choose_conditions(self.registry, text, domain=in_use.domain), in_use, purpose)
 
-        train_noise = self.system.settings.train_noise if self.train_noise is None else self.train_noise
-        testing, training, fitting = self.conditions(in_use), chosen(train_noise, "training"), []
-        if fitted := [rule.spec for rule in rules if rule.knows() == "fitted"]:
-            fitting = chosen(self.fit_noise or self.fitting.name, "fitting")
-            if not self.fit_noise and {c.label for c in fitting} - {c.label for c in testing}:
-                message = "%s will be fitted on the %d conditions of the suite '%s'. --fit-noise chooses others."
-                log.info(message, ", ".join(fitted), len(fitting), self.fitting.name)
-        provider = Recordings(
-            Training(plan, training, label_choice(self.registry, train_noise), self.grammar, cache),
+        testing, training = self.test_conditions(in_use), chosen(self._train_noise, "training")
+        fitted = [rule.spec for rule in rules if rule.knows() == "fitted"]
+        needs_them = fitted or (for_use and self.options.fit_noise)
+        fitting = chosen(self.options.fit_noise or self.fit_noise.name, "fitting") if needs_them else []
+        if not self.options.fit_noise and {c.label for c in fitting} - {c.label for c in testing}:
+            message = "%s will be fitted on the %d conditions of the suite '%s'. --fit-noise chooses others."
+            log.info(message, ", ".join(fitted), len(fitting), self.fit_noise.name)
+        source = RecordingSource(
+            inventory,
+            Trainer(self.task, plan, extractor, training, ReaderSettings.of(self.corpus), seed, cache),
             {condition.label: condition for condition in (*fitting, *training, *testing)},
-            self.options,
+            self.recorded_options,
+            label_choice(self.registry, self._train_noise),
         )
-        return Evaluation(provider, rules, [c.label for c in testing], [c.label for c in fitting], cache, self.nbest)
+        return Benchmark(source, rules, [c.label for c in testing], [c.label for c in fitting])
 
     @property
-    def options(self) -> dict[str, Any]:
+    def recorded_options(self) -> dict[str, Any]:
         """What sets the board and the system, as keywords of `run`."""
-        more = {
-            "split": self.splitting.by,
-            "train_noise": None if self.train_noise is None else label_choice(self.registry, self.train_noise),
-            "grammar": self.grammar.label if self.grammar and self.grammar != GrammarChoice(DEFAULT_GRAMMAR) else None,
-            "nbest": None if self.nbest == NBEST else self.nbest,
-        }
-        given = {key: value for key, value in more.items() if value is not None}
-        return {**self.scoring.options, **self.system.options, "folds": int(self.splitting.folds), **given}
+        recorded = {**self.task.board_options, **self.system.options, "folds": self.options.folds}
+        if self.options.split_by:
+            recorded["split"] = self.options.split_by
+        if self.options.train_noise is not None:
+            recorded["train_noise"] = label_choice(self.registry, self.options.train_noise)
+        return recorded | self.task.system_options
 
-
-def check_nbest(nbest: int) -> None:
-    if not isinstance(nbest, int) or not 1 <= nbest <= MAX_NBEST:
-        raise UserError(f"--nbest must be from 1 to {MAX_NBEST}, not {nbest}.")
+    @property
+    def _train_noise(self) -> Choice:
+        if self.options.train_noise is not None:
+            return self.options.train_noise
+        return self.registry.as_meant_by(self.system.settings, self.system.settings.train_noise)

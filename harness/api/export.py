@@ -10,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from harness.api.experiment import Experiment
+from harness.api.options import LOOK_AT_CORPUS, Options, takes
+from harness.api.session import workers_for
 from harness.arrays import Array
-from harness.data.splits import one_seed
 from harness.digests import digest
-from harness.errors import with_options
-from harness.execution.cache import Cache
-from harness.execution.workers import Progress, Workers, open_workers
+from harness.execution.workers import Workers
 from harness.files import atomic_folder, atomic_write
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.signals import Audio, Signal, Video
@@ -53,24 +52,24 @@ class _Exporter:
 
     @property
     def plugins(self) -> list[Plugin]:
-        return [self.signals.inventory.loader.corpus, *(step for c in self.conditions for step in c.steps)]
+        return [self.signals.inventory.corpus, *(step for c in self.conditions for step in c.steps)]
 
     def versions(self, index: int) -> Iterator[tuple[Corrupted, dict[str, str]]]:
         """The recording under each condition, and the corruptions that act on each of its streams."""
         inventory, made = self.signals.inventory, dict[tuple[str, str], Signal]()
-        entry, tokens = inventory.recording(index), (inventory.token_ids(index), inventory.token_labels(index))
+        entry, tokens = inventory.recordings[index].recording, inventory.recordings[index].tokens
         for condition in self.conditions:
             acting = {}
             for stream, kind in inventory.streams.kinds.items():
                 acting[stream] = Condition(chain := condition.chain(stream, kind)).label
                 if (stream, acting[stream]) not in made:
-                    signal = self.signals.corrupted(self.signals.take(index, stream), chain)[0]
+                    signal = self.signals.corrupted(self.signals.track(index, stream), chain).signal
                     made[stream, acting[stream]] = (
                         signal.with_values(signal.box) if isinstance(signal, Video) else signal
                     )
             signals = {stream: made[stream, label] for stream, label in acting.items()}
             about = entry.id, condition.label, entry.speaker, self.folds[index], entry.split
-            yield Corrupted(*about, signals, *tokens, inventory.token_spans(index)), acting
+            yield Corrupted(*about, signals, tokens.ids, tokens.labels, np.array(tokens.spans)), acting
 
     def write(self, indices: Sequence[int], folder: Path) -> list[dict[str, Any]]:
         """Returns their rows of the manifest."""
@@ -110,55 +109,34 @@ def _save(signal: Signal, path: Path) -> None:
             np.save(file, signal.values)
 
 
-def _exporter(experiment: Experiment, seed: int | str, workers: Workers) -> _Exporter:
-    seed = one_seed(seed, "An export")
-    inventory = experiment.inventory(workers)
-    split = inventory.split(experiment.splitting, seed)
+def _exporter(experiment: Experiment, workers: Workers) -> _Exporter:
+    seed, inventory = experiment.options.one_seed("An export"), experiment.inventory(workers)
+    split = experiment.split(inventory, seed)
     tester = {group: number for number, fold in enumerate(split.folds) for group in fold.test}
-    folds = {index: tester.get(group) for index, group in zip(inventory.usable, split.groups, strict=True)}
-    return _Exporter(
-        Signals(inventory, experiment.system.settings.sample_rate, seed),
-        experiment.conditions(inventory.streams),
-        folds,
-    )
+    groups = split.groups[inventory.tokens_per_recording.bounds[:-1]].tolist()
+    folds = {number: tester.get(group) for number, group in enumerate(groups)}
+    return _Exporter(experiment.signals(inventory, seed), experiment.test_conditions(inventory.streams), folds)
 
 
-def corrupted(
-    corpus: Choice | Path | None = None,
-    *,
-    seed: int = 0,
-    plugins: Sequence[str | Path] = (),
-    cache: str | Path | None = None,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> Iterator[Corrupted]:
-    """Each recording under each condition. `options` are `run`'s: noise, suite, task, words, features, folds, split."""
-    registry = Registry(plugins)
-    experiment = with_options(Experiment.of, registry, corpus, **options)
-    with open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
-        exporter = _exporter(experiment, seed, workers)
+@takes(LOOK_AT_CORPUS)
+def corrupted(corpus: Choice | Path | None = None, **keywords: Any) -> Iterator[Corrupted]:
+    """Each recording under each condition. The keywords are `run`'s, such as noise, suite, task, words and seed."""
+    options = Options.of(LOOK_AT_CORPUS, keywords | {"corpus": corpus})
+    experiment = Experiment.of(options, registry := Registry(options.plugins))
+    with workers_for(options, registry) as workers:
+        exporter = _exporter(experiment, workers)
     return (found for index in exporter.folds for found, _ in exporter.versions(index))
 
 
-def export_corpus(
-    corpus: Choice | Path | None = None,
-    out: str | Path = "exported",
-    *,
-    seed: int = 0,
-    plugins: Sequence[str | Path] = (),
-    cache: str | Path | None = None,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> pa.Table:
+@takes(LOOK_AT_CORPUS)
+def export_corpus(corpus: Choice | Path | None = None, out: str | Path = "exported", **keywords: Any) -> pa.Table:
     """Write what `corrupted` yields into a new folder, and return its manifest."""
     import pyarrow.parquet as pq
 
-    registry = Registry(plugins)
-    experiment = with_options(Experiment.of, registry, corpus, **options)
-    with atomic_folder(Path(out)) as folder, open_workers(Cache(cache), registry, jobs, progress=progress) as workers:
-        exporter = _exporter(experiment, seed, workers)
+    options = Options.of(LOOK_AT_CORPUS, keywords | {"corpus": corpus})
+    experiment = Experiment.of(options, registry := Registry(options.plugins))
+    with atomic_folder(Path(out)) as folder, workers_for(options, registry) as workers:
+        exporter = _exporter(experiment, workers)
         indices = list(exporter.folds)
         tasks = [(indices[at : at + RECORDINGS_PER_TASK], folder) for at in range(0, len(indices), RECORDINGS_PER_TASK)]
         manifest = pa.Table.from_pylist([row for rows in workers.map("Writing", exporter.write, tasks) for row in rows])

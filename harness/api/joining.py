@@ -1,19 +1,19 @@
 """`run --board`: takes the whole protocol from a board, so that new rows rank beside its own."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
+from harness.api.options import RUN, Options
 from harness.data.inventory import Inventory
 from harness.errors import UserError
-from harness.evaluation.provider import Origin
-from harness.evaluation.recordings_origin import MARK_DIGITS, content_marks
-from harness.files import atomic_write
+from harness.evaluation.recording_provenance import MARK_DIGITS, content_marks
+from harness.evaluation.source import EvidenceSource
+from harness.files import DEFAULT_LEADERBOARD, atomic_write
 from harness.interfaces.corpus import Corpus
 from harness.leaderboard.board import Board, find_boards, named, only_board, read_boards
 from harness.leaderboard.scope import contenders, shared_seeds, usual_conditions
-from harness.leaderboard.store import DEFAULT_FOLDER, PUBLISHED, board_folder
+from harness.leaderboard.store import PUBLISHED, board_folder
 from harness.leaderboard.systems import SystemResults
 from harness.registry.discovery import Registry
 
@@ -26,20 +26,15 @@ class Joining:
     board: Board
     system: SystemResults
     """The one with the most rules."""
-    options: dict[str, Any]
+    options: Options
     """For `run`. The user's own system, conditions and seeds go before the board's."""
 
     @classmethod
-    def of(
-        cls, typed: str | Path, leaderboard: str | Path | None, given: Mapping[str, Any], registry: Registry
-    ) -> Self:
-        published = named(read_boards(PUBLISHED), str(typed))
-        own = (
-            leaderboard
-            if leaderboard is not None and Path(leaderboard) != DEFAULT_FOLDER and Path(leaderboard).exists()
-            else None
-        )
-        board = only_board(published or find_boards(typed, own), "with a longer part of its name")
+    def of(cls, asked: Options, registry: Registry) -> Self:
+        given, folder = asked.given, asked.leaderboard
+        own = folder if folder is not None and folder != DEFAULT_LEADERBOARD and folder.exists() else None
+        published = named(read_boards(PUBLISHED), str(asked.board))
+        board = only_board(published or find_boards(asked.board, own), "with a longer part of its name")
         system = max(board.choose(None), key=lambda found: len(contenders(found)))
         if "options" not in system.newest:
             raise UserError(f"{board.name} was made by `fuse` or by release 0.1.0, so a run can't join it.")
@@ -58,18 +53,18 @@ class Joining:
         if "corpus" not in given:
             reader = registry.find(Corpus, system.newest["reader"])
             if "path" in reader.model_fields:
-                command = f"`bench corpus get {reader.name}` downloads them. " * reader.can_download()
+                command = f"`bench corpus get {reader.name}` downloads them. " if reader.can_download() else ""
                 raise UserError(
                     f"{board.name} needs its recordings: {board.description}. {command}Name their folder with --corpus."
                 )
             options["corpus"] = system.newest["command"][2]
-        return cls(board, system, options | dict(given))
+        return cls(board, system, Options.of(RUN, options | given))
 
-    def join(self, inventory: Inventory, origin: Origin, leaderboard: Path | None) -> None:
+    def join(self, inventory: Inventory, source: EvidenceSource, leaderboard: Path | None) -> None:
         """Refuses other data, and copies the board's files to where the new rows will go."""
-        if origin.columns["board"] != self.board.founding_row["board"]:
+        if source.provenance.board_id != self.board.founding_row["board"]:
             raise UserError(
-                f"These recordings are not those of {self.board.name}: {self._differences(inventory, origin)}."
+                f"These recordings are not those of {self.board.name}: {self._differences(inventory, source)}."
             )
         for run in self.board.runs if leaderboard is not None else ():
             if isinstance(run.origin, Path) and leaderboard is not None:
@@ -78,13 +73,12 @@ class Joining:
                     with atomic_write(target) as file:
                         file.write(run.origin.read_bytes())
 
-    def _differences(self, inventory: Inventory, origin: Origin) -> str:
+    def _differences(self, inventory: Inventory, source: EvidenceSource) -> str:
         test_set, marks = self.system.card.test_set, content_marks(inventory)
         ids, speakers = (test_set.tokens.field(name).to_pylist() for name in ("id", "speaker"))
         theirs = dict(zip(ids, zip(test_set.references, speakers, strict=True), strict=True))
-        ours = dict(
-            zip(origin.tokens["id"], zip(origin.tokens["label"], origin.tokens["speaker"], strict=True), strict=True)
-        )
+        tested = source.split.items.take(source.tested)
+        ours = dict(zip(tested.ids, zip(tested.labels, tested.speakers, strict=True), strict=True))
         shared, recorded = sorted(theirs.keys() & ours.keys()), self.system.newest["content_marks"]
         their_marks = {name: recorded[MARK_DIGITS * n : MARK_DIGITS * (n + 1)] for n, name in enumerate(ids)}
         kinds = {

@@ -67,6 +67,8 @@ def reproduce(
     if image not in IMAGE_FORMATS:
         raise UserError(f"--image takes {', '.join(IMAGE_FORMATS)}, not '{image}'.")
     require_writable(folder, "output folder", "--out")
+    if isinstance(corpus := options.get("corpus"), str | Path) and Path(corpus).resolve() == folder.resolve():
+        raise UserError("--out is the corpus's own folder, whose files could be overwritten. Choose another.")
     runner = _Runner(registry, reproduction, {"leaderboard": folder / "results", **options, "plugins": plugins})
     findings, runs = reproduction.reproduce(runner), runner.runs
     first = runs[0].select(["corpus", "synthetic", "words", "tokens", "split"]).to_pylist()[0]

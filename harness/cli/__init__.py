@@ -9,7 +9,7 @@ import typer
 from harness.cli import boards, cache, corpus, models, plugin, run
 from harness.cli.console import MessageHandler, say
 from harness.errors import UserError
-from harness.execution.processes import stop_helpers
+from harness.execution.processes import stop_processes
 from harness.threads import SINGLE_THREADED
 
 app = typer.Typer(
@@ -35,4 +35,4 @@ def main(arguments: list[str] | None = None) -> None:
         say(f"Error: {error}", style="red")
         sys.exit(2)
     finally:
-        stop_helpers()
+        stop_processes()

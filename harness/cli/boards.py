@@ -3,51 +3,55 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import harness
-from harness.cli import options as o
-from harness.cli.config import settings
 from harness.cli.console import say
-from harness.cli.options import Format
+from harness.cli.options import Format, FormatOption, with_options
 from harness.errors import UserError
 
 app = typer.Typer()
 
+CHOOSING = ("suite", "noise", "leaderboard", "plugins")
 Board = Annotated[str | None, typer.Argument(help="A board's folder or file, or part of its name.")]
 System = Annotated[str | None, typer.Option("--system", help="Only this system's results.")]
 
 
 @app.command()
+@with_options(CHOOSING)
 def show(
     board: Board = None,
-    suite: o.Suite = None,
-    noise: o.Noise = None,
     system: System = None,
     by_condition: Annotated[bool, typer.Option("--by-condition", help="Each condition's errors instead.")] = False,
     by_speaker: Annotated[bool, typer.Option("--by-speaker", help="Each speaker's errors instead.")] = False,
     overall: Annotated[bool, typer.Option("--overall", help="Rank the rules across all boards of real data.")] = False,
     reference: Annotated[str | None, typer.Option(help="The rule that --overall measures against.")] = None,
-    leaderboard: o.Leaderboard = None,
-    plugin: o.Plugin = None,
-    format: o.FormatOption = Format.table,
+    format: FormatOption = Format.table,
+    **keywords: Any,
 ) -> None:
     """Rank a board's rules, or list the boards if there are several."""
-    keywords = settings({**locals(), "format": None})
     from harness.api.boards import paper_table
     from harness.cli.output import emit
     from harness.report import terminal, views
 
-    table = harness.show(**keywords)
+    table = harness.show(
+        board,
+        system=system,
+        by_condition=by_condition,
+        by_speaker=by_speaker,
+        overall=overall,
+        reference=reference,
+        **keywords,
+    )
     if "runs" in table.column_names:
         emit(table, format, terminal.print_boards)
         say("Name one, or part of its name, to see its ranking: bench show BOARD")
     elif overall:
         emit(table, format, partial(terminal.print_table, decimals=2))
     elif format is Format.latex and not by_speaker:
-        sys.stdout.write(paper_table(board, leaderboard, suite, noise, system, plugin or ()))
+        sys.stdout.write(paper_table(board, system=system, **keywords))
     elif (by_condition or by_speaker) and format not in (Format.json, Format.csv):
         for view in views.by_system(table, "speaker" if by_speaker else "condition"):
             emit(view, format, terminal.print_by_condition)
@@ -56,6 +60,7 @@ def show(
 
 
 @app.command()
+@with_options(("leaderboard",))
 def compare(
     a: Annotated[str, typer.Argument(help="A rule, as RULE or SYSTEM/RULE; or a result file or board folder.")],
     b: Annotated[str, typer.Argument(help="What to compare it with.")],
@@ -65,15 +70,15 @@ def compare(
         bool,
         typer.Option("--fail-if-worse", help="Exit with 1 if A is significantly worse anywhere, or a rule is missing."),
     ] = False,
-    leaderboard: o.Leaderboard = None,
-    format: o.FormatOption = Format.table,
+    format: FormatOption = Format.table,
+    **keywords: Any,
 ) -> None:
     """Test whether A makes fewer errors than B, and where."""
     from harness.cli.output import emit
     from harness.leaderboard.comparison import MISSING, VERDICTS
     from harness.report.terminal import print_comparison
 
-    table = harness.compare(a, b, board=board, leaderboard=leaderboard, system=system)
+    table = harness.compare(a, b, board=board, system=system, **keywords)
     emit(table, format, print_comparison)
     rows = table.to_pylist() if fail_if_worse else []
     if rows and not rows[0]["paired"]:
@@ -91,31 +96,27 @@ def compare(
 
 
 @app.command()
+@with_options(CHOOSING)
 def report(
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     board: Board = None,
-    suite: o.Suite = None,
-    noise: o.Noise = None,
     system: System = None,
-    leaderboard: o.Leaderboard = None,
-    plugin: o.Plugin = None,
+    **keywords: Any,
 ) -> None:
     """Write a board as one self-contained web page."""
-    harness.write_report(**settings(locals()))
+    harness.write_report(out, board, system=system, **keywords)
     say(f"Wrote {out}")
 
 
 @app.command()
+@with_options(CHOOSING)
 def plot(
     out: Annotated[Path, typer.Option(metavar="FILE.pdf|svg|png", help="The figure to write.")],
     board: Board = None,
     fusion: Annotated[list[str] | None, typer.Option(help="The rules to draw.", show_default="the best three")] = None,
-    suite: o.Suite = None,
-    noise: o.Noise = None,
     system: System = None,
-    leaderboard: o.Leaderboard = None,
-    plugin: o.Plugin = None,
+    **keywords: Any,
 ) -> None:
     """Draw rules' error curves with their 95% bands, for one column of a paper."""
-    harness.plot(**settings(locals()))
+    harness.plot(board, out, fusion=fusion, system=system, **keywords)
     say(f"Wrote {out}")

@@ -1,17 +1,19 @@
 """`bench cache`."""
 
+from typing import Any
+
 import typer
 
 import harness
-from harness.cli import options as o
 from harness.cli.console import say
-from harness.cli.options import Format
+from harness.cli.options import Format, FormatOption, with_options
 
 app = typer.Typer(help="Inspect or empty the cache.", no_args_is_help=True)
 
 
 @app.command()
-def info(cache: o.Cache = None, format: o.FormatOption = Format.table) -> None:
+@with_options(("cache",))
+def info(format: FormatOption = Format.table, **keywords: Any) -> None:
     """Show where the cache is, and what each stage takes up."""
     import pyarrow as pa
 
@@ -19,7 +21,7 @@ def info(cache: o.Cache = None, format: o.FormatOption = Format.table) -> None:
     from harness.leaderboard.schema import with_notes
     from harness.report.terminal import print_table
 
-    store = harness.Cache(cache)
+    store = harness.Cache(keywords.get("cache"))
     usage = store.usage()
     sizes = [used.size / 1e6 for used in usage.values()]
     table = pa.table({"stage": list(usage), "entries": [used.entries for used in usage.values()], "megabytes": sizes})
@@ -28,7 +30,8 @@ def info(cache: o.Cache = None, format: o.FormatOption = Format.table) -> None:
 
 
 @app.command()
-def clear(cache: o.Cache = None) -> None:
+@with_options(("cache",))
+def clear(**keywords: Any) -> None:
     """Remove what the cache wrote, and nothing else."""
-    freed = harness.Cache(cache).clear()
+    freed = harness.Cache(keywords.get("cache")).clear()
     say(f"Removed {freed.entries:,} entries, {freed.size / 1e6:,.1f} MB.")

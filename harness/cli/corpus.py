@@ -2,15 +2,14 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import harness
-from harness.cli import options as o
-from harness.cli.config import settings
+from harness.api.options import SETUP
 from harness.cli.console import say, working
-from harness.cli.options import Format, completer
+from harness.cli.options import Format, FormatOption, completer, with_options
 
 app = typer.Typer(help="Check, preview or download a corpus.", no_args_is_help=True)
 
@@ -18,58 +17,41 @@ CorpusArgument = Annotated[str, typer.Argument(metavar="PATH", help="Anything th
 
 
 @app.command()
-def check(
-    corpus: CorpusArgument,
-    task: o.Task = None,
-    words: o.Words = None,
-    features: o.Features = None,
-    folds: o.Folds = None,
-    split: o.Split = None,
-    plugin: o.Plugin = None,
-    cache: o.Cache = None,
-    jobs: o.Jobs = None,
-    format: o.FormatOption = Format.table,
-) -> None:
+@with_options(("task", "words", "features", "folds", "split"), SETUP)
+def check(corpus: CorpusArgument, format: FormatOption = Format.table, **keywords: Any) -> None:
     """Describe a corpus and list all of its problems. Exits with 2 if it has any."""
-    keywords = settings({**locals(), "format": None})
     from harness.cli.output import emit
     from harness.report.terminal import print_problems
 
     with working() as progress:
-        problems = harness.check_corpus(**keywords, progress=progress)
+        problems = harness.check_corpus(corpus, **keywords, progress=progress)
     emit(problems, format, print_problems)
     raise typer.Exit(2 if len(problems) else 0)
 
 
 @app.command()
+@with_options(("noise", "words", "task", "features", "seed"), SETUP)
 def preview(
     corpus: CorpusArgument,
     out: Annotated[Path, typer.Option(metavar="FILE.png", help="The picture to write.")],
-    noise: o.Noise = None,
-    words: o.Words = None,
-    task: o.Task = None,
-    features: o.SampleRate = None,
     count: Annotated[int, typer.Option(help="Rows to draw.")] = 24,
-    seed: o.Seed = None,
-    plugin: o.Plugin = None,
-    cache: o.Cache = None,
-    jobs: o.Jobs = None,
+    **keywords: Any,
 ) -> None:
     """Draw the mouth crops and spectrograms that the models will get."""
-    keywords = settings(locals())
     with working() as progress:
-        harness.preview_corpus(**keywords, progress=progress)
+        harness.preview_corpus(corpus, out, count=count, **keywords, progress=progress)
     say(f"Wrote {out}")
 
 
 @app.command()
+@with_options(("plugins",))
 def get(
     name: Annotated[str, typer.Argument(help="A public corpus.", autocompletion=completer("corpus"))],
     talkers: Annotated[str, typer.Option(help="For a corpus that comes in parts: such as 1,2, or all.")] = "1",
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to put it.", show_default="./NAME")] = None,
-    plugin: o.Plugin = None,
+    **keywords: Any,
 ) -> None:
     """Download a public corpus."""
     with working() as progress:
-        folder = harness.get_corpus(name, talkers.split(","), out, plugins=plugin or (), progress=progress)
+        folder = harness.get_corpus(name, talkers.split(","), out, progress=progress, **keywords)
     say(f"Ready: bench run --corpus {shlex.quote(str(folder))}")

@@ -1,54 +1,33 @@
 """The commands that put a result to use: `fit` and `apply`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import harness
-from harness.cli import options as o
-from harness.cli.config import settings
+from harness.api.options import APPLY_RULE, FIT_RULE, FIT_SYSTEM
 from harness.cli.console import say, working
-from harness.cli.options import Format
+from harness.cli.options import Format, completer, with_options
 
 app = typer.Typer()
 
 
 @app.command()
+@with_options(FIT_SYSTEM, FIT_RULE, config=True)
 def fit(
-    fusion: Annotated[
-        str, typer.Option(help="One rule. A sweep picks its best.", autocompletion=o.completer("fusion"))
-    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the model.")],
+    fusion: Annotated[str, typer.Option(help="One rule. A sweep picks its best.", autocompletion=completer("fusion"))],
     scores: Annotated[list[Path] | None, typer.Argument(help="Labelled scores or transcripts, as for fuse.")] = None,
-    corpus: Annotated[str | None, typer.Option(help="Fit a whole system on these recordings instead.")] = None,
-    task: o.Task = None,
-    words: o.Words = None,
-    features: o.Features = None,
-    recogniser: o.Recogniser = None,
-    train_noise: o.TrainNoise = None,
-    fit_noise: o.FitNoise = None,
-    scale: o.Scale = None,
-    classes: o.Classes = None,
-    absent: o.Absent = None,
-    split: o.Split = None,
-    seed: o.Seed = None,
-    grammar: o.Grammar = None,
-    reference: o.Reference = None,
-    alphabet: o.Alphabet = None,
-    nbest: o.Nbest = None,
-    normalise: o.Normalise = None,
-    plugin: o.Plugin = None,
-    cache: o.Cache = None,
-    jobs: o.Jobs = None,
+    **keywords: Any,
 ) -> None:
-    """Fit a rule or a whole system, and save it for `apply`."""
-    keywords = settings({**locals(), "scores": scores or None})
+    """Fit a rule on scores, or with --corpus a whole system, and save it for `apply`."""
     with working() as progress:
-        about = harness.fit(**keywords, progress=progress).about
+        about = harness.fit(scores or None, fusion=fusion, out=out, progress=progress, **keywords).about
+    corpus = about["corpus"] + (" (synthetic)" if about["synthetic"] else "")
     say(
-        f"Wrote {out}: {about['rule']} on {', '.join(about['streams'])}, from {about['corpus']}"
-        f"{' (synthetic)' * about['synthetic']} under {len(about['conditions'])} condition(s).\n"
+        f"Wrote {out}: {about['rule']} on {', '.join(about['streams'])}, from {corpus} "
+        f"under {len(about['conditions'])} condition(s).\n"
         f"Of {about['held_out_decisions']:,} held-out decisions, {about['held_out_wrong_percent']:.1f}% were wrong. "
         f"The confidence was off by {about['calibration_error_percent']:.1f} points on average.\n"
         f"The rule decides one item in {about['rule_ms_per_item']:.2g} ms."
@@ -56,24 +35,19 @@ def fit(
 
 
 @app.command()
+@with_options(APPLY_RULE, config=True)
 def apply(
     model: Annotated[Path, typer.Argument(help="A file from `bench fit`.")],
     data: Annotated[
         list[Path], typer.Argument(help="Scores or transcripts; or for a whole system, clips or a corpus.")
     ],
-    scale: o.Scale = None,
-    absent: o.Absent = None,
-    alphabet: o.Alphabet = None,
-    plugin: o.Plugin = None,
-    cache: o.Cache = None,
-    jobs: o.Jobs = None,
-    format: o.FormatOption = Format.csv,
+    format: Annotated[Format | None, typer.Option(help="How to print them.", show_default="csv")] = None,
+    **keywords: Any,
 ) -> None:
     """Print each item's id, prediction and confidence. It needs no labels."""
-    keywords = settings({**locals(), "format": None})
     from harness.cli.output import emit
     from harness.report.terminal import print_table
 
     with working() as progress:
-        decisions = harness.apply(**keywords, progress=progress)
-    emit(decisions, format, lambda table: print_table(table, decimals=3))
+        decisions = harness.apply(model, data, progress=progress, **keywords)
+    emit(decisions, format or Format.csv, lambda table: print_table(table, decimals=3))

@@ -1,11 +1,18 @@
-"""Options that several commands share."""
+"""Gives a command its flags from the one model of options, and reads `--config FILE.toml`."""
 
-from collections.abc import Callable
+import inspect
+import tomllib
+from collections.abc import Callable, Sequence
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from harness.api.options import flag_of
+from harness.errors import UserError, suggest
+from harness.files import existing_path
 
 
 class Format(StrEnum):
@@ -14,6 +21,16 @@ class Format(StrEnum):
     csv = "csv"
     markdown = "markdown"
     latex = "latex"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the results.")]
+Traceback = Annotated[bool, typer.Option("--traceback", help="Show where a plugin failed.", rich_help_panel="Setup")]
+_Config = Annotated[
+    Path | None,
+    typer.Option(help="Options in a file. Flags override it.", metavar="FILE.toml", rich_help_panel="Setup"),
+]
+_PRESENTATION = {"format": Format, "traceback": bool}
+"""What a config file may set beside the options, for a command that has these."""
 
 
 def completer(*kinds: str) -> Callable[[str], list[str]]:
@@ -29,69 +46,67 @@ def completer(*kinds: str) -> Callable[[str], list[str]]:
     return complete
 
 
-def _option(help: str, default: str | bool = False, panel: str | None = None, **more: Any) -> Any:
-    """An option that is None unless it is given, so that the API's default holds."""
-    return typer.Option(help=help, show_default=default, rich_help_panel=panel, **more)
+def with_options(*groups: Sequence[str], config: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Adds a flag for each of these options. The command gets those that the user set as its `**keywords`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = {name: p for name, p in inspect.signature(command).parameters.items() if p.kind != p.VAR_KEYWORD}
+        keys = list(dict.fromkeys(key for group in groups for key in group if key not in own and flag_of(key)))
+
+        @wraps(command)
+        def run(config: Path | None = None, **flags: Any) -> None:
+            from_file = _read_config(config, [*keys, *(key for key in _PRESENTATION if key in own)]) if config else {}
+            for key, value in flags.items():
+                is_left_out = value is None or value is False if key in keys else value == own[key].default
+                if not is_left_out:
+                    from_file[key] = value
+            command(**from_file)
+
+        added = [_parameter(key, _annotation(key), False if _flag(key).type is bool else None) for key in keys]
+        added += [_parameter("config", _Config, None)] if config else []
+        run.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in (*own.values(), *added)}
+        return run
+
+    return decorate
 
 
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the results.")]
-Fusion = Annotated[
-    list[str] | None, _option("Rules, such as mwsp:weights=3,6,pum.", "all", autocompletion=completer("fusion"))
-]
-Noise = Annotated[
-    list[str] | None,
-    _option(
-        "Corruptions: name:key=value, with commas for lists and sweeps, and + for together.",
-        autocompletion=completer("corruption"),
-    ),
-]
-Suite = Annotated[list[str] | None, _option("A named set of conditions.", autocompletion=completer("suite"))]
-Corpus = Annotated[str | None, _option("A folder, a manifest, a file of views, or a plugin.", "built in")]
-Task = Annotated[str | None, _option("words, cut out at their boundaries, or whole sentences.", "words")]
-Words = Annotated[str | None, _option("digits, letters, all, or a list such as yes,no.", "all")]
-Features = Annotated[
-    list[str] | None, _option("A system, or feature plugins.", autocompletion=completer("system", "features"))
-]
-SampleRate = Annotated[str | None, _option("The system whose sample rate to use.")]
-Recogniser = Annotated[
-    list[str] | None,
-    _option("For all streams, or as NAME:stream=S for one.", "the system's", autocompletion=completer("recogniser")),
-]
-TrainNoise = Annotated[
-    list[str] | None, _option("Also train the models on copies under these conditions or this suite.")
-]
-FitNoise = Annotated[list[str] | None, _option("The conditions or suite on which rules are fitted.")]
-Folds = Annotated[int | None, _option("Folds, for data without a split of its own.", "5")]
-Split = Annotated[str | None, _option("Make folds by speaker or by recording.", "the data's own, or speaker")]
-Seed = Annotated[int | None, _option("Seeds the folds and the noise.", "0")]
-Seeds = Annotated[str | None, _option("Seeds the folds and the noise. A list, such as 0,1,2, repeats the run.", "0")]
+def _flag(key: str) -> Any:
+    return flag_of(key)
 
-Scale = Annotated[
-    list[str] | None, _option("log, probability, sigmoid, cost and others, for all streams or as STREAM=SCALE.")
-]
-Classes = Annotated[str | None, _option("The columns that are classes, if that is unclear.")]
-Absent = Annotated[str | None, _option("clean or missing: what a stream is under a condition that doesn't list it.")]
-Probabilities = Annotated[bool, typer.Option("--probabilities", help="The same as --scale probability.")]
 
-Grammar = Annotated[str | None, _option("bigram, loop, or an ARPA file.", "bigram", "Sentences")]
-Nbest = Annotated[int | None, _option("Candidates from each stream for word rules to rescore.", "8", "Sentences")]
-Count = Annotated[str | None, _option("Count errors in words or in characters.", "words", "Sentences")]
-Normalise = Annotated[
-    str | None, _option("standard (no case or punctuation), english (Whisper's), or none.", "standard", "Sentences")
-]
-Reference = Annotated[
-    Path | None, _option("The references, for files that have none.", False, "Sentences", metavar="FILE")
-]
-Alphabet = Annotated[Path | None, _option("The labels of CTC posteriors.", False, "Sentences", metavar="FILE")]
+def _parameter(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
-Blank = Annotated[str | None, _option("The label or column of the CTC blank.", False, "Sentences")]
-Delimiter = Annotated[str | None, _option("The CTC label between words.", False, "Sentences")]
-Plugin = Annotated[
-    list[Path] | None, _option("Load plugins from a file. Repeatable.", False, "Setup", metavar="FILE.py")
-]
-Leaderboard = Annotated[Path | None, _option("Folder of boards.", "./leaderboards", "Setup", metavar="DIR")]
-Cache = Annotated[Path | None, _option("Cache folder.", "the user's cache folder", "Setup", metavar="DIR")]
-Jobs = Annotated[int | None, _option("Cores to use, BLAS included.", "all", "Setup")]
-Scheduler = Annotated[str | None, _option("Run on this Dask scheduler.", False, "Setup", metavar="ADDRESS")]
-Config = Annotated[Path | None, _option("Options in a file. Flags override it.", False, "Setup", metavar="FILE.toml")]
-Traceback = Annotated[bool, typer.Option("--traceback", help="Show where a plugin failed.", rich_help_panel="Setup")]
+
+def _annotation(key: str) -> Any:
+    flag = _flag(key)
+    option = typer.Option(
+        "--" + (flag.spelled or key).replace("_", "-"),
+        help=flag.help,
+        show_default=flag.default or False,
+        rich_help_panel=flag.panel,
+        metavar=flag.metavar,
+        autocompletion=completer(*flag.completes) if flag.completes else None,
+    )
+    return Annotated[bool if flag.type is bool else flag.type | None, option]
+
+
+def _read_config(typed: Path, keys: Sequence[str]) -> dict[str, Any]:
+    """The file's values by keyword. The model of options checks them later, as it does those from Python."""
+    path = existing_path(typed, "config file")
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeError as error:
+        raise UserError(f"'{path.name}' is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"'{path.name}' is not valid TOML: {error}. Put a path with \\ in 'single quotes'.") from error
+    key_of = {key if key in _PRESENTATION else _flag(key).spelled or key: key for key in keys}
+    values = {}
+    for name, value in document.items():
+        if (key := key_of.get(name.replace("-", "_"))) is None:
+            raise UserError(f"'{path.name}' has an unknown key '{name}'. {suggest(name, key_of)}")
+        if key == "format" and value not in list(Format):
+            raise UserError(f"There is no format '{value}'. {suggest(str(value), Format)}")
+        values[key] = _PRESENTATION[key](value) if key in _PRESENTATION else value
+    return values

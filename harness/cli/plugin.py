@@ -1,14 +1,13 @@
 """`bench plugin`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import harness
-from harness.cli import options as o
 from harness.cli.console import say
-from harness.cli.options import Format, completer
+from harness.cli.options import Format, FormatOption, completer, with_options
 
 app = typer.Typer(help="List, start or check plugins.", no_args_is_help=True)
 
@@ -16,22 +15,23 @@ any_name = completer("fusion", "corruption", "features", "recogniser", "corpus")
 
 
 @app.command("list")
+@with_options(("plugins",))
 def list_(
     name: Annotated[str | None, typer.Argument(help="Only this plugin, or this kind.", autocompletion=any_name)] = None,
     full: Annotated[bool, typer.Option("--full", help="Formulas, sources and parameters, as Markdown.")] = False,
-    plugin: o.Plugin = None,
-    format: o.FormatOption = Format.table,
+    format: FormatOption = Format.table,
+    **keywords: Any,
 ) -> None:
     """List the plugins, with their parameters."""
     if full:
         from harness.authoring.catalogue import catalogue
 
-        typer.echo(catalogue(name, plugin or ()), nl=False)
+        typer.echo(catalogue(name, keywords.get("plugins", ())), nl=False)
     else:
         from harness.cli.output import emit
         from harness.report.terminal import print_plugins
 
-        emit(harness.list_plugins(name, plugin or ()), format, print_plugins)
+        emit(harness.list_plugins(name, keywords.get("plugins", ())), format, print_plugins)
 
 
 @app.command()
@@ -45,12 +45,13 @@ def new(
 
 
 @app.command()
+@with_options(("plugins",))
 def check(
     name: Annotated[
         str, typer.Argument(help="A plugin with any parameters, or a .py file of plugins.", autocompletion=any_name)
     ],
-    plugin: o.Plugin = None,
-    format: o.FormatOption = Format.table,
+    format: FormatOption = Format.table,
+    **keywords: Any,
 ) -> None:
     """Run the conformance checks on a plugin. Exits with 1 if any fails."""
     from dataclasses import asdict
@@ -63,7 +64,7 @@ def check(
     from harness.report.terminal import print_table
     from harness.testing import run_checks
 
-    registry = Registry([*(plugin or ()), *[name] * name.endswith(".py")])
+    registry = Registry([*(keywords.get("plugins", ())), *([name] if name.endswith(".py") else [])])
     in_file = [entry.plugin.name for entry in registry.entries if entry.package == Path(name).name]
     found = build_all(registry, harness.Plugin, in_file or name)
     rows = [{"plugin": one.spec, **asdict(result)} for one in found for result in run_checks(one)]

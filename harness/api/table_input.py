@@ -1,0 +1,124 @@
+"""Reads outside systems' output for `fuse`, `fit` and `apply`: as scores of classes, or as sentences."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from harness.api.options import Options
+from harness.data.outside_table import OutsideTable, TableReader
+from harness.data.references import with_references
+from harness.data.rows import spelling
+from harness.data.scales import as_log_scores, look_of, refuse_other_look, stream_scales, with_absent_streams
+from harness.data.score_arrays import scores_from_arrays
+from harness.data.score_tables import scores_from_sheets
+from harness.data.transcript_rows import CtcOptions, TranscriptRows, holds_sentences
+from harness.errors import UserError
+from harness.files import existing_path
+from harness.formats.outputs import read_outputs
+from harness.formats.saved_marks import read_marks
+from harness.tasks import Classes, Sentences
+from harness.tasks.batch import Vocabulary
+
+Outside: TypeAlias = str | Path | Sequence[str | Path] | Mapping[str, Any]
+"""A file, one for each stream, `{stream: array}`, or `{condition: {stream: array}}`."""
+
+_KEPT_OPTIONS = ("absent", "blank", "delimiter")
+"""A saved rule reads new tables with these too."""
+
+
+class TableInput:
+    def __init__(
+        self, given: Outside, labels: ArrayLike | None, options: Options, fitted: TableReader | None = None
+    ) -> None:
+        """`fitted` is the reader of a saved rule, if these are new data for one."""
+        self._arrays, self._labels, self._fitted = given if isinstance(given, Mapping) else None, labels, fitted
+        self._options = options.model_copy(update={**fitted.options, **options.given}) if fitted else options
+        self.paths = [] if isinstance(given, Mapping) else _existing_paths(given)
+        named = {"reference": options.reference, "alphabet": options.alphabet}
+        self.other_files = {key: existing_path(path, key) for key, path in named.items() if path}
+        self.classes = options.classes.split(",") if isinstance(options.classes, str) else options.classes
+        if self.classes is None and fitted and fitted.classes:
+            self.classes = fitted.classes
+        self._sheets, self._references = read_outputs(self.paths, self.other_files.get("reference"))
+        self._marks = list(map(read_marks, self.paths))
+        self.synthetic = options.synthetic or any(marks.synthetic for marks in self._marks)
+
+    def read(self) -> tuple[OutsideTable, TableReader]:
+        """The table, on the natural-log scale, and how it was read."""
+        are_sentences = any(map(holds_sentences, self._sheets))
+        if self._fitted and are_sentences != isinstance(self._fitted.task, Sentences):
+            raise UserError(
+                f"The model was fitted on {'scores of classes' if are_sentences else 'sentences'}, and these are not."
+            )
+        return self._read_sentences() if are_sentences else self._read_scores()
+
+    def _read_scores(self) -> tuple[OutsideTable, TableReader]:
+        options, task = self._options, Classes.of(self._options.given)
+        if self._arrays is None:
+            names = None if self.classes is None else list(map(str, self.classes))
+            raw = scores_from_sheets(self._sheets, self.paths, names)
+        else:
+            parts = None if options.split_by else options.split
+            raw = scores_from_arrays(self._arrays, self._labels, self.classes, options.speakers, parts)
+        looks = {name: look_of(raw.values[:, n][raw.present[:, n]]) for n, name in enumerate(raw.streams)}
+        scales = self._scales(looks)
+        table = with_absent_streams(as_log_scores(raw, scales), options.absent)
+        vocabulary, columns = Vocabulary.of_classes(table.classes), self._as_given(table.given_order)
+        return table, TableReader(task, table.streams, vocabulary, columns, scales, looks, self._kept_options)
+
+    def _read_sentences(self) -> tuple[OutsideTable, TableReader]:
+        if mixed := [sheet.name for sheet in self._sheets if not holds_sentences(sheet)]:
+            raise UserError(f"'{mixed[0]}' has no column 'hypothesis', unlike the other files.")
+        options, sheets, references = self._options, self._sheets, self._references
+        if references is not None:
+            sheets = [with_references(sheet, references, path) for sheet, path in zip(sheets, self.paths, strict=True)]
+        rows = TranscriptRows(sheets, self.paths)
+        task = (
+            self._fitted.task
+            if self._fitted and isinstance(self._fitted.task, Sentences)
+            else Sentences.of(options.given)
+        )
+        task, scales = replace(task, respells=rows.has_posteriors), self._scales(rows.looks)
+        blank = None if options.blank is None else str(options.blank)
+        table = rows.transcripts(
+            task.normaliser, scales, CtcOptions(self.other_files.get("alphabet"), blank, options.delimiter)
+        )
+        return table, TableReader(
+            task, table.streams, Vocabulary.of_classes([]), [], scales, rows.looks, self._kept_options
+        )
+
+    def _scales(self, looks: Mapping[str, str]) -> dict[str, str]:
+        """The user's, or else those that the files note, or else those of a saved rule, if the scores look alike."""
+        saved = [sheet for sheet, marks in zip(self._sheets, self._marks, strict=True) if marks.log_scale]
+        names = (name for sheet in saved for name in sheet.text(sheet.find("stream")).unique().to_pylist())
+        scales = {spelling("stream", name): "log" for name in names}
+        if self._options.probabilities:
+            scales = dict.fromkeys(looks, "probability")
+        scales |= stream_scales(self._options.scale, list(looks))
+        if self._fitted is None:
+            return scales
+        for stream in looks.keys() - scales.keys():
+            refuse_other_look(stream, self._fitted.looks.get(stream, ""), looks[stream])
+        return {**self._fitted.scales, **scales}
+
+    @property
+    def _kept_options(self) -> dict[str, Any]:
+        return {key: value for key, value in self._options.given.items() if key in _KEPT_OPTIONS}
+
+    def _as_given(self, names: Sequence[str]) -> list[Any]:
+        """Arrays' classes keep their type, so that predictions compare equal to the labels."""
+        if self._arrays is None:
+            return list(names)
+        given = list(range(len(names))) if self.classes is None else np.ravel(self.classes).tolist()
+        return given if list(map(str, given)) == list(names) else list(names)
+
+
+def _existing_paths(given: Any) -> list[Path]:
+    typed = [given] if isinstance(given, str | Path) else given
+    if not isinstance(typed, list | tuple) or not typed or not all(isinstance(path, str | Path) for path in typed):
+        raise UserError("Give the scores as files, or as a dict with an (items, classes) array for each stream.")
+    return [existing_path(path, "file of scores") for path in typed]
