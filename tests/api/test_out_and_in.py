@@ -1,6 +1,8 @@
 """`export` and `--save-scores`."""
 
 import errno
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,17 @@ def test_a_full_disk_leaves_no_half_of_an_export(monkeypatch):
     with pytest.raises(UserError, match="No space left"):
         harness.export_corpus(TINY, "out")
     assert list(Path().iterdir()) == []
+
+
+def test_the_next_export_removes_what_a_killed_one_left():
+    script = (
+        "import os, harness\nfrom scipy.io import wavfile\n"
+        f"wavfile.write = lambda *_: os._exit(9)\nharness.export_corpus('{TINY}', 'out')"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    assert len(list(Path().iterdir())) == 1
+    harness.export_corpus(TINY, "out")
+    assert list(Path().iterdir()) == [Path("out")]
 
 
 def test_saved_scores_give_the_runs_errors_for_every_blind_word_rule():

@@ -14,6 +14,7 @@ from support import all_paths, labelled_evidence, normalised, random_decoder, tr
 
 import harness
 from harness import Evidence, FusionRule, Setting, StreamEvidence
+from harness.interfaces.rule_calls import why_unsuitable
 from harness.registry.discovery import Registry
 
 
@@ -194,7 +195,7 @@ def test_the_product_hmm_agrees_with_brute_force_over_pairs_of_paths(drift):
 BLIND = [
     r
     for r in (p() for p in Registry().of_kind(FusionRule))
-    if r.knows() == "blind" and not r.objection(Setting(("a", "b"), hmm=False))
+    if r.knows() == "blind" and not why_unsuitable(r, Setting(("a", "b"), hmm=False))
 ]
 
 
