@@ -64,6 +64,10 @@ from .interfaces.fusion import Knowledge as Knowledge
 from .interfaces.fusion import Setting as Setting
 from .interfaces.fusion import TranscriptRule as TranscriptRule
 from .interfaces.fusion import WordRule as WordRule
+from .interfaces.metric import Diagram as Diagram
+from .interfaces.metric import ErrorRate as ErrorRate
+from .interfaces.metric import GradedAnswers as GradedAnswers
+from .interfaces.metric import Metric as Metric
 from .interfaces.plugin import Plugin as Plugin
 from .interfaces.presets import Claim as Claim
 from .interfaces.presets import Findings as Findings
@@ -99,4 +103,5 @@ from .search.words import Decoder as Decoder
 from .segments import Segments as Segments
 from .status import report_progress as report_progress
 from .tasks.calibration import fit_sharpness as fit_sharpness
+from .tasks.priors import log_prior_of as log_prior_of
 from .text.errors import word_distances as word_distances

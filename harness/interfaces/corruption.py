@@ -61,8 +61,13 @@ class Corruption(Plugin):
         """Which of the streams that suit it one recording loses. `random` spares at least one."""
         if self.hits is None:
             return streams
-        count = rng.integers(1, max(len(streams), 2)) if self.hits == "random" else self.hits
-        return rng.permutation(streams)[: max(int(count * len(streams) if count < 1 else count), 1)].tolist()
+        count = rng.integers(1, max(len(streams), 2)) if self.hits == "random" else self.hit_count(len(streams))
+        return rng.permutation(streams)[:count].tolist()
+
+    def hit_count(self, streams: int) -> int:
+        """How many of this many streams are hit, where `hits` is a number or a share."""
+        hits = float(self.hits or streams)
+        return min(max(int(hits * streams if hits < 1 else hits), 1), streams)
 
     def __call__(self, signal: Signal, context: Context) -> Signal:
         corrupted = self.apply(signal, context)

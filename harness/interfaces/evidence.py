@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +42,8 @@ class StreamEvidence:
     """Gives `hypotheses`. The harness sets it."""
     missing: Array | None = None
     """`(tokens,)` where the stream carries no signal, if it lacks one anywhere. Its scores are flat there."""
+    log_prior: Array | None = None
+    """`(words,)` if the scores are posteriors of uneven classes: the prior that they hold. Count it only once."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", read_only(self.features, np.float32))
@@ -121,7 +123,8 @@ class Evidence:
             listing = partial(lambda own: [own.hypotheses[token] for token in chosen], stream)
             arrays = stream.features[rows], stream.frame_scores[rows]
             missing = None if stream.missing is None else stream.missing[chosen]
-            streams.append(StreamEvidence(stream.name, *arrays, decoders[stream.decoder], listing, missing))
+            decoder = decoders[stream.decoder]
+            streams.append(StreamEvidence(stream.name, *arrays, decoder, listing, missing, stream.log_prior))
         return Evidence(streams, None if self.groups is None else self.groups[chosen])
 
     def costs(self, labels: Array) -> Array:
@@ -138,6 +141,14 @@ class Evidence:
         """`(streams, tokens)` where a stream carries no signal, and so has flat scores."""
         nowhere = np.zeros(len(self.streams[0].decoder.lengths), bool)
         return read_only([nowhere if stream.missing is None else stream.missing for stream in self.streams])
+
+    @cached_property
+    def held_priors(self) -> Array | None:
+        """`(streams, tokens, words)` the log prior within each stream's `word_scores`. None if no stream holds one."""
+        if all(stream.log_prior is None for stream in self.streams):
+            return None
+        priors = [np.zeros(self.shape[1]) if s.log_prior is None else s.log_prior for s in self.streams]
+        return read_only(np.where(self.missing[..., None], 0, np.array(priors)[:, None]), np.float32)
 
     @property
     def shared_states(self) -> bool:
@@ -163,6 +174,18 @@ class Evidence:
         return read_only(np.stack([stream.word_scores for stream in self.streams]))
 
 
+class Judge(Protocol):
+    """Measures scores by a metric other than the error rate."""
+
+    def kept(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+        """As much of one batch's scores and labels as `loss` needs."""
+        ...
+
+    def loss(self, kept: Array, labels: Array) -> float:
+        """Less is better."""
+        ...
+
+
 @dataclass(frozen=True)
 class Examples:
     """Labelled evidence for a rule's `fit` step. It comes in batches, so it need not fit in memory."""
@@ -178,6 +201,8 @@ class Examples:
     """The words' names, where they have them."""
     fixed_classes: bool = True
     """False for sentences, where a column holds another candidate for each token."""
+    judge: Judge | None = None
+    """None if `losses` counts errors. A rule gets one only if it sets `optimises_metric`."""
 
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
         return iter(self.batches)
@@ -186,6 +211,21 @@ class Examples:
         """`measure` of every batch, joined along its token `axis`, and the `(tokens,)` labels."""
         measures, labels = zip(*((measure(evidence), labels) for evidence, labels in self), strict=True)
         return np.concatenate(measures, axis=axis), np.concatenate(labels)
+
+    def losses(self, candidates: Callable[[Evidence], Iterable[Array]]) -> Array:
+        """How well each of some candidates does by the run's metric. Less is better.
+
+        `candidates` gives, for a batch, the `(tokens, words)` scores of each in turn.
+        """
+        if (judge := self.judge) is None:
+            errors = []
+            for evidence, labels in self:
+                answers = np.array([scores.argmax(axis=1) for scores in candidates(evidence)])
+                errors.append(evidence.costs(labels)[np.arange(len(labels)), answers].sum(axis=1))
+            return np.sum(errors, axis=0)
+        kept = [[judge.kept(scores, labels) for scores in candidates(evidence)] for evidence, labels in self]
+        by_candidate = zip(*kept, strict=True)
+        return np.array([judge.loss(*map(np.concatenate, zip(*batches, strict=True))) for batches in by_candidate])
 
     def word_scores(self) -> tuple[Array, Array]:
         """`(streams, tokens, words)` natural-log likelihoods of all batches, and the labels."""

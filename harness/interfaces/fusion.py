@@ -52,6 +52,8 @@ class FusionRule(Plugin):
     """The flags of a `Setting` that must hold. Make it a property if they depend on a parameter."""
     stream_count: ClassVar[int | None] = None
     """Set it if the rule works for only one number of streams."""
+    optimises_metric: ClassVar[bool] = False
+    """Set it if `fit` chooses by `examples.losses`. Each metric then gets a fit, and an entry, of its own."""
     note: ClassVar[str] = ""
     """What every ranking must say of the rule, such as how it departs from the paper whose name it has."""
 
@@ -89,6 +91,10 @@ class FusionRule(Plugin):
     def objection(self, setting: Setting) -> str | None:
         """Any reason beyond `needs` why the rule can't run, as the end of a sentence that starts with its name."""
         return None
+
+    def repeats_another(self, setting: Setting) -> bool:
+        """Whether it would decide as another rule does, so that `--fusion all` can leave it out."""
+        return False
 
     def __call__(self, *scores: ArrayLike, **named: ArrayLike) -> Array:
         """Fuse one plain `(items, classes)` array of log-likelihoods or logits for each stream.

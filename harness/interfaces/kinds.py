@@ -6,6 +6,7 @@ from harness.interfaces.corpus import Corpus
 from harness.interfaces.corruption import Corruption
 from harness.interfaces.features import Features
 from harness.interfaces.fusion import FusionRule
+from harness.interfaces.metric import Metric
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.presets import Reproduction, Suite, System
 from harness.interfaces.recogniser import Recogniser
@@ -26,6 +27,7 @@ KINDS = {
         Kind(Features, "Features", "--features {name},dct --fusion mwsp"),
         Kind(Recogniser, "Recognisers", "--recogniser {name} --fusion rr"),
         Kind(Corpus, "Corpora", "--corpus {name} --fusion mwsp"),
+        Kind(Metric, "Metrics", "--metric {name} --fusion mwsp"),
         Kind(System, "Systems"),
         Kind(Suite, "Suites"),
         Kind(Reproduction, "Reproductions"),

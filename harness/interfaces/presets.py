@@ -48,6 +48,8 @@ class Suite(Plugin):
     """Each as `--noise` would spell it."""
     by_domain: ClassVar[Mapping[str, Sequence[str]]] = {}
     """Those that take their place on a corpus of features: `series`, or `vectors` of one frame each."""
+    held_out: ClassVar[bool] = False
+    """Whether nothing is fitted or tuned on it, so that `bench show --overall` leads with it."""
 
 
 class Runner(Protocol):

@@ -1,8 +1,9 @@
 """The grammar `name[:key=value]...`, with `,` for lists and sweeps and `+` for combinations."""
 
+import logging
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias, TypeVar, get_args, get_origin
 from pydantic import ValidationError
 
 from harness.errors import UserError, suggest
+from harness.interfaces.metric import ErrorRate, Metric
 from harness.interfaces.plugin import Plugin
 from harness.registry.discovery import Registry
 
@@ -27,6 +29,8 @@ Choice: TypeAlias = str | Plugin | Mapping[str, Any] | Sequence[Any]
 
 A list within a list is a combination, as `+` makes.
 """
+
+log = logging.getLogger("harness")
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,21 @@ def build_one(registry: Registry, base: type[P], choice: Choice) -> P:
     if len(plugins) != 1:
         raise UserError(f"'{choice}' spells {len(plugins)} plugins, where one is needed. Give single values.")
     return plugins[0]
+
+
+def usual_plugins(registry: Registry, base: type[P]) -> Iterator[P]:
+    """Every plugin of a kind that needs no parameter. One that can't be built doesn't stop the others."""
+    for plugin in registry.of_kind(base):
+        try:
+            registry.find(base, plugin.name)  # which refuses a name that two outside plugins have
+            if not any(field.is_required() for field in plugin.model_fields.values()):
+                yield registry.told_apart(instantiate(plugin, {}))
+        except UserError as error:
+            log.warning("%s It is left out of 'all'.", error)
+
+
+def choose_metric(registry: Registry, choice: Choice | None) -> Metric:
+    return ErrorRate() if choice is None else build_one(registry, Metric, choice)
 
 
 def _sweep(registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:

@@ -13,6 +13,7 @@ from harness.arrays import Array
 from harness.errors import UserError
 from harness.interfaces.fusion import FusionRule
 from harness.interfaces.plugin import Plugin
+from harness.testing.metric_trials import MetricTrial
 from harness.testing.rule_trials import FusionTrial, TranscriptTrial
 from harness.testing.signal_trials import CorpusTrial, CorruptionTrial, FeaturesTrial, RecogniserTrial
 from harness.testing.trials import Case, Trial
@@ -64,6 +65,7 @@ TRIALS: dict[str, Callable[[Any], Trial]] = {
     "features": FeaturesTrial,
     "recogniser": RecogniserTrial,
     "corpus": CorpusTrial,
+    "metric": MetricTrial,
 }
 
 
@@ -158,7 +160,7 @@ CHECKS = (
     Check(
         "independent",
         "Batches are arbitrary. Take statistics within a token (`decoder.token_means`) or learn them in `fit`, "
-        "and keep no state between calls.",
+        "and keep no state between calls. A metric's tallies must add up over units.",
         _independent,
     ),
 )
