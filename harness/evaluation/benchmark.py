@@ -1,17 +1,25 @@
 """What one seed of a run consists of: its cells, the fits behind each, and the keys under which they are cached."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from harness.errors import UserError
+from harness.evaluation.confidence import calibration_sample
 from harness.evaluation.development import Scope
-from harness.evaluation.rules import members_of
+from harness.evaluation.rules import Sweep, members_of
 from harness.evaluation.source import EvidenceSource
 from harness.execution.cache import cache_key
 from harness.interfaces.corruption import CLEAN
 from harness.interfaces.fusion import FusionRule
+from harness.interfaces.metric import ErrorRate, Metric
 from harness.interfaces.plugin import Plugin
+
+SENTENCE_WIDTH = 200
+"""For the size of a calibration's sample, a sentence counts as this many scores."""
 
 
 class Cell(NamedTuple):
@@ -30,10 +38,16 @@ class Benchmark:
     test_conditions: Sequence[str]
     fit_conditions: Sequence[str]
     """Those that fitted rules learn under."""
+    metric: Metric
+    """What sweeps, oracles and some fits optimise, and what the run reports."""
+
+    def __post_init__(self) -> None:
+        if reason := self.metric.objection(self.source.task.class_count(self.source.words)):
+            raise UserError(f"The metric {self.metric.spec} {reason}.")
 
     @property
     def plugins(self) -> list[Plugin]:
-        return [*self.source.plugins, *(member for rule in self.rules for member in members_of(rule))]
+        return [*self.source.plugins, *(member for rule in self.rules for member in members_of(rule)), self.metric]
 
     @property
     def cells(self) -> list[Cell]:
@@ -49,20 +63,58 @@ class Benchmark:
         return self.tuning_scope(fold)
 
     def tuning_scope(self, fold: int) -> Scope | None:
-        """What the task tunes blind rules on: clean data, if there is any."""
-        if not self.source.task.tunes:
-            return None
-        has_clean = CLEAN in (*self.test_conditions, *self.fit_conditions)
-        return Scope(fold, (CLEAN,) if has_clean else tuple(self.fit_conditions))
+        """What the task tunes blind rules on, if it tunes."""
+        return Scope(fold, self._plain_conditions) if self.source.task.tunes else None
+
+    def tuned_for(self, rule: int) -> str | None:
+        """The metric that the rule's fit optimises, unless that is the error rate."""
+        own = self.rules[rule]
+        heeds_metric = isinstance(own, Sweep) or (own.optimises_metric and self.source.task.fixed_classes)
+        return self.metric.spec if heeds_metric and not isinstance(self.metric, ErrorRate) else None
+
+    def calibrating_cells(self, rule: int) -> list[Cell]:
+        """Those whose test decisions calibrate the rule. There are none if development data do."""
+        if self.source.split.has_development_part and self.rules[rule].knows() != "oracle":
+            return []
+        return [Cell(rule, condition) for condition in self._plain_conditions if condition in self.test_conditions]
+
+    def calibrating_parts(self, fold: int) -> Sequence[Hashable]:
+        """Enough of the fold's test parts for that."""
+        parts = self.source.test_parts(fold)
+        sizes = np.cumsum([len(self.source.items_of(part)) for part in parts])
+        width = self.source.task.class_count(self.source.words) or SENTENCE_WIDTH
+        return parts[: int(np.searchsorted(sizes, calibration_sample(width))) + 1]
+
+    def calibration_scope(self, rule: int, fold: int) -> Scope:
+        """The development data that calibrate a rule: under the conditions that it has met."""
+        return self.scope(Cell(rule, CLEAN), fold) or Scope(fold, self._plain_conditions)
+
+    def keeps(self, belief: str) -> bool:
+        """Whether outcomes hold this optional field of `GradedAnswers`."""
+        return belief != "probabilities" or belief in self.metric.needs
 
     def fit_key(self, rule: int, scope: Scope) -> str:
         evidence = [self._evidence_keys[label] for label in scope.conditions]
-        return cache_key("fit", self.rules[rule].cache_key, scope, evidence, self._tuning_keys)
+        metric = self.tuned_for(rule) and self.metric.cache_key
+        return cache_key("fit", self.rules[rule].cache_key, scope, evidence, self._tuning_keys, metric)
+
+    def calibration_key(self, rule: int, fold: int) -> str:
+        return cache_key("calibration", fold, [self._decisions_key(Cell(rule, c)) for c in self._plain_conditions])
 
     def cell_key(self, cell: Cell) -> str:
+        calibration = self.calibration_key(cell.rule, 0)
+        return cache_key("row", self._decisions_key(cell), calibration, self.keeps("probabilities"))
+
+    def _decisions_key(self, cell: Cell) -> object:
         scope = self.scope(cell, 0)
         fit = scope and self.fit_key(cell.rule, scope)
-        return cache_key("row", self.rules[cell.rule].cache_key, self._evidence_keys[cell.condition], fit)
+        return self.rules[cell.rule].cache_key, self._evidence_keys[cell.condition], fit
+
+    @cached_property
+    def _plain_conditions(self) -> tuple[str, ...]:
+        """Those that blind rules are tuned and calibrated under: `clean`, if there is such data."""
+        has_clean = CLEAN in (*self.test_conditions, *self.fit_conditions)
+        return (CLEAN,) if has_clean else tuple(self.fit_conditions)
 
     @cached_property
     def _evidence_keys(self) -> dict[str, str]:

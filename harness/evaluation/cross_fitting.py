@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-import numpy as np
-
 from harness.arrays import Array
 
 T = TypeVar("T")
+
+
+def part_of(units: Array, parts: int) -> Array:
+    return units % parts
 
 
 def cross_fit(units: Array, parts: int, fit: Callable[[Array], T]) -> Iterator[tuple[T, Array]]:
@@ -15,8 +17,7 @@ def cross_fit(units: Array, parts: int, fit: Callable[[Array], T]) -> Iterator[t
 
     Items with one number in `units` stay together. With only one unit, nothing can be held out, and nothing comes.
     """
-    part_of_item = np.unique(units, return_inverse=True)[1] % parts
     for part in range(parts):
-        held_out = part_of_item == part
+        held_out = part_of(units, parts) == part
         if held_out.any() and not held_out.all():
             yield fit(~held_out), held_out

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness.arrays import Array, read_only
+from harness.evaluation.judging import MetricJudge
 from harness.evaluation.source import EvidenceSource
 from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
-from harness.tasks.batch import Batch
+from harness.interfaces.metric import Metric
+from harness.tasks.batch import Batch, Vocabulary
 
 
 class Scope(NamedTuple):
@@ -49,6 +51,8 @@ class DevelopmentSet:
     scope: Scope
     stream_tunings: tuple[Any, ...]
     """See `FittedFusion`."""
+    metric: Metric
+    """What is optimised on it."""
     chosen: Array | None = None
     """`(items,)` mask of those of the scope's items that it holds, if not all."""
     _memory: _Memory = field(default_factory=_Memory)
@@ -79,9 +83,14 @@ class DevelopmentSet:
                 yield batch, self.source.truths[batch.items]
 
     @property
-    def examples(self) -> Examples:
-        """What a rule's `fit` gets."""
-        return Examples(self, self.source.seed, self.source.setting.vocabulary, self.source.task.fixed_classes)
+    def vocabulary(self) -> Vocabulary:
+        return self.source.front_end(self.scope.fold or 0).vocabulary
+
+    def examples(self, by_metric: bool) -> Examples:
+        """What a rule's `fit` gets. Without `by_metric`, their `losses` count errors."""
+        source, tokens = self.source, len(self.items) * len(self.conditions)
+        judge = MetricJudge.of(self.metric, source.task, self.vocabulary, tokens) if by_metric else None
+        return Examples(self, source.seed, source.setting.vocabulary, source.task.fixed_classes, judge)
 
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
         for kept in self._kept_batches():

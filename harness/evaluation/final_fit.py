@@ -8,20 +8,19 @@ import numpy as np
 
 from harness.errors import UserError
 from harness.evaluation.benchmark import Cell
+from harness.evaluation.confidence import calibrated
 from harness.evaluation.development import Scope
 from harness.evaluation.failures import Failures, map_surviving, noting_failure
 from harness.evaluation.fitted import FittedFusion
 from harness.evaluation.fitting import held_out_decisions
+from harness.evaluation.judging import value_of
 from harness.evaluation.scheduling import fit_all
 from harness.evaluation.work import Work
 from harness.execution.workers import Workers
 from harness.interfaces.corruption import CLEAN
 from harness.interfaces.plugin import Plugin
-from harness.tasks.batch import Batch, Decisions
+from harness.tasks.batch import Batch
 from harness.tasks.calibration import Calibration, calibration_error
-
-CALIBRATED_VALUES = 5_000_000
-"""The calibration is fitted on a sample with about this many scores."""
 
 
 def fit_for_use(work: Work, workers: Workers) -> tuple[FittedFusion, dict[str, Any]]:
@@ -38,7 +37,7 @@ def fit_for_use(work: Work, workers: Workers) -> tuple[FittedFusion, dict[str, A
     failures = Failures()
     fit_all(work, workers, [Cell(rule, CLEAN) for rule in range(len(benchmark.rules))], failures)
     judged = map_surviving(
-        workers, "Calibrating", _Judge(work).judge, lambda: [] if failures else [(cell, scope)], failures
+        workers, "Calibrating", _Calibrator(work).calibrate, lambda: [] if failures else [(cell, scope)], failures
     )
     for _, failed in judged:
         failures.update(failed)
@@ -49,14 +48,14 @@ def fit_for_use(work: Work, workers: Workers) -> tuple[FittedFusion, dict[str, A
 
 
 @dataclass
-class _Judge:
+class _Calibrator:
     work: Work
 
     @property
     def plugins(self) -> list[Plugin]:
         return self.work.plugins
 
-    def judge(self, cell: Cell, scope: Scope) -> tuple[Any, Failures]:
+    def calibrate(self, cell: Cell, scope: Scope) -> tuple[Any, Failures]:
         failures, found = Failures(), None
         with noting_failure(failures, cell.rule):
             found = self._calibrated(cell, scope)
@@ -64,18 +63,17 @@ class _Judge:
 
     def _calibrated(self, cell: Cell, scope: Scope) -> tuple[Calibration, dict[str, Any]]:
         task, development = self.work.benchmark.source.task, self.work.development(scope)
-        pieces, answers = zip(*held_out_decisions(self.work.benchmark.rules[cell.rule], development), strict=True)
-        decisions, truths = Decisions.joined(pieces), np.concatenate(answers)
-        sample = np.random.default_rng(0).permutation(len(truths))[: CALIBRATED_VALUES // decisions.scores.shape[1]]
-        calibration, right = (
-            task.calibrate(decisions.take(sample), truths[sample]),
-            task.right(truths, decisions.answers),
-        )
+        held_out = held_out_decisions(self.work.benchmark.rules[cell.rule], development)
+        assert held_out is not None
+        (decisions, truths), metric = held_out, self.work.benchmark.metric
+        calibration, right = calibrated(task, *held_out, development.vocabulary), task.right(truths, decisions.answers)
         batch, _ = next(development.labelled())
         return calibration, {
             "conditions": list(scope.conditions),
             "held_out_decisions": len(right),
             "held_out_wrong_percent": float(100 - 100 * right.mean()),
+            "metric": metric.spec,
+            "held_out_value": value_of(metric, task, decisions, truths, development.vocabulary),
             "calibration_error_percent": 100 * calibration_error(calibration.confidence(decisions.scores), right),
             "rule_ms_per_item": 1000 * min(_seconds_for_one(self.work.fitted(cell, 0), batch) for _ in range(5)),
         }

@@ -30,7 +30,7 @@ class FrontEnd(Protocol):
         ...
 
 
-@saved_as("harness.FittedRule", "rule", "tuning", "choice")
+@saved_as("harness.FittedRule", "rule", "tuning", "choice", None)
 @dataclass(frozen=True)
 class FittedRule:
     rule: FusionRule
@@ -39,6 +39,8 @@ class FittedRule:
     """What the task set on development data: for sentences, the language weights."""
     choice: str | None = None
     """The member that a sweep picked."""
+    seconds: float = 0.0
+    """What the fit took."""
 
     @property
     def record(self) -> dict[str, Any]:

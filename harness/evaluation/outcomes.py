@@ -24,6 +24,9 @@ class Outcome:
     measured: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     fitted: dict[int | None, dict[str, Any]] = field(default_factory=dict)
     """What each fold's fit chose. An oracle has one fit for all folds."""
+    fit_seconds: dict[int | None, float] = field(default_factory=dict)
+    beliefs: dict[str, list[Array]] = field(default_factory=dict)
+    """For each batch, the optional fields of `GradedAnswers`."""
 
     @classmethod
     def of(cls, fusion: FittedFusion, batch: Batch, decisions: Decisions, seconds: float) -> Self:
@@ -37,6 +40,9 @@ class Outcome:
         self.items += other.items
         self.answers += other.answers
         self.fitted |= other.fitted
+        self.fit_seconds |= other.fit_seconds
+        for name, batches in other.beliefs.items():
+            self.beliefs.setdefault(name, []).extend(batches)
         self.seconds += other.seconds
         self.scoring_seconds += other.scoring_seconds
         self.diagnostics.update(other.diagnostics)
@@ -44,8 +50,10 @@ class Outcome:
             self.measured[name] += values
 
     def arrange(self, order: Array) -> None:
-        """Join the batches into one, with the items in this order."""
-        items = np.concatenate(self.items)
-        place_of_item = np.empty(items.max() + 1, np.int64)
-        place_of_item[items] = np.arange(len(items))
-        self.items, self.answers = [], [np.concatenate(self.answers)[place_of_item[order]]]
+        """Join the batches into one, whose `items` become places in `order`, and rise."""
+        place_of_item = np.empty(order.max() + 1, np.int64)
+        place_of_item[order] = np.arange(len(order))
+        places = place_of_item[np.concatenate(self.items)]
+        rising = places.argsort()
+        self.items, self.answers = [places[rising].astype(np.int32)], [np.concatenate(self.answers)[rising]]
+        self.beliefs = {name: [np.concatenate(batches)[rising]] for name, batches in self.beliefs.items()}

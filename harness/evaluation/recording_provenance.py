@@ -68,10 +68,10 @@ def describe_recordings(
         "conditions": {label: list(map(_described, condition.steps)) for label, condition in conditions.items()},
     }
     return Provenance(
-        corpus=title_of(corpus),
+        corpus=title_of(corpus) + (f" (sample of {options['limit']})" if "limit" in options else ""),
         synthetic=corpus.synthetic,
         system=system + (f", {options['nbest']} best" if "nbest" in options else ""),
-        board_id=_board_id(inventory, trainer.plan.split, uses_own_split=not options.get("split")),
+        board_id=_board_id(inventory, trainer.plan.split, not options.get("split"), options.get("limit")),
         system_id=system_id,
         condition_ids={label: condition.fingerprint for label, condition in conditions.items()},
         command=["run", "--corpus", argument_for(corpus), *as_flags(options)],
@@ -85,7 +85,8 @@ def _described(plugin: Plugin) -> dict[str, Any]:
     return {"name": plugin.name, **plugin.parameters}
 
 
-def _board_id(inventory: Inventory, split: Split, uses_own_split: bool) -> str:
+def _board_id(inventory: Inventory, split: Split, uses_own_split: bool, limit: int | None) -> str:
     """The seed is not part of it: seeds are repeats on one board."""
     parts = [usable.recording.split for usable in inventory.recordings]
-    return digest(inventory.content, split.description, parts if uses_own_split and any(parts) else None)
+    own_parts = parts if uses_own_split and any(parts) else None
+    return digest(inventory.content, split.description, own_parts, *([limit] if limit else []))

@@ -13,12 +13,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from harness.arrays import Array
 from harness.digests import digest
 from harness.errors import RulesFailed, UserError
 from harness.evaluation.benchmark import Benchmark, Cell
+from harness.evaluation.grading import Grader, stored_metrics
 from harness.evaluation.outcomes import Outcome
 from harness.evaluation.rules import Sweep, members_of
 from harness.evaluation.scheduling import complete
@@ -28,9 +29,10 @@ from harness.execution.versions import library_versions
 from harness.execution.workers import Workers
 from harness.files import require_writable
 from harness.leaderboard.commands import remember_paths
-from harness.leaderboard.schema import TOKEN, condition_columns, met_columns, result_table
+from harness.leaderboard.schema import TOKEN, UNTESTED, condition_columns, met_columns, result_table
 from harness.leaderboard.store import board_folder, write_results
 from harness.leaderboard.tokens import TestSet
+from harness.tasks.priors import Majority
 from harness.tasks.single_stream import SingleStream
 
 log = logging.getLogger("harness")
@@ -68,17 +70,24 @@ class Recorder:
             outcomes, failures = complete(Work(benchmark, self.workers.cache), self.workers)
             failed |= {benchmark.rules[rule].spec: failure for rule, failure in failures.items()}
             for cell, outcome in outcomes.items():
-                predictions = source.task.numbered(outcome.answers[0], numbers)
-                rows.append(self._cell_columns(benchmark, cell, outcome) | {"predictions": predictions})
+                predictions = np.full(len(tested), UNTESTED, np.int32)
+                predictions[outcome.items[0]] = source.task.numbered(outcome.answers[0], numbers)
+                beliefs = {name: values for name, (values,) in outcome.beliefs.items()}
+                rows.append((self._cell_columns(benchmark, cell, outcome), predictions, beliefs))
         columns = [tested.ids, [numbers[label] for label in tested.labels], tested.speakers, tested.recordings]
         tokens = pa.StructArray.from_arrays(list(map(pa.array, columns, (f.type for f in TOKEN))), fields=list(TOKEN))
         test_set = TestSet(list(numbers), tokens, source.task, source.split.by_speaker)
         created = datetime.now(UTC)
         run_name = f"{created:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
         common = protocol | {"created": created, "run": run_name}
-        rows = [common | row | _counts(test_set, row["predictions"]) for row in rows if row["fusion"] not in failed]
+        grader = Grader(test_set, benchmarks[0].metric, stored_metrics(self.workers.registry, test_set))
+        graded = [
+            common | row | grader.columns(answers, beliefs)
+            for row, answers, beliefs in rows
+            if row["fusion"] not in failed
+        ]
         metadata = self._metadata(benchmarks[0]) | {"failed": {rule: cause for rule, (cause, _) in failed.items()}}
-        table = result_table(rows, test_set.vocabulary, tokens, metadata) if rows else None
+        table = result_table(graded, test_set.vocabulary, tokens, metadata) if graded else None
         if table is not None and self.leaderboard is not None:
             log.info("Saved %s", write_results(table, self.leaderboard))
             files = {file.path.name: str(file.path) for file in self.workers.registry.files}
@@ -89,7 +98,7 @@ class Recorder:
 
     def _cell_columns(self, benchmark: Benchmark, cell: Cell, outcome: Outcome) -> dict[str, Any]:
         rule, provenance, scope = benchmark.rules[cell.rule], benchmark.source.provenance, benchmark.scope(cell, 0)
-        knowledge = rule.knows()
+        knowledge, tuned_for = rule.knows(), benchmark.tuned_for(cell.rule)
         is_fitted, met = knowledge == "fitted", scope.conditions if scope and knowledge != "blind" else ()
         fit_ids = [provenance.condition_ids[label] for label in benchmark.fit_conditions] if is_fitted else None
         return {
@@ -99,17 +108,21 @@ class Recorder:
             **condition_columns(cell.condition),
             "seed": benchmark.source.seed,
             "single_stream": isinstance(rule, SingleStream),
+            "baseline": isinstance(rule, SingleStream | Majority),
+            "joint": False,
+            "fit_seconds": sum(outcome.fit_seconds.values()) if knowledge != "blind" else None,
+            "tuned_for": tuned_for,
             "seconds": outcome.seconds,
             "scoring_seconds": outcome.scoring_seconds,
             "fit_noise": self.fit_noise.name if is_fitted and not self.fit_noise.is_default else None,
-            **met_columns(knowledge, (self.fit_noise.name, met), provenance.trained_on),
+            **met_columns(knowledge, (self.fit_noise.name, met), provenance.trained_on, tuned_for),
             "parameters": json.dumps(rule.parameters),
             "fitted": _json(list(outcome.fitted.values())),
             "diagnostics": _json(dict(outcome.diagnostics)),
             "measured": _json({name: fmean(values) for name, values in outcome.measured.items()}),
             "revision": rule.version,
             "note": members_of(rule)[0].note or None,
-            "fusion_id": digest(rule.fingerprint, fit_ids),
+            "fusion_id": digest(rule.fingerprint, fit_ids, *([benchmark.metric.fingerprint] if tuned_for else [])),
             "condition_id": provenance.condition_ids[cell.condition],
         }
 
@@ -155,20 +168,6 @@ def protocol_columns(source: EvidenceSource) -> dict[str, Any]:
         "system": provenance.system,
         "board": provenance.board_id,
         "system_id": provenance.system_id,
-    }
-
-
-def _counts(test_set: TestSet, predictions: Array) -> dict[str, Any]:
-    by_unit = test_set.clusters.count(test_set.comparable_errors(predictions))
-    low, high = test_set.clusters.interval(by_unit)
-    edits = test_set.edits(predictions)
-    return {
-        "tokens": test_set.total_length(predictions),
-        "errors": sum(edits),
-        **dict(zip(("substitutions", "deletions", "insertions"), edits, strict=True)),
-        "wer": float(test_set.clusters.rate(by_unit)),
-        "wer_low": float(low),
-        "wer_high": float(high),
     }
 
 

@@ -1,18 +1,22 @@
 """Turns `--fusion` into the rules of a run, and adds the single streams that they are judged against."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import cloudpickle
+import numpy as np
 
+from harness.data.splits import Split
 from harness.digests import digest
 from harness.errors import UserError, describe
 from harness.interfaces.fusion import FusionRule, Knowledge, Setting
 from harness.interfaces.rule_calls import why_unsuitable
 from harness.registry.discovery import Registry
-from harness.registry.specs import Choice, Spec, instantiate, items_of, single
+from harness.registry.specs import Choice, Spec, items_of, single, usual_plugins
+from harness.tasks import Task
+from harness.tasks.priors import Majority, far_from_even
 from harness.tasks.single_stream import SingleStream
 
 ALL = "all"
@@ -63,16 +67,17 @@ class RuleChoice:
     optional: Sequence[FusionRule]
     """Those that `all` brings. They are skipped where they don't apply."""
 
-    def for_setting(self, setting: Setting, can_fit: bool) -> list[FusionRule]:
-        """The single streams, then the rules."""
+    def for_setting(self, setting: Setting, can_fit: bool, uneven: bool = False) -> list[FusionRule]:
+        """The single streams, then `majority` if the classes are `uneven`, then the rules."""
         for rule in self.asked:
             if reason := _objection(rule, setting, can_fit):
                 raise UserError(f"The rule {rule.spec} {reason}.")
         optional = [rule for rule in self.optional if _objection(rule, setting, can_fit) is None]
         if skipped := [rule.spec for rule in self.optional if all(rule is not kept for kept in optional)]:
             log.info("These rules can't run here, and are skipped: %s. Name one to see why.", ", ".join(skipped))
+        baselines = [*(SingleStream(stream=name) for name in setting.streams), *([Majority()] if uneven else [])]
         rules: dict[str, FusionRule] = {}
-        for rule in (*(SingleStream(stream=name) for name in setting.streams), *self.asked, *optional):
+        for rule in (*baselines, *self.asked, *(rule for rule in optional if not rule.repeats_another(setting))):
             if type(rules.setdefault(rule.spec, rule)) is not type(rule):
                 raise UserError(f"Two different rules are called '{rule.spec}'. Give one of them another name.")
         return list(rules.values())
@@ -95,21 +100,19 @@ def choose_rules(registry: Registry, choice: Choice, tune: bool = False) -> Rule
     known = registry.names(FusionRule)
     for parts in items_of(choice):
         if parts == [Spec(ALL, {})]:
-            optional = list(_all_rules(registry))
+            optional = list(usual_plugins(registry, FusionRule))
         elif isinstance(parts[0], Spec) and parts[0].name.endswith("-only") and parts[0].name not in known:
             asked.append(SingleStream(stream=parts[0].name.removesuffix("-only")))
+        elif parts == [Spec(Majority.name, {})] and Majority.name not in known:
+            continue  # it comes by itself wherever it applies
         else:
             members = single(registry, FusionRule, parts)
             asked += [Sweep(members=tuple(members))] if tune and len(members) > 1 else members
     return RuleChoice(asked, optional)
 
 
-def _all_rules(registry: Registry) -> Iterator[FusionRule]:
-    """Every rule that needs no parameter. One that can't be built doesn't stop the others."""
-    for plugin in registry.of_kind(FusionRule):
-        try:
-            registry.find(FusionRule, plugin.name)  # which refuses a name that two outside plugins have
-            if not any(field.is_required() for field in plugin.model_fields.values()):
-                yield registry.told_apart(instantiate(plugin, {}))
-        except UserError as error:
-            log.warning("%s It is left out of 'all'.", error)
+def has_uneven_classes(task: Task, split: Split) -> bool:
+    """Whether a board needs the row `majority`. It has none if there is nothing to learn the commonest class from."""
+    tested = split.items.take(split.members(tuple(group for fold in split.folds for group in fold.test)))
+    can_learn = all(fold.train or fold.development for fold in split.folds)
+    return task.fixed_classes and can_learn and far_from_even(np.unique(tested.labels, return_counts=True)[1])

@@ -1,19 +1,20 @@
-"""Hands out the work that the cache lacks: first the evidence, then the fits, then the decisions."""
+"""Hands out the work that the cache lacks: the evidence, the fits, the calibrations and the decisions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from harness.evaluation.benchmark import Cell
 from harness.evaluation.development import Scope
 from harness.evaluation.failures import Failures, map_surviving
 from harness.evaluation.outcomes import Outcome
+from harness.evaluation.source import EvidenceSource
 from harness.evaluation.work import Work
 from harness.execution.workers import Workers
 
 
 def complete(work: Work, workers: Workers) -> tuple[dict[Cell, Outcome], Failures]:
-    """The outcome of every cell whose rule works, with its answers in the order of the source's `tested`."""
+    """The outcome of every cell whose rule works, with its items as places in the source's `tested`."""
     outcomes = {cell: work.cache.read(work.benchmark.cell_key(cell)) for cell in work.benchmark.cells}
     failures = Failures()
     if missing := [cell for cell, outcome in outcomes.items() if outcome is None]:
@@ -36,8 +37,7 @@ def fit_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: Failu
         for part in scope.parts(source):
             needs[part].update(scope.conditions)
     source.prepare(workers, needs)
-    # Rules that are fitted on the same evidence share a task, unless that would leave cores idle.
-    ways = workers.jobs if len(source.folds) == 1 else 1
+    ways = _ways(source, workers)
 
     def tasks() -> list[tuple[Any, ...]]:
         alive = {scope: [rule for rule in rules if rule not in failures] for scope, rules in fits.items()}
@@ -48,19 +48,45 @@ def fit_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: Failu
 
 
 def _decide_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: Failures) -> dict[Cell, Outcome]:
-    source = work.benchmark.source
-
-    def tasks() -> list[tuple[Any, ...]]:
-        alive = [cell for cell in cells if cell.rule not in failures]
-        return [(fold, part, alive) for fold in source.folds for part in source.test_parts(fold) if alive]
-
+    benchmark, source = work.benchmark, work.benchmark.source
     outcomes: defaultdict[Cell, Outcome] = defaultdict(Outcome)
-    for decided, failed in map_surviving(workers, "Fusing", work.decide, tasks, failures):
-        failures.update(failed)
-        for cell, outcome in decided.items():
-            outcomes[cell].add(outcome)
-    for cell, outcome in outcomes.items():
-        if cell.rule not in failures:
-            outcome.arrange(source.tested)
-            work.cache.write(work.benchmark.cell_key(cell), outcome)
-    return outcomes
+
+    def gather(stage: str, method: Callable[..., Any], tasks: Callable[[], list[tuple[Any, ...]]]) -> None:
+        for decided, failed in map_surviving(workers, stage, method, tasks, failures):
+            failures.update(failed)
+            for cell, outcome in decided.items():
+                outcomes[cell].add(outcome)
+
+    def needs_calibrating(rule: int) -> bool:
+        is_stored = all(benchmark.calibration_key(rule, fold) in work.cache for fold in source.folds)
+        return not is_stored or not wanted.isdisjoint(benchmark.calibrating_cells(rule))
+
+    wanted = set(cells)
+    uncalibrated = list(filter(needs_calibrating, dict.fromkeys(cell.rule for cell in cells)))
+    calibrating = {cell for rule in uncalibrated for cell in benchmark.calibrating_cells(rule)}
+
+    def calibrations() -> list[tuple[Any, ...]]:
+        alive, ways = [rule for rule in uncalibrated if rule not in failures], _ways(source, workers)
+        return [(fold, alive[way::ways]) for fold in source.folds for way in range(min(ways, len(alive)))]
+
+    def decisions() -> list[tuple[Any, ...]]:
+        alive, tasks = [cell for cell in cells if cell.rule not in failures], []
+        for fold in source.folds:
+            decided = benchmark.calibrating_parts(fold)
+            for part in source.test_parts(fold):
+                left = [cell for cell in alive if cell not in calibrating or part not in decided]
+                tasks += [(fold, [part], left)] if left else []
+        return tasks
+
+    gather("Fusing", work.calibrate, calibrations)
+    gather("Fusing", work.decide, decisions)
+    finished = {cell: outcomes[cell] for cell in cells if cell.rule not in failures}
+    for cell, outcome in finished.items():
+        outcome.arrange(source.tested)
+        work.cache.write(benchmark.cell_key(cell), outcome)
+    return finished
+
+
+def _ways(source: EvidenceSource, workers: Workers) -> int:
+    """Rules that work on the same evidence share a task, unless that would leave cores idle."""
+    return workers.jobs if len(source.folds) == 1 else 1

@@ -44,7 +44,7 @@ class TableSource(EvidenceSource):
     seed: int
 
     def __post_init__(self) -> None:
-        self.task = self.reader.task
+        self.task, self._readers = self.reader.task, dict[int, TableReader]()
 
     @property
     def setting(self) -> Setting:
@@ -72,7 +72,7 @@ class TableSource(EvidenceSource):
             synthetic=origin.synthetic,
             system=origin.title,
             board_id=digest(*protocol, *([] if items.recordings == items.ids else [items.recordings])),
-            system_id=digest(REVISION, self.table.content),
+            system_id=digest(REVISION, self.table.content, *self.reader.similarities),
             condition_ids={condition: digest(condition) for condition in self.table.conditions},
             command=origin.command,
             local_paths=origin.local_paths,
@@ -80,7 +80,7 @@ class TableSource(EvidenceSource):
         )
 
     def key(self, condition: str) -> str:
-        return digest(self.provenance.board_id, self.table.content, condition)
+        return digest(self.provenance.board_id, self.provenance.system_id, condition)
 
     def test_parts(self, fold: int) -> list[TablePart]:
         return self._parts(fold, learning=False)
@@ -92,13 +92,15 @@ class TableSource(EvidenceSource):
         return self._items[part.fold, part.learning][part.start : part.start + self.table.batch_size]
 
     def front_end(self, fold: int, workers: Workers | None = None) -> TableReader:
-        return self.reader
+        if fold not in self._readers:
+            self._readers[fold] = self.reader.fitted_on(self.table, self._items[fold, True])
+        return self._readers[fold]
 
     def batches(self, part: TablePart, conditions: Sequence[str]) -> Iterator[Batch]:
         for condition in conditions:
             items = self.table.with_evidence(condition, self.items_of(part)) if part.learning else self.items_of(part)
             if len(items):
-                yield self.reader.batch(self.table, condition, items)
+                yield self.front_end(part.fold).batch(self.table, condition, items)
 
     def _parts(self, fold: int, learning: bool) -> list[TablePart]:
         starts = range(0, len(self._items[fold, learning]), self.table.batch_size)

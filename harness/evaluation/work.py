@@ -1,19 +1,36 @@
-"""The pieces of a benchmark that workers do: fitting rules for a fold, and deciding a part of its test data."""
+"""The pieces of a benchmark that workers do: fitting rules for a fold, and calibrating and deciding its test data."""
 
+import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from harness.arrays import Array
 from harness.evaluation.benchmark import Benchmark, Cell
+from harness.evaluation.confidence import FoldCalibration, calibrated
 from harness.evaluation.development import DevelopmentSet, Scope
 from harness.evaluation.failures import Failures, noting_failure
 from harness.evaluation.fitted import FittedFusion, FittedRule
-from harness.evaluation.fitting import fit_rule
+from harness.evaluation.fitting import fit_rule, held_out_decisions
 from harness.evaluation.outcomes import Outcome
 from harness.evaluation.stopwatch import Stopwatch
 from harness.execution.cache import Cache, cache_key
 from harness.interfaces.plugin import Plugin
+from harness.tasks.batch import Decisions
+
+Outcomes: TypeAlias = dict[Cell, Outcome]
+
+
+class _Decided(NamedTuple):
+    """One batch of one cell, before it is calibrated."""
+
+    cell: Cell
+    items: Array
+    decisions: Decisions
+    outcome: Outcome
 
 
 @dataclass
@@ -23,6 +40,7 @@ class Work:
     benchmark: Benchmark
     cache: Cache
     _fitted_rules: dict[tuple[int, Scope], FittedRule] = field(default_factory=dict)
+    _calibrations: dict[tuple[int, int], FoldCalibration] = field(default_factory=dict)
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -36,27 +54,34 @@ class Work:
                 self._fitted_rule(rule, scope, development)
         return failures
 
-    def decide(self, fold: int, part: Hashable, cells: Sequence[Cell]) -> tuple[dict[Cell, Outcome], Failures]:
-        """Decide one part of a fold's test data. The result is stored too, so that an interrupted run resumes."""
-        key = cache_key("decisions", part, cells, list(map(self.benchmark.cell_key, cells)))
+    def calibrate(self, fold: int, rules: Sequence[int]) -> tuple[Outcomes, Failures]:
+        """Store each rule's calibration for a fold. Gives the outcomes of any test parts that were decided for it."""
+        benchmark, source, failures = self.benchmark, self.benchmark.source, Failures()
+        cells = [cell for rule in rules for cell in benchmark.calibrating_cells(rule)]
+        parts = benchmark.calibrating_parts(fold)
+        key = self._outcomes_key(parts, cells)
+        is_calibrated = all(benchmark.calibration_key(rule, fold) in self.cache for rule in rules)
+        if is_calibrated and (stored := self.cache.read(key)) is not None:
+            return stored, failures
+        decided = list(self._decided(fold, parts, cells, failures))
+        for rule in (rule for rule in rules if rule not in failures):
+            with noting_failure(failures, rule):
+                if own := [batch for batch in decided if batch.cell.rule == rule]:
+                    items = np.concatenate([batch.items for batch in own])
+                    decisions = Decisions.joined([batch.decisions for batch in own])
+                    found = FoldCalibration.across_test(source, items, decisions, source.front_end(fold).vocabulary)
+                else:
+                    found = self._calibrated_on_development(rule, fold)
+                self._calibrations[rule, fold] = found
+                self.cache.write(benchmark.calibration_key(rule, fold), found)
+        return self._gathered(fold, decided, failures, key), failures
+
+    def decide(self, fold: int, parts: Sequence[Hashable], cells: Sequence[Cell]) -> tuple[Outcomes, Failures]:
+        """Decide some parts of a fold's test data. The result is stored too, so that an interrupted run resumes."""
+        key, failures = self._outcomes_key(parts, cells), Failures()
         if (stored := self.cache.read(key)) is not None:
-            return stored, Failures()
-        outcomes, failures, stopwatch = {cell: Outcome() for cell in cells}, Failures(), Stopwatch()
-        by_condition: defaultdict[str, dict[Cell, FittedFusion]] = defaultdict(dict)
-        for cell in (cell for cell in cells if cell.rule not in failures):
-            with noting_failure(failures, cell.rule):
-                by_condition[cell.condition][cell] = fusion = self.fitted(cell, fold)
-                if scope := self.benchmark.scope(cell, fold):
-                    outcomes[cell].fitted[scope.fold] = fusion.fitted_rule.record
-        for batch in self.benchmark.source.batches(part, list(by_condition)):
-            for cell, fusion in by_condition[batch.condition].items():
-                if cell.rule not in failures:
-                    with noting_failure(failures, cell.rule):
-                        batch = fusion.prepare(batch)  # only the first does any work
-                        outcomes[cell].add(Outcome.of(fusion, batch, *stopwatch.decide(fusion, batch)))
-        if not failures:
-            self.cache.write(key, outcomes)
-        return outcomes, failures
+            return stored, failures
+        return self._gathered(fold, self._decided(fold, parts, cells, failures), failures, key), failures
 
     def fitted(self, cell: Cell, fold: int) -> FittedFusion:
         """What the fold tests for this cell."""
@@ -76,13 +101,66 @@ class Work:
         development = at_hand if at_hand and at_hand.scope == scope else self._untuned(scope)
         return tuple(self._fitted_rule(stream, scope, development).tuning for stream in streams)
 
+    def _decided(
+        self, fold: int, parts: Sequence[Hashable], cells: Sequence[Cell], failures: Failures
+    ) -> Iterator[_Decided]:
+        stopwatch, by_condition = Stopwatch(), defaultdict[str, dict[Cell, FittedFusion]](dict)
+        for cell in (cell for cell in cells if cell.rule not in failures):
+            with noting_failure(failures, cell.rule):
+                by_condition[cell.condition][cell] = self.fitted(cell, fold)
+        for part in parts if by_condition else ():
+            for batch in self.benchmark.source.batches(part, list(by_condition)):
+                for cell, fusion in by_condition[batch.condition].items():
+                    if cell.rule in failures:
+                        continue
+                    with noting_failure(failures, cell.rule):
+                        batch = fusion.prepare(batch)  # only the first does any work
+                        decisions, seconds = stopwatch.decide(fusion, batch)
+                        outcome = Outcome.of(fusion, batch, decisions, seconds)
+                    if cell.rule not in failures:
+                        yield _Decided(cell, batch.items, decisions, outcome)
+
+    def _gathered(self, fold: int, decided: Iterable[_Decided], failures: Failures, key: str) -> Outcomes:
+        """The outcomes with their probabilities, which are stored under `key` unless a rule has failed."""
+        outcomes: defaultdict[Cell, Outcome] = defaultdict(Outcome)
+        for cell, items, decisions, outcome in (batch for batch in decided if batch.cell.rule not in failures):
+            beliefs = self._calibration(cell.rule, fold).beliefs(self.benchmark.source, items, decisions)
+            outcome.beliefs = {name: [values] for name, values in beliefs.items() if self.benchmark.keeps(name)}
+            if (scope := self.benchmark.scope(cell, fold)) and cell not in outcomes:
+                fitted = self._fitted_rule(cell.rule, scope)
+                outcome.fitted[scope.fold], outcome.fit_seconds[scope.fold] = fitted.record, fitted.seconds
+            outcomes[cell].add(outcome)
+        if not failures:
+            self.cache.write(key, dict(outcomes))
+        return dict(outcomes)
+
+    def _outcomes_key(self, parts: Sequence[Hashable], cells: Sequence[Cell]) -> str:
+        return cache_key("decisions", parts, cells, list(map(self.benchmark.cell_key, cells)))
+
+    def _calibration(self, rule: int, fold: int) -> FoldCalibration:
+        if (rule, fold) not in self._calibrations:
+            if (stored := self.cache.read(self.benchmark.calibration_key(rule, fold))) is None:
+                self.calibrate(fold, [rule])  # the cache has dropped it, or is another machine's
+            else:
+                self._calibrations[rule, fold] = stored
+        return self._calibrations[rule, fold]
+
+    def _calibrated_on_development(self, rule: int, fold: int) -> FoldCalibration:
+        development = self.development(self.benchmark.calibration_scope(rule, fold))
+        held_out = held_out_decisions(self.benchmark.rules[rule], development)
+        assert held_out is not None
+        return FoldCalibration([calibrated(self.benchmark.source.task, *held_out, development.vocabulary)])
+
     def _untuned(self, scope: Scope) -> DevelopmentSet:
-        return DevelopmentSet(self.benchmark.source, scope, tuple(None for _ in self.benchmark.source.setting.streams))
+        untuned = tuple(None for _ in self.benchmark.source.setting.streams)
+        return DevelopmentSet(self.benchmark.source, scope, untuned, self.benchmark.metric)
 
     def _fitted_rule(self, rule: int, scope: Scope, development: DevelopmentSet | None = None) -> FittedRule:
+        def fit() -> FittedRule:
+            started = time.perf_counter()
+            fitted = fit_rule(self.benchmark.rules[rule], development or self.development(scope))
+            return replace(fitted, seconds=time.perf_counter() - started)
+
         if (rule, scope) not in self._fitted_rules:
-            self._fitted_rules[rule, scope] = self.cache.get(
-                self.benchmark.fit_key(rule, scope),
-                lambda: fit_rule(self.benchmark.rules[rule], development or self.development(scope)),
-            )
+            self._fitted_rules[rule, scope] = self.cache.get(self.benchmark.fit_key(rule, scope), fit)
         return self._fitted_rules[rule, scope]

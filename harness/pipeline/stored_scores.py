@@ -35,4 +35,4 @@ def _joined(pieces: Sequence[StreamEvidence]) -> StreamEvidence:
         np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("features", "frame_scores")
     )
     decoder = replace(pieces[0].decoder, lengths=np.concatenate([piece.decoder.lengths for piece in pieces]))
-    return StreamEvidence(pieces[0].name, features, scores, decoder)
+    return StreamEvidence(pieces[0].name, features, scores, decoder, log_prior=pieces[0].log_prior)

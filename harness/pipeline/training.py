@@ -67,8 +67,8 @@ class Trainer:
         ]
         words, labelled = self.plan.modelled, (self.plan.labels[shard] for shard in self.plan.shards_of(part.groups))
         sentences = (labels.tolist() for own in labelled for labels in own.words.split(own.labels))
-        trained = np.bincount(self.plan.labels_of(part.groups), minlength=len(words)) > 0
-        vocabulary = Vocabulary(words, trained, self.task.grammar_for(words, sentences))
+        counts = np.bincount(self.plan.labels_of(part.groups), minlength=len(words))
+        vocabulary = Vocabulary(words, counts > 0, self.task.grammar_for(words, sentences), counts)
         return TrainedSystem(self.task, streams, vocabulary, self.extractor.signals.sample_rate, self.reader)
 
     def model_key(self, part: TrainingPart, team: Team) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,9 +11,10 @@ from harness.arrays import Array
 from harness.interfaces.evidence import Evidence
 from harness.saving import saved_as
 from harness.search.grammar import Grammar
+from harness.tasks.priors import log_prior_of
 
 
-@saved_as("harness.Vocabulary", "words", "trained", "grammar")
+@saved_as("harness.Vocabulary", "words", "trained", "grammar", "counts")
 @dataclass(frozen=True)
 class Vocabulary:
     """The answers that a trained system can give."""
@@ -22,6 +24,13 @@ class Vocabulary:
     trained: Array
     """`(words,)` whether each had training tokens. The others are never predicted."""
     grammar: Grammar | None = None
+    counts: Array | None = None
+    """`(words,)` how often each was a label in the training data, or for a table in the development data."""
+
+    @cached_property
+    def log_prior(self) -> Array | None:
+        """None where the classes are near enough to even."""
+        return None if self.counts is None else log_prior_of(self.counts)
 
     @classmethod
     def of_classes(cls, names: Sequence[str]) -> Self:

@@ -16,6 +16,8 @@ FARTHEST_GAPS = 20
 LEAST_LOGIT = -80.0
 RIDGE = 1.0
 """On the slopes of a sigmoid, against the summed log loss."""
+IMAGINED_ERRORS = 0.5
+NEWTON_STEPS, TOLERANCE = 30, 1e-5
 
 
 class Calibration(ABC):
@@ -28,7 +30,7 @@ class Calibration(ABC):
         raise UserError("Sentences have no fixed classes. `apply` gives each decision's confidence.")
 
 
-@saved_as("harness.Temperature", "sharpness", "farthest")
+@saved_as("harness.Temperature", "sharpness", "farthest", "offsets")
 @dataclass(frozen=True)
 class Temperature(Calibration):
     """A softmax of the classes' scores, multiplied by one number (Guo et al. 2017)."""
@@ -37,43 +39,81 @@ class Temperature(Calibration):
     """One over the temperature."""
     farthest: float = math.inf
     """The largest gap to the best score that counts. A rule may give a class minus infinity, and be wrong."""
+    offsets: Array | None = None
+    """`(classes,)`, added after that. For uneven classes, they supply as much of the prior as the scores lack."""
 
     @classmethod
-    def fit(cls, scores: Array, labels: Array) -> Self:
-        gaps = scores.max(axis=1, keepdims=True) - scores
+    def fit(cls, scores: Array, labels: Array, leaning: Array | None = None) -> Self:
+        """The offsets are a fitted multiple of the `(classes,)` `leaning`, if there is one."""
+        gaps = _gaps(scores)
         ordinary = gaps[(gaps > 0) & (gaps < 1e20)]
         farthest = FARTHEST_GAPS * float(np.median(ordinary)) if len(ordinary) else 1.0
-        return cls(fit_sharpness(-np.minimum(gaps, farthest), labels), farthest)
+        if leaning is None:
+            return cls(fit_sharpness(-np.minimum(gaps, farthest), labels), farthest)
+        terms = np.stack([-np.minimum(gaps, farthest), np.broadcast_to(leaning, gaps.shape)])
+        sharpness, share = _fit_weights(terms, labels).tolist()
+        return cls(sharpness, farthest, share * leaning)
+
+    def logits(self, scores: Array) -> Array:
+        logits = -self.sharpness * np.minimum(_gaps(scores), self.farthest)
+        return logits if self.offsets is None else logits + self.offsets
 
     def probabilities(self, scores: Array) -> Array:
-        return _softmax(np.minimum(scores.max(axis=1, keepdims=True) - scores, self.farthest), self.sharpness)
+        return _softmax(self.logits(scores))
 
     def confidence(self, scores: Array) -> Array:
-        return self.probabilities(scores).max(axis=1)
+        return self.probabilities(scores)[np.arange(len(scores)), scores.argmax(axis=1)]
 
 
-def _softmax(gaps: Array, sharpness: float) -> Array:
-    chances = np.exp(np.maximum(-sharpness * gaps, LEAST_LOGIT))
+def _gaps(scores: Array) -> Array:
+    """How far each class lies below its row's best. numpy's `max` along short rows is slower than its `argmax`."""
+    return scores[np.arange(len(scores)), scores.argmax(axis=1), None] - scores
+
+
+def _softmax(logits: Array) -> Array:
+    chances = np.exp(np.maximum(-_gaps(logits), LEAST_LOGIT))
     return chances / (chances @ np.ones(chances.shape[1], chances.dtype))[:, None]
 
 
-def fit_sharpness(scores: Array, labels: Array) -> float:
+def fit_sharpness(scores: Array, labels: Array, offsets: Array | None = None) -> float:
     """One over the temperature at which a softmax of finite `(examples, classes)` scores has the least log loss.
 
-    One imagined error keeps it finite where there were none. Scores that are twice as large get half the sharpness.
+    Any `(classes,)` offsets are added after the temperature. Scores that are twice as large get half the sharpness.
     """
-    if not len(labels) or not (unit := float(scores.std(axis=1).mean())):
-        return 0.0
-    gaps = ((scores.max(axis=1, keepdims=True) - scores) / unit).astype(np.float32)
-    doubt = 1 / (len(labels) + 1)
-    observed = (1 - doubt) * gaps[np.arange(len(labels)), labels].mean() + doubt * gaps.mean()
-    # The loss is least where the softmax expects the gap that the true classes have. It expects less as it sharpens.
-    low, high = -6.0, 8.0
-    while high - low > 0.005:
-        middle = (low + high) / 2
-        expected = np.vdot(_softmax(gaps, math.exp(middle)), gaps) / len(labels)
-        low, high = (middle, high) if expected > observed else (low, middle)
-    return math.exp((low + high) / 2) / unit
+    return max(float(_fit_weights(scores[None], labels, offsets)[0]), 0.0)
+
+
+def _fit_weights(terms: Array, labels: Array, offsets: Array | None = None) -> Array:
+    """The weights of `(terms, examples, classes)` scores whose weighted sum has the least log loss, by Newton's method.
+
+    Half an imagined error, for the nearest rival, keeps them finite where there were none.
+    """
+    weights, count = np.zeros(len(terms)), len(labels)
+    if not count:
+        return weights
+    centred = terms - (terms @ np.full(terms.shape[2], 1 / terms.shape[2]))[..., None]
+    sizes = np.sqrt(np.einsum("tec,tec->t", centred, centred) / centred[0].size) + 1e-300
+    centred = (centred / sizes[:, None, None]).astype(np.float32)
+    flat, ones = centred.reshape(len(terms), -1), np.ones(terms.shape[2], np.float32)
+    examples, rivals = np.arange(count), centred[0].copy()
+    rivals[examples, labels] = -np.inf
+    true, nearest = (
+        centred[:, examples, own].mean(axis=1, dtype=np.float64) for own in (labels, rivals.argmax(axis=1))
+    )
+    observed = true + (nearest - true) * IMAGINED_ERRORS / (count + 1)
+    for _ in range(NEWTON_STEPS):
+        logits = (weights.astype(np.float32) @ flat).reshape(count, -1)
+        weighted = centred * _softmax(logits if offsets is None else logits + offsets.astype(np.float32))
+        means = (weighted @ ones).astype(np.float64)
+        curvature = (weighted.reshape(len(terms), -1) @ flat.T - means @ means.T) / count
+        slope = observed - means.mean(axis=1)
+        step = np.linalg.solve(curvature + 1e-6 * np.eye(len(terms)), slope)
+        # Where the loss is nearly straight, Newton's step would overshoot.
+        longest = max(2.0, float(np.abs(weights).max()))
+        weights += step * min(1, longest / max(np.abs(step).max(), 1e-30))
+        if slope @ step < TOLERANCE / math.sqrt(count):
+            break
+    return np.where(sizes > 1e-200, weights / sizes, 0)
 
 
 @saved_as("harness.Sigmoid", "slopes", "offset")
@@ -91,16 +131,16 @@ class Sigmoid(Calibration):
         target, ridge = np.where(right, 1 - doubt, doubt), np.diag([*[RIDGE] * measures.shape[1], 1e-3])
         weights = np.zeros(inputs.shape[1])
         for _ in range(15):
-            chances = _sigmoid(inputs @ weights)
+            chances = sigmoid(inputs @ weights)
             curvature = (inputs.T * chances * (1 - chances)) @ inputs + ridge
             weights -= np.linalg.solve(curvature, inputs.T @ (chances - target) + ridge @ weights)
         return cls(weights[:-1], float(weights[-1]))
 
     def confidence(self, scores: Array) -> Array:
-        return _sigmoid(scores @ self.slopes + self.offset)
+        return sigmoid(scores @ self.slopes + self.offset)
 
 
-def _sigmoid(logits: Array) -> Array:
+def sigmoid(logits: Array) -> Array:
     return np.exp(-np.logaddexp(0, -logits))
 
 

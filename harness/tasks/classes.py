@@ -18,7 +18,8 @@ from harness.interfaces.rule_calls import checked_score
 from harness.saving import saved_as
 from harness.search.words import Decoder
 from harness.tasks.batch import Batch, Decisions, Vocabulary
-from harness.tasks.calibration import Temperature
+from harness.tasks.calibration import Calibration, Temperature
+from harness.tasks.priors import Majority
 from harness.tasks.task import RecordingTokens, Span, Task
 
 DIGITS = frozenset("zero oh one two three four five six seven eight nine 0 1 2 3 4 5 6 7 8 9".split())
@@ -123,16 +124,32 @@ class Classes(Task):
         return batch.evidence, truths, np.isin(truths, np.flatnonzero(batch.vocabulary.trained))
 
     def decide(self, rule: FusionRule, tuning: Any, batch: Batch) -> Decisions:
-        scores = np.clip(checked_score(rule, batch.evidence), -LARGEST_SCORE, LARGEST_SCORE, dtype=np.float64)
+        if isinstance(rule, Majority) and batch.vocabulary.counts is not None:
+            given = np.zeros(batch.evidence.shape)
+            given[:, batch.vocabulary.counts.argmax()] = 1
+        else:
+            given = checked_score(rule, batch.evidence)
+        scores = np.clip(given, -LARGEST_SCORE, LARGEST_SCORE, dtype=np.float64)
         scores[:, ~batch.vocabulary.trained] = -np.inf
         return Decisions(scores.argmax(axis=1).astype(np.int32), scores)
 
     def errors_of(self, truths: Array, answers: Array) -> Array:
         return (truths != answers).astype(np.int32)
 
-    def calibrate(self, decisions: Decisions, truths: Array) -> Temperature:
+    def calibrate(self, decisions: Decisions, truths: Array, vocabulary: Vocabulary) -> Temperature:
         known = (truths >= 0) & (truths < decisions.scores.shape[1])
-        return Temperature.fit(decisions.scores[known], truths[known])
+        return Temperature.fit(decisions.scores[known], truths[known], vocabulary.log_prior)
+
+    def beliefs(self, calibration: Calibration, decisions: Decisions, truths: Array) -> dict[str, Array]:
+        chances, tokens = calibration.probabilities(decisions.scores), np.arange(len(truths))
+        known = (truths >= 0) & (truths < chances.shape[1])
+        beliefs = {
+            "confidence": chances[tokens, decisions.answers],
+            "label_probability": np.where(known, chances[tokens, np.where(known, truths, 0)], 0),
+            "squared_probabilities": np.einsum("tc,tc->t", chances, chances),
+            "probabilities": chances,
+        }
+        return beliefs | ({"margin": decisions.scores @ [-1, 1]} if chances.shape[1] == 2 else {})
 
     def texts(self, answers: Array, words: Sequence[Any]) -> list[Any]:
         return [words[answer] for answer in answers.tolist()]

@@ -202,7 +202,10 @@ class Sentences(Task):
     def errors_of(self, truths: Array, answers: Array) -> Array:
         return self._counter.errors(self.texts(truths, ()), self.texts(answers, ()))
 
-    def calibrate(self, decisions: Decisions, truths: Array) -> Sigmoid:
+    def lengths_of(self, truths: Array) -> Array:
+        return np.array(list(map(len, truths)))
+
+    def calibrate(self, decisions: Decisions, truths: Array, vocabulary: Vocabulary) -> Sigmoid:
         return Sigmoid.fit(decisions.scores, self.right(truths, decisions.answers))
 
     def texts(self, answers: Array, words: Sequence[Any]) -> list[Any]:

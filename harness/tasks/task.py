@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
+import numpy as np
+
 from harness.arrays import Array
 from harness.interfaces.corpus import Problem, Recording
 from harness.interfaces.evidence import Evidence, StreamEvidence
@@ -185,8 +187,20 @@ class Task(ABC):
         return self.errors_of(truths, answers) == 0
 
     @abstractmethod
-    def calibrate(self, decisions: Decisions, truths: Array) -> Calibration:
+    def calibrate(self, decisions: Decisions, truths: Array, vocabulary: Vocabulary) -> Calibration:
         """From decisions on tokens that the rule was not fitted on."""
+
+    def beliefs(self, calibration: Calibration, decisions: Decisions, truths: Array) -> dict[str, Array]:
+        """The optional fields of `GradedAnswers` that this task has."""
+        return {"confidence": calibration.confidence(decisions.scores)}
+
+    def class_count(self, words: Sequence[str]) -> int:
+        """As a metric is told it: 0 for sentences."""
+        return len(words) if self.fixed_classes else 0
+
+    def lengths_of(self, truths: Array) -> Array:
+        """`(tokens,)` how much each counts in an error rate."""
+        return np.ones(len(truths), np.int64)
 
     @abstractmethod
     def texts(self, answers: Array, words: Sequence[Any]) -> list[Any]:

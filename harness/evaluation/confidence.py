@@ -1,0 +1,56 @@
+"""Calibrates a fold's decisions, so that no token's label bears on its own probability."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.evaluation.cross_fitting import cross_fit, part_of
+from harness.evaluation.source import EvidenceSource
+from harness.tasks import Task
+from harness.tasks.batch import Decisions, Vocabulary
+from harness.tasks.calibration import Calibration
+
+PARTS = 4
+CALIBRATED_VALUES = 200_000
+"""A calibration is fitted on a sample with about this many scores,"""
+FEWEST_TOKENS = 1000
+"""but with this many tokens if there are so many."""
+
+
+def calibration_sample(width: int) -> int:
+    """How many tokens a calibration needs, where each has this many scores."""
+    return max(CALIBRATED_VALUES // width, FEWEST_TOKENS)
+
+
+def calibrated(task: Task, decisions: Decisions, truths: Array, vocabulary: Vocabulary) -> Calibration:
+    sample = np.random.default_rng(0).permutation(len(truths))[: calibration_sample(decisions.scores.shape[1])]
+    return task.calibrate(decisions.take(sample), truths[sample], vocabulary)
+
+
+class FoldCalibration(NamedTuple):
+    calibrations: Sequence[Calibration]
+    """One from development data; or one for each part of the test recordings, which was fitted on the other parts."""
+
+    @classmethod
+    def across_test(cls, source: EvidenceSource, items: Array, decisions: Decisions, vocabulary: Vocabulary) -> Self:
+        """From a fold's own decisions on these items. Other folds can't serve: their models learned these labels."""
+
+        def fit(learned: Array) -> Calibration:
+            return calibrated(source.task, decisions.take(learned), source.truths[items[learned]], vocabulary)
+
+        units = source.split.recording_numbers[items]
+        fitted = {int(part_of(units[held], PARTS)[0]): own for own, held in cross_fit(units, PARTS, fit)}
+        # A part that is not in the sample can take all of it, and a part that is all of it gets no calibration.
+        return cls([fitted.get(part) or fit(part_of(units, PARTS) != part) for part in range(PARTS)])
+
+    def beliefs(self, source: EvidenceSource, items: Array, decisions: Decisions) -> dict[str, Array]:
+        """The optional fields of `GradedAnswers` for these items."""
+        parts, found = part_of(source.split.recording_numbers[items], len(self.calibrations)), dict[str, Array]()
+        for part, calibration in enumerate(self.calibrations):
+            if len(own := np.flatnonzero(parts == part)):
+                beliefs = source.task.beliefs(calibration, decisions.take(own), source.truths[items[own]])
+                for name, values in beliefs.items():
+                    found.setdefault(name, np.empty((len(items), *values.shape[1:]), np.float32))[own] = values
+        return found

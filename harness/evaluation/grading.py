@@ -1,0 +1,64 @@
+"""Gives a row of results its counts, the run's metric, and what any other metric needs to be read later."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.errors import RunStopped
+from harness.interfaces.metric import Metric
+from harness.leaderboard.row_measures import RowMeasures
+from harness.leaderboard.scorecard import ERROR_RATE, figures_of
+from harness.leaderboard.tokens import TestSet
+from harness.registry.discovery import Registry
+from harness.registry.specs import usual_plugins
+
+SUREST = 1e-7
+"""No stored confidence is nearer than this to 0 or to 1."""
+
+log = logging.getLogger("harness")
+
+
+def stored_metrics(registry: Registry, test_set: TestSet) -> list[Metric]:
+    """Those that suit the task, and need more than the predictions but less than all probabilities."""
+    suitable = (m for m in usual_plugins(registry, Metric) if not m.objection(len(test_set.class_counts)))
+    return [metric for metric in suitable if metric.needs and "probabilities" not in metric.needs]
+
+
+@dataclass
+class Grader:
+    test_set: TestSet
+    metric: Metric
+    """The run's."""
+    stored: list[Metric]
+
+    def columns(self, predictions: Array, beliefs: Mapping[str, Array]) -> dict[str, Any]:
+        measures, edits = RowMeasures(self.test_set, predictions, lambda: beliefs), self.test_set.edits(predictions)
+        confidence = np.clip(beliefs["confidence"].astype(float), SUREST, 1 - SUREST)
+        return {
+            "predictions": predictions,
+            "log_odds": np.log(confidence / (1 - confidence)).astype(np.float16),
+            "tokens": int(self.test_set.lengths_under(predictions).sum()),
+            "errors": sum(edits),
+            **dict(zip(("substitutions", "deletions", "insertions"), edits, strict=True)),
+            **dict(zip(("wer", "wer_low", "wer_high"), figures_of(measures, ERROR_RATE), strict=True)),
+            "metric": self.metric.spec,
+            **dict(zip(("value", "low", "high"), figures_of(measures, self.metric), strict=True)),
+            "measurements": self._measurements(measures),
+        }
+
+    def _measurements(self, measures: RowMeasures) -> list[dict[str, Any]]:
+        """A metric that nobody asked for doesn't stop the run if it fails."""
+        records = (
+            {self.metric.spec: measures.by(self.metric).measurement.record(self.metric)} if self.metric.needs else {}
+        )
+        for metric in list(self.stored):
+            try:
+                records[metric.spec] = measures.by(metric).measurement.record(metric)
+            except RunStopped as error:
+                log.warning("%s. It is not stored.", str(error).rstrip("."))
+                self.stored.remove(metric)
+        return list(records.values())
