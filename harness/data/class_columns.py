@@ -17,8 +17,15 @@ NOTES = frozenset(
     "pred predicted prediction rank row run seed snr start time timestamp weight y_pred".split()
 )
 """Columns of numbers that tables often have, and that are no class unless a label says so."""
-POSITIVE = {"0": "1", "-1": "1", "false": "true", "no": "yes", "neg": "pos", "negative": "positive"}
+POSITIVE = {
+    **{"0": "1", "-1": "1", "false": "true", "no": "yes", "neg": "pos", "negative": "positive"},
+    **{"impostor": "genuine", "imposter": "genuine", "nontarget": "target", "non_target": "target"},
+    **{"different": "same", "nonmatch": "match", "non_match": "match", "nonmated": "mated", "spoof": "bonafide"},
+}
 """Of two such classes, a single score speaks for the second."""
+MULTI_LABEL = (
+    "Multi-label data is not supported: each item needs exactly one class. Fuse each label as two classes of its own."
+)
 
 log = logging.getLogger("harness")
 

@@ -3,14 +3,16 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from harness.arrays import Array
+from harness.data.corrections import SIMILARITY, StreamCorrection
 from harness.data.items import Items
 from harness.errors import UserError
+from harness.interfaces.corruption import CLEAN
 from harness.interfaces.evidence import BATCH_VALUES, Evidence
 from harness.interfaces.fusion import Setting
 from harness.saving import saved_as
@@ -90,7 +92,9 @@ class OutsideTable(ABC):
                 log.warning(message, listing, counted.sum(), condition)
 
 
-@saved_as("harness.TableReader", "task", "streams", "vocabulary", "classes", "scales", "looks", "options")
+@saved_as(
+    "harness.TableReader", "task", "streams", "vocabulary", "classes", "scales", "looks", "options", "corrections"
+)
 @dataclass(frozen=True)
 class TableReader:
     """How a table was read, and so how new tables must be read for a rule that was fitted on it."""
@@ -107,6 +111,35 @@ class TableReader:
     """What each stream's numbers were like before they were put on the log scale."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The user's other options that new tables need too, such as the CTC blank."""
+    corrections: Mapping[str, StreamCorrection] = field(default_factory=dict)
+    """What development items showed about some streams' scores."""
+
+    @property
+    def similarities(self) -> list[str]:
+        """The streams whose scores mean nothing until they are calibrated."""
+        return [stream for stream in self.streams if self.scales.get(stream) == SIMILARITY]
+
+    def fitted_on(self, table: OutsideTable, items: Array) -> "TableReader":
+        """With the classes' counts and the streams' corrections from these development items."""
+        if self.similarities and not (self.task.fixed_classes and len(items)):
+            raise UserError(
+                f"The scale '{SIMILARITY}' is calibrated on development items with classes, and there are none. "
+                "Add data, or a 'dev' split."
+            )
+        if not (self.task.fixed_classes and len(items)):
+            return self
+        labels = self.task.truths(table.items.take(items).references, self.vocabulary.words)
+        vocabulary = replace(self.vocabulary, counts=np.bincount(labels, minlength=len(self.vocabulary.words)))
+        corrections = {}
+        if self.similarities or vocabulary.log_prior is not None:
+            conditions = [CLEAN] if CLEAN in table.conditions else table.conditions
+            evidence = [self.batch(table, condition, items).evidence for condition in conditions]
+            for number, name in enumerate(self.streams):
+                present = np.concatenate([~own.missing[number] for own in evidence])
+                scores = np.concatenate([own.word_scores[number] for own in evidence])[present]
+                own_labels = np.tile(labels, len(conditions))[present]
+                corrections[name] = StreamCorrection.fit(scores, own_labels, vocabulary, name in self.similarities)
+        return replace(self, vocabulary=vocabulary, corrections=corrections)
 
     def matched(self, table: OutsideTable) -> OutsideTable:
         """A new table, with its classes in the known order. It must have the same streams and classes."""
@@ -122,4 +155,5 @@ class TableReader:
 
     def batch(self, table: OutsideTable, condition: str, items: Array) -> Batch:
         by_name = {stream.name: stream for stream in table.evidence(table.conditions.index(condition), items).streams}
+        by_name |= {name: correct(by_name[name]) for name, correct in self.corrections.items()}
         return Batch(condition, items, Evidence([by_name[name] for name in self.streams]), self.vocabulary)

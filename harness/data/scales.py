@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from harness.arrays import Array
+from harness.data.corrections import SIMILARITY
 from harness.data.scores import Scores
 from harness.errors import UserError, suggest
 from harness.interfaces.corruption import CLEAN
@@ -28,6 +29,7 @@ TO_LOG: dict[str, Callable[[Array], Array]] = {
     "percent": lambda values: np.log(values / 100),
     "likelihood": np.log,
     "sigmoid": lambda values: np.log(values) - np.log(np.maximum(1 - values, 1e-16)),
+    SIMILARITY: lambda values: values,  # each fold calibrates these on its development items
 }
 CEILINGS = {"probability": 1, "sigmoid": 1, "percent": 100, "likelihood": np.inf}
 """These scales also start at 0."""
@@ -107,6 +109,8 @@ def _doubt(rows: Array, labels: Array, alone: bool) -> tuple[str, str] | None:
 
     if not alone and not np.ptp(rows):  # a stream that is blanked under one condition
         return None
+    if rows.min() < 0 < rows.max() and np.abs(rows).max() <= 1 + ROUNDING and rows.size >= ENOUGH_VALUES:
+        return "all lie between -1 and 1, as cosines do", SIMILARITY
     if _lowest_wins(rows if rows.shape[1] > 1 else np.hstack([-rows, rows]), labels) and rows.min() < 0:
         return "are right more often where they are lowest", "cost"
     with np.errstate(over="ignore"):
@@ -121,7 +125,7 @@ def _doubt(rows: Array, labels: Array, alone: bool) -> tuple[str, str] | None:
         if sum_to_one(np.exp(-rows)) or _lowest_wins(rows, labels):
             return "look like costs", "cost"
     if rows.max() <= 1 + ROUNDING and rows.size >= ENOUGH_VALUES / 5:
-        return "all lie between 0 and 1", "sigmoid"
+        return f"all lie between 0 and 1, as sigmoids and the scale '{SIMILARITY}' may", "sigmoid"
     return ("are never negative", "likelihood") if rows.size >= ENOUGH_VALUES else None
 
 

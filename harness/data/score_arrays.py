@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from harness.arrays import as_numbers
-from harness.data.class_columns import class_key
+from harness.data.class_columns import MULTI_LABEL, class_key
 from harness.data.items import Items
 from harness.data.scores import Scores
 from harness.errors import UserError
@@ -38,6 +38,9 @@ def scores_from_arrays(
     if len(set(names)) != len(names) or len(names) != max(width, 2):
         raise UserError(f"classes must name each of the {max(width, 2)} classes once.")
     class_of = {class_key(name): name for name in names} | {name: name for name in names}
+    given_labels = np.asarray(labels, dtype=object)
+    if given_labels.shape == (count, width) and width > 1 and (given_labels.astype(bool).sum(axis=1) > 1).any():
+        raise UserError(f"Some rows of labels mark several classes. {MULTI_LABEL}")
     typed = per_item("labels", labels, count)
     found = {label: class_of.get(label, class_of.get(class_key(label), "")) for label in set(typed)}
     if labels is not None and (unknown := sorted(label for label, name in found.items() if not name)):

@@ -1,15 +1,15 @@
 """Reads scores from tables: one for all streams, or one for each."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.data.class_columns import class_key, name_columns, named_by_labels, real_classes, two_classes
-from harness.data.rows import ROLES, Rows, spelling, stream_names
+from harness.data.class_columns import MULTI_LABEL, class_key, name_columns, named_by_labels, real_classes, two_classes
+from harness.data.rows import ROLES, Rows, spelling
 from harness.data.scores import Scores
 from harness.errors import UserError, suggest
 from harness.formats.headers import column_key, match_roles
@@ -19,11 +19,13 @@ from harness.formats.tables import MAX_CELLS
 log = logging.getLogger("harness")
 
 
-def scores_from_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], classes: Sequence[str] | None) -> Scores:
-    """`classes`, if given, are the only columns of scores."""
+def scores_from_sheets(sheets: Sequence[Sheet], streams: Sequence[str], classes: Sequence[str] | None) -> Scores:
+    """`streams` name the sheets that have no column for that. `classes`, if given, are the only columns of scores."""
     known = set(classes) if classes else {label for sheet in sheets for label in _labels(sheet)}
+    _refuse_several_labels(sheets, known)
     roles = [sheet.roles(ROLES, named_by_labels(sheet, ROLES, known)) for sheet in sheets]
-    rows = Rows.of(sheets, roles, stream_names(paths))
+    rows = Rows.of(sheets, roles, streams)
+    _refuse_label_rows(rows)
     items = rows.items()
     columns = [_candidates(sheet, list(own.values()), known) for sheet, own in zip(sheets, roles, strict=True)]
     single = all(len(own) == 1 or not known & own.keys() for own in columns) and len(known) == 2
@@ -64,9 +66,28 @@ def scores_from_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], classes: 
     return Scores(items, names, rows.names["stream"], rows.names["condition"], dense, listed, given_order)
 
 
+def _refuse_several_labels(sheets: Sequence[Sheet], labels: Collection[str]) -> None:
+    """A label such as `comedy|drama` is no column's, while each of its parts is."""
+    headers = {class_key(header) for sheet in sheets for header in sheet.headers}
+    for label in sorted(labels):
+        parts = {class_key(part) for part in re.split(r"[,;|+/&\[\]'\"]", label) if part.strip()}
+        several = any(len(own) > 1 and own <= headers for own in (parts, set(map(class_key, label.split()))))
+        if several and class_key(label) not in headers:
+            raise UserError(f"The label '{label}' names several classes. {MULTI_LABEL}")
+
+
 def _labels(sheet: Sheet) -> list[str]:
     column = match_roles(sheet.name, dict(enumerate(map(column_key, sheet.headers))), ["label"]).get("label")
     return [spelling("label", label) for label in sheet.text(column).unique().to_pylist() if label]
+
+
+def _refuse_label_rows(rows: Rows) -> None:
+    """The same, with a row for each of an item's labels: many rows then differ from another in the label alone."""
+    cells, labels = rows.cells, rows.codes["label"]
+    if len(np.unique(cells * (labels.max() + 1) + labels)) - (distinct := len(np.unique(cells))) > max(
+        distinct / 20, 2
+    ):
+        raise UserError(f"Many ids have several rows for one stream, each with another label. {MULTI_LABEL}")
 
 
 def _candidates(sheet: Sheet, taken: Sequence[int], known: set[str]) -> dict[str, int]:

@@ -64,6 +64,19 @@ class Split:
             units[used] = shuffled[numbers]
         return units
 
+    @cached_property
+    def recording_numbers(self) -> Array:
+        """`(items,)` numbers, in a random order, that the items of one recording share."""
+        names, numbers = np.unique(self.items.recordings, return_inverse=True)
+        return np.random.default_rng(0).permutation(len(names))[numbers]
+
+    @cached_property
+    def has_development_part(self) -> bool:
+        """Whether the data's own `dev` part is there to calibrate on. It needs no models of its own."""
+        fold = self.folds[0]
+        groups = tuple(group for group, train in fold.development if train == fold.train)
+        return len(set(self.held_out_units[self.members(groups)].tolist())) > 1
+
     @property
     def key(self) -> str:
         return digest(

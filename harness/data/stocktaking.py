@@ -30,10 +30,11 @@ log = logging.getLogger("harness")
 def take_inventory(
     corpus: Corpus, task: Task, workers: Workers, purpose: Purpose, sample: int | None = None
 ) -> Inventory:
-    """Loads the recordings that the task uses, or an evenly spread `sample` of them."""
+    """Loads the recordings that the task uses, or a random `sample` of them, which is the same for all seeds."""
     listed, problems = list_recordings(corpus, task)
     if sample is not None and sample < len(listed):
-        listed = [listed[index * len(listed) // sample] for index in range(sample)]
+        drawn = sorted(range(len(listed)), key=lambda index: digest("sample", listed[index].recording.id))[:sample]
+        listed = [listed[index] for index in sorted(drawn)]
     listed, unreadable = with_digests(listed, workers.cache)
     problems += [*unreadable, *conflicts(listed)]
     _refuse_fatal(problems, purpose)

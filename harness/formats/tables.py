@@ -25,6 +25,10 @@ MAX_TITLE_ROWS = 50
 DELIMITERS = ",;\t|"
 
 
+class NoSuchColumn(UserError):
+    """A table lacks a column that is required."""
+
+
 def read_table(path: Path, required: Sequence[str]) -> Sheet:
     """The header is the first row with all `required` column keys, or their synonyms. `a|b` accepts either."""
     if not path.is_file():
@@ -52,7 +56,7 @@ def _refuse_header(path: Path, headers: Sequence[str], required: Sequence[str]) 
     near = suggest(wanted, filter(None, headers))
     hint = near.replace("Did you mean", "Should that be the name of") if near.startswith("Did") else ""
     needs = ", ".join(name.replace("|", " or ") for name in required)
-    raise UserError(f"'{path.name}' has no column '{wanted}'. Its header needs: {needs}. {hint}".strip())
+    raise NoSuchColumn(f"'{path.name}' has no column '{wanted}'. Its header needs: {needs}. {hint}".strip())
 
 
 def _read_parquet(path: Path, required: Sequence[str]) -> Sheet:

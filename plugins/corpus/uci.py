@@ -18,6 +18,15 @@ REPOSITORY = "https://archive.ics.uci.edu/static/public"
 """STREAMFUSE_UCI names a mirror that has the same paths."""
 UNITS = ("torso", "right-arm", "left-arm", "right-leg", "left-leg")
 SEGMENT = re.compile(r"(a\d\d)/(p\d)/s\d\d\.txt$")
+ACTIVITIES = {
+    f"a{number:02}": name
+    for number, name in enumerate(
+        "sitting standing lying-on-back lying-on-side climbing-stairs descending-stairs standing-in-lift "
+        "moving-in-lift walking treadmill-flat treadmill-inclined running stepper cross-trainer cycling-horizontal "
+        "cycling-vertical rowing jumping basketball".split(),
+        start=1,
+    )
+}
 VIEWS = ("fou", "fac", "kar", "pix", "zer", "mor")
 MAX_FILE_BYTES = 50_000_000
 
@@ -51,7 +60,7 @@ class Dsads(Corpus):
     """
 
     name = "dsads"
-    revision = 1
+    revision = 2
     system = "sensors"
     exact = True
 
@@ -65,7 +74,9 @@ class Dsads(Corpus):
         for file in visible_files(self.path):
             if found := SEGMENT.search(file.as_posix()):
                 name = found[0].removesuffix(".txt")
-                yield Recording(name, found[2], [Token(found[1], id=name)], [file], origin=found[0])
+                yield Recording(
+                    name, found[2], [Token(ACTIVITIES.get(found[1], found[1]), id=name)], [file], origin=found[0]
+                )
 
     def load(self, recording: Recording) -> dict[str, Signal]:
         values = _numbers(recording.files[0], ",")

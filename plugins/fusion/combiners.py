@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import Field
 
-from harness import Array, WordRule, log_posterior, log_sum
+from harness import Array, Setting, WordRule, log_posterior, log_sum
 
 from .learning import entropy, probabilities
 from .levels import LevelRule
@@ -81,6 +81,9 @@ class Median(PosteriorRule):
     name = "median"
     revision = 1
 
+    def repeats_another(self, setting: Setting) -> bool:
+        return len(setting.streams) == 2
+
     def combine(self, posteriors: Array) -> Array:
         rows = list(posteriors)
         for turn in range(len(rows)):  # a sorting network: numpy sorts along so short an axis slowly
@@ -119,6 +122,7 @@ class DempsterShafer(PosteriorRule):
 
     name = "dempster-shafer"
     revision = 1
+    multiplies = True
 
     gamma: float = Field(default=0.5, gt=0, description="Shapes how entropy becomes doubt.")
 

@@ -1,11 +1,12 @@
 """The decision rules of trusted multi-view learning, on given scores. Their sources also train the networks."""
 
 from functools import reduce
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, UserError, WordRule, log_sum
+from harness import Array, Evidence, Setting, UserError, WordRule, log_sum
 
 NORMALISED = 0.01
 """Nats by which log probabilities that were rounded may miss a sum of 1."""
@@ -15,13 +16,19 @@ class LogitRule(WordRule):
     """Unlike a softmax, these rules depend on the logits' offset and scale, which log-likelihoods leave open."""
 
     note = "the paper's formula on centred scores, without the paper's training"
+    adds_streams: ClassVar[bool] = False
+    """Whether it sums the streams, and doesn't average them. Each then keeps only its share of their prior."""
 
     centre: bool = Field(default=True, description="Take scores per frame, less their mean. False: they are logits.")
 
     def score(self, evidence: Evidence) -> Array:
+        scores = evidence.word_scores
+        if self.adds_streams and (held := evidence.held_priors) is not None:
+            holders = np.maximum(np.count_nonzero(held[..., :1], axis=0), 1)
+            scores = scores - held * (1 - 1 / holders)
         if not self.centre:
-            return self.fuse(evidence.word_scores)
-        scores = evidence.word_scores / np.array([stream.decoder.lengths for stream in evidence.streams])[..., None]
+            return self.fuse(scores)
+        scores = scores / np.array([stream.decoder.lengths for stream in evidence.streams])[..., None]
         return self.fuse(scores - scores.mean(axis=2, keepdims=True))
 
 
@@ -41,6 +48,7 @@ class Tmc(LogitRule):
 
     name = "tmc"
     revision = 1
+    adds_streams = True
 
     def fuse(self, scores: Array) -> Array:
         return np.log1p(softplus(scores) / scores.shape[2]).sum(axis=0)
@@ -74,6 +82,9 @@ class MeanEvidence(LogitRule):
     revision = 1
     note = ""
 
+    def repeats_another(self, setting: Setting) -> bool:
+        return len(setting.streams) == 2
+
     def fuse(self, scores: Array) -> Array:
         return np.log1p(softplus(scores).mean(axis=0))
 
@@ -88,6 +99,7 @@ class Qmf(LogitRule):
 
     name = "qmf"
     revision = 1
+    adds_streams = True
 
     def score(self, evidence: Evidence) -> Array:
         for stream in () if self.centre else evidence.streams:

@@ -55,13 +55,22 @@ class Msp(LikelihoodRule):
 
     name = "msp"
     revision = 1
+    multiplies = True
 
     def objection(self, setting: Setting) -> str | None:
         too_many = 2 ** len(setting.streams) > MAX_WEIGHTINGS
         return super().objection(setting) or ("can't try every subset of so many streams" if too_many else None)
 
     def fuse(self, scores: Array) -> Array:
-        return max_weighted_posterior(scores, list(product((0, 1), repeat=len(scores)))[1:])[0]
+        return max_weighted_posterior(scores, _subsets(len(scores)))[0]
+
+    def fuse_with_prior(self, likelihoods: Array, present: Array, prior: Array) -> Array:
+        always_prior = [(*subset, 1) for subset in _subsets(present.sum())]
+        return max_weighted_posterior(np.concatenate([likelihoods[present], prior[None]]), always_prior)[0]
+
+
+def _subsets(streams: int) -> list[tuple[int, ...]]:
+    return list(product((0, 1), repeat=streams))[1:]
 
 
 class Pum(LikelihoodRule):
@@ -75,12 +84,19 @@ class Pum(LikelihoodRule):
 
     name = "pum"
     revision = 1
+    multiplies = True
 
     def fuse(self, scores: Array) -> Array:
+        return max_weighted_posterior(self._orders(scores), np.eye(len(scores)))[0]
+
+    def fuse_with_prior(self, likelihoods: Array, present: Array, prior: Array) -> Array:
+        return max_weighted_posterior(self._orders(likelihoods[present]) + prior, np.eye(present.sum()))[0]
+
+    def _orders(self, scores: Array) -> Array:
         orders = np.empty(scores.shape, np.float32)
         orders[0] = scores[0]
         for last, stream in enumerate(scores[1:], 1):
             np.add(orders[last - 1], stream, out=orders[last])
             for n in reversed(range(last)):  # a subset either lacks this stream or has it
                 orders[n] = log_sum([orders[n], orders[n - 1] + stream if n else stream])
-        return max_weighted_posterior(orders, np.eye(len(orders)))[0]
+        return orders

@@ -1,9 +1,11 @@
 """Products of the streams' likelihoods, with exponents that never change."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Examples, Setting
+from harness import Array, Evidence, Examples, Setting
 
 from .learning import typical
 from .weighting import LikelihoodRule, lattice, lattice_size, weighted_sum
@@ -21,6 +23,7 @@ class Product(LikelihoodRule):
 
     name = "product"
     revision = 1
+    multiplies = True
 
     def fuse(self, scores: Array) -> Array:
         return weighted_sum(np.ones(len(scores)), scores)
@@ -36,6 +39,7 @@ class Fixed(LikelihoodRule):
 
     name = "fixed"
     revision = 1
+    multiplies = True
 
     weight: float | None = Field(default=None, ge=0, le=1, description="w, for the first stream. Default: equal.")
     exponents: tuple[float, ...] | None = Field(default=None, description="Or one for each stream: 0.5/0.3/0.2.")
@@ -44,6 +48,9 @@ class Fixed(LikelihoodRule):
         if self.exponents is not None and (self.weight is not None or len(self.exponents) != len(setting.streams)):
             return f"needs either a weight, or one exponent for each of {', '.join(setting.streams)}"
         return super().objection(setting)
+
+    def repeats_another(self, setting: Setting) -> bool:
+        return self.weight is None and self.exponents is None
 
     def fuse(self, scores: Array) -> Array:
         return weighted_sum(self._exponents(len(scores)), scores)
@@ -60,7 +67,7 @@ class Fixed(LikelihoodRule):
 
 
 class FixedFit(LikelihoodRule):
-    """The fixed exponents that make the fewest errors on development data.
+    """The fixed exponents that do best on development data, by the run's metric.
 
     Of equally good ones, it takes those nearest to equal weights. For sentences, it tries at most 6
     values, on each token's candidates.
@@ -68,22 +75,20 @@ class FixedFit(LikelihoodRule):
 
     name = "fixed-fit"
     revision = 2
+    optimises_metric = True
 
     weights: int = Field(default=21, ge=2, le=2000, description="Values of w to try; fewer if streams are many.")
     rescale: bool = Field(default=True, description="Space the values for streams of equal median gap to their best.")
 
     def fit(self, examples: Examples) -> Fixed:
         values = self.weights if examples.fixed_classes else min(self.weights, SENTENCE_WEIGHTS)
-        grid: Array = np.empty(0)
-        errors = np.zeros(1)
-        for evidence, labels in examples:
-            scores, costs = self.inputs(evidence), evidence.costs(labels)
-            if not len(grid):
-                even, grid = self._grids(scores, values)
-            tried = (self._with(weights).fused(evidence, scores) for weights in grid)
-            decisions = [self.decoded(evidence, fused).argmax(axis=1) for fused in tried]
-            errors = errors + costs[np.arange(len(labels)), np.array(decisions)].sum(axis=1)
-        return self._with(grid[np.lexsort(((even**2).sum(axis=1), errors))[0]])
+        even, grid = self._grids(self.inputs(next(iter(examples))[0]), values)
+
+        def tried(evidence: Evidence) -> Iterator[Array]:
+            scores = self.inputs(evidence)
+            return (self.decoded(evidence, self._with(weights).fused(evidence, scores)) for weights in grid)
+
+        return self._with(grid[np.lexsort(((even**2).sum(axis=1), examples.losses(tried)))[0]])
 
     def _with(self, exponents: Array) -> Fixed:
         return Fixed(exponents=tuple(exponents.tolist()), per_dimension=self.per_dimension, level=self.level)

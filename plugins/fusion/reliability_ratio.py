@@ -1,5 +1,6 @@
 """The reliability ratio of Rajavel and Sathidevi 2010, plain and with a multiplier found by a GA."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from .genetic import maximise
 
 LOG_MULTIPLIERS = (-3.0, 1.0)
 """The GA searches the multiplier's base-10 logarithm, as the paper's values span 0.01 to 0.91."""
+METRIC_STEPS = 81
 
 
 class _Ratio(WordRule):
@@ -68,6 +70,7 @@ class GaReliabilityRatio(_Ratio):
 
     name = "ga-rr"
     revision = 1
+    optimises_metric = True
 
     data: Literal["dev", "test"] = Field(default="dev", alias="fit", description="What the GA sees.")
     generations: int = Field(default=100, ge=1, le=10_000, description="Each has 20 members, of which 2 are elites.")
@@ -76,14 +79,25 @@ class GaReliabilityRatio(_Ratio):
         return "oracle" if self.data == "test" else "fitted"
 
     def fit(self, examples: Examples) -> ReliabilityRatio:
+        fitness = self._by_metric(examples) if examples.judge else self._right_answers(examples)
+        best = maximise(fitness, LOG_MULTIPLIERS, self.generations, examples.seed)
+        return ReliabilityRatio(multiplier=10**best, per_frame=self.per_frame)
+
+    def _by_metric(self, examples: Examples) -> Callable[[float], float]:
+        """The fitness of a multiplier's logarithm, between steps that are each measured once."""
+        steps = np.linspace(*LOG_MULTIPLIERS, METRIC_STEPS)
+        rules = [ReliabilityRatio(multiplier=10**step, per_frame=self.per_frame) for step in steps]
+        losses = examples.losses(lambda evidence: (rule.score(evidence) for rule in rules))
+        return lambda log_multiplier: -float(np.interp(log_multiplier, steps, losses))
+
+    def _right_answers(self, examples: Examples) -> Callable[[float], float]:
         bounds = np.concatenate([_winning_multipliers(self.word_scores(e), labels) for e, labels in examples])
         lows, highs = np.sort(bounds[bounds[:, 0] < bounds[:, 1]], axis=0).T.copy()
 
         def correct(log_multiplier: float) -> int:
             return int(lows.searchsorted(10**log_multiplier) - highs.searchsorted(10**log_multiplier, side="right"))
 
-        best = maximise(correct, LOG_MULTIPLIERS, self.generations, examples.seed)
-        return ReliabilityRatio(multiplier=10**best, per_frame=self.per_frame)
+        return correct
 
 
 def _winning_multipliers(scores: Array, labels: Array) -> Array:

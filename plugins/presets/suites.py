@@ -46,6 +46,7 @@ class Unseen(Suite):
     """Kinds of corruption that `core` lacks, steady and in bursts. No shipped rule is fitted or tuned on them."""
 
     name = "unseen"
+    held_out = True
     conditions = (
         "babble:snr=10,0",
         "coloured:snr=0",

@@ -14,6 +14,7 @@ from harness import (
     TrainingData,
     fit_sharpness,
     log_posterior,
+    log_prior_of,
     saved_as,
     suggest,
 )
@@ -31,7 +32,7 @@ class Classifier(Recogniser):
     """
 
     name = "classifier"
-    revision = 1
+    revision = 2
 
     estimator: Any = Field(default=None, description="A class's name, such as SVC; or from Python, any classifier.")
 
@@ -57,14 +58,21 @@ class Classifier(Recogniser):
         centre, spread = summaries.mean(axis=0), summaries.std(axis=0)
         scale = 1 / np.where(spread > 1e-6 * np.abs(centre), spread, np.inf)
         inputs, classes = (summaries - centre) * scale, len(data.vocabulary)
+        log_prior = log_prior_of(np.bincount(labels, minlength=classes))
+        shares = np.full(classes, 1 / classes) if log_prior is None else np.exp(log_prior)
         fit = KernelRidge.fit if self.estimator is None else self._fit_estimator
-        scorer, held_out = fit(inputs, labels, groups, classes, seed)
-        return ClassifierModel(single, centre, scale, scorer, fit_sharpness(held_out, labels))
+        scorer, held_out = fit(inputs, labels, groups, shares, seed)
+        # An estimator's own scores hold the prior, and those of the ridge don't.
+        offsets = log_prior if self.estimator is None else None
+        sharpness = fit_sharpness(held_out, labels, offsets)
+        return ClassifierModel(single, centre, scale, scorer, sharpness, offsets, log_prior)
 
     def _fit_estimator(
-        self, inputs: Array, labels: Array, groups: Array, classes: int, seed: int
+        self, inputs: Array, labels: Array, groups: Array, shares: Array, seed: int
     ) -> tuple["Estimator", Array]:
         from sklearn.base import clone
+
+        classes = len(shares)
 
         def fitted(rows: Array) -> Estimator:
             estimator = _known()[self.estimator]() if isinstance(self.estimator, str) else clone(self.estimator)
@@ -99,7 +107,7 @@ class Estimator:
         return scores
 
 
-@saved_as("harness_plugins.ClassifierModel", "single", "centre", "scale", "scorer", "sharpness")
+@saved_as("harness_plugins.ClassifierModel", "single", "centre", "scale", "scorer", "sharpness", "offsets", "log_prior")
 @dataclass(frozen=True)
 class ClassifierModel:
     single: bool
@@ -108,12 +116,17 @@ class ClassifierModel:
     scale: Array
     scorer: KernelRidge | Estimator
     sharpness: float
+    offsets: Array | None = None
+    log_prior: Array | None = None
+    """Both are None where the classes are near enough to even."""
 
     def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
         inputs = (summarise(frames, segments, self.single) - self.centre) * self.scale
-        return replace(
-            StreamEvidence.of_items(stream, log_posterior(self.sharpness * self.scorer(inputs))), features=inputs
+        logits = self.sharpness * self.scorer(inputs)
+        evidence = StreamEvidence.of_items(
+            stream, log_posterior(logits if self.offsets is None else logits + self.offsets)
         )
+        return replace(evidence, features=inputs, log_prior=self.log_prior)
 
 
 def _known() -> dict[str, Any]:

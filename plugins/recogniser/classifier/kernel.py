@@ -34,14 +34,19 @@ class KernelRidge:
         )
 
     @classmethod
-    def fit(cls, inputs: Array, labels: Array, groups: Array, classes: int, seed: int) -> tuple[Self, Array]:
-        """Also gives each group's scores from the others, by which it chose the ridge."""
+    def fit(cls, inputs: Array, labels: Array, groups: Array, shares: Array, seed: int) -> tuple[Self, Array]:
+        """Classes are weighted by one over their `shares`, so that the scores hold no prior.
+
+        It also gives each group's scores from the others, by which it chose the ridge.
+        """
         from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 
+        classes = len(shares)
         landmarks = inputs[np.random.default_rng(seed).permutation(len(inputs))[:LANDMARKS]]
         identity = np.eye(len(landmarks), dtype=np.float32)
         whiten = solve_triangular(cholesky(_kernel(landmarks, landmarks) + 1e-2 * identity), identity)
         targets = (labels[:, None] == np.arange(classes)) - np.float32(1 / classes)
+        emphasis = np.sqrt(1 / (classes * shares), dtype=np.float32)[labels, None]
         members = (
             [np.flatnonzero(groups % 4 == part) for part in np.unique(groups % 4)]
             if len(np.unique(groups)) > 5
@@ -54,8 +59,9 @@ class KernelRidge:
         for part, own in enumerate(members):
             for rows in np.split(own, range(BLOCK, len(own), BLOCK)):
                 features = _kernel(inputs[rows], landmarks) @ whiten
+                features *= emphasis[rows]
                 grams[part] += features.T @ features
-                sums[part] += features.T @ targets[rows]
+                sums[part] += features.T @ (targets[rows] * emphasis[rows])
         gram, total = grams.sum(axis=0), sums.sum(axis=0)
 
         def solved(gram: Array, total: Array, ridge: float) -> Array:
@@ -67,5 +73,5 @@ class KernelRidge:
         for part, own in enumerate(members):
             others = np.hstack([solved(gram - grams[part], total - sums[part], ridge) for ridge in RIDGES])
             held_out[:, own] = cls(landmarks, others)(inputs[own]).reshape(len(own), len(RIDGES), -1).swapaxes(0, 1)
-        best = int(((held_out - targets) ** 2).sum(axis=(1, 2)).argmin())
+        best = int((((held_out - targets) * emphasis) ** 2).sum(axis=(1, 2)).argmin())
         return cls(landmarks, solved(gram, total, RIDGES[best])), held_out[best]

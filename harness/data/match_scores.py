@@ -1,0 +1,48 @@
+"""Reads the table of a verification task: a row for each trial, and one column of scores for each matcher."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from harness.data.class_columns import NOTES, POSITIVE, class_key, name_columns
+from harness.data.rows import ROLES, spelling
+from harness.formats.headers import column_key, match_roles
+from harness.formats.sheet import Sheet
+
+TRIAL_LABELS = ("genuine", "is_genuine", "is_target", "same", "is_same", "match", "is_match", "mated", "key", "class")
+"""Other headers of the label in such a table."""
+TRIAL_NOTES = frozenset("trial trial_id pair pair_id probe probe_id enrol enroll enrol_id enroll_id gallery".split())
+
+
+def by_matcher(sheet: Sheet, classes: Sequence[str] | None) -> list[tuple[str, Sheet]]:
+    """Each matcher's name with a table of its own. It is empty unless the sheet is such a table.
+
+    `classes` stand in for the labels of new trials that have none.
+    """
+    keys = dict(enumerate(map(column_key, sheet.headers)))
+    roles = match_roles(sheet.name, keys, ROLES)
+    label = roles.get("label", next((column for column, key in keys.items() if key in TRIAL_LABELS), None))
+    if "stream" in roles:
+        return []
+    names = classes or sheet.text(label).unique().to_pylist()
+    labels = {class_key(name): spelling("label", name) for name in names if name}
+    favoured = next((labels[yes] for no, yes in POSITIVE.items() if labels.keys() == {no, yes}), None)
+    others = [column for column in keys if column not in (label, *roles.values())]
+    if favoured is None or set(name_columns(sheet, others, labels.values()).values()) & set(labels.values()):
+        return []
+    numeric = (column for column in others if keys[column] not in NOTES | TRIAL_NOTES and sheet.holds_numbers(column))
+    matchers = [column for column in numeric if keys[column] and not _is_a_counter(sheet, column)]
+    shared = {"id": pa.array(sheet.row_numbers), **{role: sheet.columns[at] for role, at in roles.items()}}
+    if label is not None:
+        shared["label"] = sheet.columns[label]
+
+    def own_sheet(column: int) -> Sheet:
+        columns = [*shared.values(), sheet.columns[column]]
+        return Sheet(sheet.name, [*shared, favoured], columns, sheet.row_numbers, sheet.delimiter)
+
+    return [(sheet.headers[column], own_sheet(column)) for column in matchers] if len(matchers) > 1 else []
+
+
+def _is_a_counter(sheet: Sheet, column: int) -> bool:
+    return bool((np.diff(sheet.numbers([column])[0][:, 0]) == 1).all())
