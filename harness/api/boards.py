@@ -12,6 +12,7 @@ from harness.files import DEFAULT_LEADERBOARD, existing_path
 from harness.leaderboard import breakdowns
 from harness.leaderboard.board import Board, BoardChoice, find_boards, list_boards, only_board, read_boards
 from harness.leaderboard.comparison import compare_results, compare_rules
+from harness.leaderboard.overall import rank_overall
 from harness.leaderboard.ranking import rank_board, ranking_table
 from harness.leaderboard.scope import Asked
 from harness.leaderboard.store import PUBLISHED
@@ -37,21 +38,23 @@ def show(
     overall: bool = False,
     reference: str | None = None,
     plugins: Sequence[str | Path] = (),
+    metric: "Choice | None" = None,
+    fusion: str | Sequence[str] | None = None,
 ) -> pa.Table:
-    """The ranking of a board: a table from `run`, a path, or part of a name. If several match, their list.
+    """The ranking of a board: a table from `run`, a path, an id, or part of a name. If several match, their list.
 
+    `fusion` keeps only these rules, beside the baselines.
     With `overall`, rules are ranked across the boards, by their errors over those of the rule `reference`.
     """
-    asked = Asked(suite, noise, plugins)
+    asked = Asked(suite, noise, plugins, metric, fusion)
     if [by_condition, by_speaker, overall].count(True) > 1:
         raise UserError("Choose one of --by-condition, --by-speaker and --overall.")
     if overall:
         from harness.interfaces.fusion import FusionRule
-        from harness.registry.discovery import Registry
 
         usual = board is None and leaderboard is None
         found = read_boards(DEFAULT_LEADERBOARD, PUBLISHED) if usual else find_boards(board, leaderboard)
-        return breakdowns.overall(found, asked, system, reference or Registry(plugins).default(FusionRule))
+        return rank_overall(found, asked, system, reference or asked.registry.default(FusionRule))
     if len(found := find_boards(board, leaderboard)) > 1:
         return list_boards(found)
     rankings = rank_board(found[0], asked, system)
@@ -67,12 +70,14 @@ def paper_table(
     noise: "Choice | None" = None,
     system: str | None = None,
     plugins: Sequence[str | Path] = (),
+    metric: "Choice | None" = None,
+    fusion: str | Sequence[str] | None = None,
 ) -> str:
     """What `show --format latex` prints."""
     from harness.report.latex import paper_tables
 
     chosen = only_board(find_boards(board, leaderboard), "by giving its name")
-    return paper_tables(chosen, rank_board(chosen, Asked(suite, noise, plugins), system))
+    return paper_tables(chosen, rank_board(chosen, Asked(suite, noise, plugins, metric, fusion), system))
 
 
 def compare(
@@ -82,18 +87,23 @@ def compare(
     board: BoardChoice = None,
     leaderboard: str | Path | None = None,
     system: str | None = None,
+    metric: "Choice | None" = None,
+    suite: "Choice | None" = None,
+    noise: "Choice | None" = None,
+    plugins: Sequence[str | Path] = (),
 ) -> pa.Table:
     """A minus B under each condition and overall.
 
     A and B are rules on one board, as `rule` or `system/rule`; or they are tables from `run`, result files or
     board folders, whose rules are paired by name.
     """
+    asked = Asked(suite, noise, plugins, metric)
     first, second = (_results_at(side) for side in (a, b))
     if first and second:
-        return compare_results(first, second, system)
+        return compare_results(first, second, system, asked)
     if first or second:
         raise UserError(f"There are no results in '{existing_path(b if first else a, 'result file or board')}'.")
-    return compare_rules(str(a), str(b), find_boards(board, leaderboard), system)
+    return compare_rules(str(a), str(b), find_boards(board, leaderboard), system, asked)
 
 
 def _results_at(side: str | Path | pa.Table) -> Board | None:

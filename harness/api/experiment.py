@@ -12,10 +12,11 @@ from harness.data.stocktaking import take_inventory
 from harness.evaluation.benchmark import Benchmark
 from harness.evaluation.recording_source import RecordingSource
 from harness.evaluation.results import FitNoise
-from harness.evaluation.rules import RuleChoice
+from harness.evaluation.rules import RuleChoice, has_uneven_classes
 from harness.execution.cache import Cache
 from harness.execution.workers import Workers
 from harness.interfaces.corpus import Corpus
+from harness.interfaces.metric import Metric
 from harness.interfaces.presets import Suite
 from harness.pipeline.plan import make_extractor, make_plan
 from harness.pipeline.signals import Signals
@@ -23,7 +24,7 @@ from harness.pipeline.systems import SystemChoice, choose_system, setting_of
 from harness.pipeline.training import Trainer
 from harness.registry.conditions import Condition, StreamKinds, applicable, choose_conditions, label_choice
 from harness.registry.discovery import Registry
-from harness.registry.specs import Choice
+from harness.registry.specs import Choice, choose_metric
 from harness.tasks import TASKS, Task
 
 log = logging.getLogger("harness")
@@ -36,6 +37,7 @@ class Experiment:
     corpus: Corpus
     task: Task
     system: SystemChoice
+    metric: Metric
 
     @classmethod
     def of(cls, options: Options, registry: Registry) -> Self:
@@ -44,16 +46,11 @@ class Experiment:
         for conditions in ((options.noise, options.suite), (options.train_noise,), (options.fit_noise,)):
             choose_conditions(registry, *conditions)
         corpus = open_corpus(registry, options.corpus)
-        return cls(
-            options,
-            registry,
-            corpus,
-            task,
-            choose_system(registry, options.features, options.recogniser, corpus.system),
-        )
+        system = choose_system(registry, options.features, options.recogniser, corpus.system)
+        return cls(options, registry, corpus, task, system, choose_metric(registry, options.metric))
 
     def inventory(self, workers: Workers, sample: int | None = None) -> Inventory:
-        inventory = take_inventory(self.corpus, self.task, workers, "experiment", sample)
+        inventory = take_inventory(self.corpus, self.task, workers, "experiment", sample or self.options.limit)
         inventory.require_usable()
         return inventory
 
@@ -84,7 +81,9 @@ class Experiment:
         plan = make_plan(inventory, split, seed)
         extractor = make_extractor(plan, self.signals(inventory, seed), streams, cache)
         can_fit = all(fold.development for fold in split.folds)
-        rules = choice.for_setting(setting_of(self.task, streams, plan.modelled), can_fit)
+        rules = choice.for_setting(
+            setting_of(self.task, streams, plan.modelled), can_fit, has_uneven_classes(self.task, split)
+        )
         self.task.check_vocabulary(plan.modelled)
 
         def chosen(text: Choice | None, purpose: str) -> list[Condition]:
@@ -104,12 +103,14 @@ class Experiment:
             self.recorded_options,
             label_choice(self.registry, self._train_noise),
         )
-        return Benchmark(source, rules, [c.label for c in testing], [c.label for c in fitting])
+        return Benchmark(source, rules, [c.label for c in testing], [c.label for c in fitting], self.metric)
 
     @property
     def recorded_options(self) -> dict[str, Any]:
         """What sets the board and the system, as keywords of `run`."""
         recorded = {**self.task.board_options, **self.system.options, "folds": self.options.folds}
+        if self.options.limit:
+            recorded["limit"] = self.options.limit
         if self.options.split_by:
             recorded["split"] = self.options.split_by
         if self.options.train_noise is not None:

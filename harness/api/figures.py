@@ -1,18 +1,20 @@
 """`report` and `plot`: a board as a web page, and as a figure."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import UserError, suggest
 from harness.files import atomic_write
+from harness.interfaces.metric import Metric
 from harness.leaderboard.board import BoardChoice, find_boards, only_board
 from harness.leaderboard.ranking import Ranking, rank_board
 from harness.leaderboard.scope import Asked
-from harness.registry.specs import Choice, split_list
+from harness.registry.specs import Choice, usual_plugins
 from harness.report.figures import check_image_path, save_figure
 from harness.report.html import render_report
-from harness.report.plot import draw_ranking
+from harness.report.plot import draw_diagram, draw_ranking
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,12 +31,14 @@ def write_report(
     noise: Choice | None = None,
     system: str | None = None,
     plugins: Sequence[str | Path] = (),
+    metric: Choice | None = None,
+    fusion: str | Sequence[str] | None = None,
 ) -> None:
-    """Write one self-contained page. The other arguments are those of `show`."""
+    """Write one self-contained page. The other arguments are those of `show`, and set what the page opens with."""
     if not isinstance(out, str | Path) or Path(out).suffix.lower() not in (".html", ".htm"):
         raise UserError("--out, the first argument, must be a path that ends in .html.")
     chosen = only_board(find_boards(board, leaderboard), "by giving its name")
-    page = render_report(chosen, rank_board(chosen, Asked(suite, noise, plugins), system))
+    page = render_report(chosen, rank_board(chosen, Asked(suite, noise, plugins, metric, fusion), system))
     with atomic_write(Path(out)) as file:
         file.write(page.encode())
 
@@ -49,37 +53,46 @@ def plot(
     noise: Choice | None = None,
     system: str | None = None,
     plugins: Sequence[str | Path] = (),
+    metric: Choice | None = None,
+    diagram: str | None = None,
 ) -> "Figure":
-    """Error curves with 95% bands, one column wide: of the rules in `fusion`, or of the best three and two streams.
+    """A metric under each condition with 95% bands: of the rules in `fusion`, or of the best three and two baselines.
 
-    The other arguments are those of `show`. Of several systems, that with the most rules is drawn.
+    `diagram` draws a metric's own figure instead: `reliability`, `risk-coverage` or `det`. The other arguments are
+    those of `show`. Of several systems, that with the most rules is drawn.
     """
     if out is not None:
         check_image_path(Path(out))
     chosen = only_board(find_boards(board, leaderboard), "by giving its name")
-    ranking = max(rank_board(chosen, Asked(suite, noise, plugins), system), key=lambda found: len(found.fusions))
-    typed = [name for text in ([fusion] if isinstance(fusion, str) else fusion or ()) for name in split_list(str(text))]
-    rules = [rule for name in typed for rule in _entries(ranking, name)] or [
-        *ranking.fusions[:RULES_PLOTTED],
-        *ranking.streams[:2],
-    ]
+    asked = Asked(suite, noise, plugins, metric, fusion)
+    asked = _with_diagram(asked, diagram) if diagram else asked
+    ranking = max(rank_board(chosen, asked, system), key=lambda found: len(found.fusions))
+    rules = _chosen_rules(ranking) or [*ranking.fusions[:RULES_PLOTTED], *ranking.baselines[:2]]
     if not 0 < len(rules) <= MAX_RULES_PLOTTED:
         raise UserError(
             f"A plot takes 1 to {MAX_RULES_PLOTTED} rules that have all of the conditions, not {len(rules)}."
         )
-    figure = draw_ranking(ranking, list(dict.fromkeys(rules)))
+    figure = draw_diagram(ranking, rules) if diagram else draw_ranking(ranking, rules)
     if out is not None:
         save_figure(figure, Path(out), dpi=300)
     return figure
 
 
-def _entries(ranking: Ranking, typed: str) -> list[str]:
-    if typed == "all":
+def _with_diagram(asked: Asked, diagram: str) -> Asked:
+    """With the metric that has this diagram. The user's own goes first, as it may have parameters."""
+    metrics = [*usual_plugins(asked.registry, Metric), asked.chosen_metric]
+    known = {metric.diagram.name: metric for metric in metrics if metric.diagram}
+    if diagram not in known:
+        raise UserError(f"There is no diagram '{diagram}'. {suggest(diagram, known)}")
+    return replace(asked, metric=known[diagram])
+
+
+def _chosen_rules(ranking: Ranking) -> list[str]:
+    if "all" in ranking.asked.typed_rules:
         return ranking.complete
-    if (rule := ranking.system.find(typed)) is None:
-        raise UserError(
-            f"The system {ranking.system.name} has no rule '{typed}'. {suggest(typed, ranking.system.entries)}"
-        )
-    if missing := ranking.missing(rule):
-        raise UserError(f"{rule} is incomplete. Complete it with: {ranking.command([rule], missing, ranking.seeds)}")
-    return [rule]
+    ranking.asked.systems([ranking.system])
+    for rule in (rules := ranking.asked.named_entries(ranking.system)):
+        if missing := ranking.missing(rule):
+            command = ranking.command([rule], missing, ranking.seeds)
+            raise UserError(f"{rule} is incomplete. Complete it with: {command}")
+    return rules

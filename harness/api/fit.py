@@ -49,7 +49,7 @@ def fit(
         if scores is None:
             benchmark, inputs = _on_recordings(Experiment.of(options, registry), seed, rules, workers)
         else:
-            benchmark, inputs = _on_table(OutsideInput.of(scores, labels, options), seed, rules)
+            benchmark, inputs = _on_table(OutsideInput.of(scores, labels, options, registry), seed, rules)
         if out is not None:
             refuse_overwriting(Path(out), options, inputs)
         fitted, measured = fit_for_use(Work(benchmark, workers.cache), workers)

@@ -25,7 +25,7 @@ def fuse(scores: Outside, labels: ArrayLike | None = None, **keywords: Any) -> p
     started, options = time.perf_counter(), Options.of(FUSE, keywords)
     registry = Registry(options.plugins)
     rules, leaderboard = choose_rules(registry, options.fusion, options.tune), writable_leaderboard(options)
-    outside = OutsideInput.of(scores, labels, options)
+    outside = OutsideInput.of(scores, labels, options, registry)
     benchmarks = [outside.benchmark(outside.split(seed), seed, rules) for seed in options.seed]
     with workers_for(options, registry) as workers:
         return Recorder(workers, leaderboard, outside.fit_noise, started).run(benchmarks)

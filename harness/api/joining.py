@@ -17,7 +17,7 @@ from harness.leaderboard.store import PUBLISHED, board_folder
 from harness.leaderboard.systems import SystemResults
 from harness.registry.discovery import Registry
 
-BOARD_OPTIONS = ("task", "words", "count", "normalise", "folds", "split")
+BOARD_OPTIONS = ("task", "words", "count", "normalise", "folds", "split", "limit")
 SYSTEM_OPTIONS = ("features", "recogniser", "train_noise", "grammar", "nbest")
 
 

@@ -66,6 +66,10 @@ class Options(BaseModel):
     )
     tune: Annotated[bool, _switch("Make each sweep one entry, chosen on development data.")] = False
 
+    metric: Annotated[
+        Any, Flag("What to report and to tune for, such as macro-f1 or ece.", default="error", completes=("metric",))
+    ] = None
+
     # The conditions
     noise: Annotated[
         Any,
@@ -126,6 +130,11 @@ class Options(BaseModel):
     synthetic: Annotated[bool, _switch("Label the results as from generated data.")] = False
 
     # The split
+    limit: Annotated[
+        int | None,
+        Field(ge=1),
+        Flag("Use a sample of this many recordings, on a board of its own.", int, expected="a whole number from 1"),
+    ] = None
     folds: Annotated[
         int,
         Field(ge=2, le=MAX_FOLDS),
@@ -220,10 +229,10 @@ def _complaint(key: str, value: Any) -> str:
     return f"{name} must be {flag.expected if flag else 'of another type'}, not {value!r}."
 
 
-_RULES = ("fusion", "fit_noise")
+_RULES = ("fusion", "fit_noise", "metric")
 _SPLIT = ("folds", "split", "seed")
 _SENTENCES = ("count", "normalise", "nbest")
-_SYSTEM = ("task", "words", "features", "recogniser", "train_noise", "grammar", *_SENTENCES)
+_SYSTEM = ("limit", "task", "words", "features", "recogniser", "train_noise", "grammar", *_SENTENCES)
 _READING = ("scale", "probabilities", "classes", "absent", "alphabet", "blank", "delimiter")
 _TABLE = (*_READING, "reference", "speakers", "name", "synthetic", *_SENTENCES)
 SETUP = ("plugins", "cache", "jobs", "progress")

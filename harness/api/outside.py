@@ -17,9 +17,12 @@ from harness.errors import UserError, suggest
 from harness.evaluation.benchmark import Benchmark
 from harness.evaluation.provenance import as_flags
 from harness.evaluation.results import FitNoise
-from harness.evaluation.rules import RuleChoice
+from harness.evaluation.rules import RuleChoice, has_uneven_classes
 from harness.evaluation.table_source import TableOrigin, TableSource
 from harness.interfaces.corruption import CLEAN
+from harness.interfaces.metric import Metric
+from harness.registry.discovery import Registry
+from harness.registry.specs import choose_metric
 
 __all__ = ["Outside", "OutsideInput"]
 
@@ -30,22 +33,25 @@ class OutsideInput:
     given: TableInput
     table: OutsideTable
     reader: TableReader
+    metric: Metric
 
     @classmethod
-    def of(cls, scores: Outside, labels: ArrayLike | None, options: Options) -> Self:
+    def of(cls, scores: Outside, labels: ArrayLike | None, options: Options, registry: Registry) -> Self:
+        metric = choose_metric(registry, options.metric)
         given = TableInput(scores, labels, options)
         table, reader = given.read()
         table.check_comparable()
-        return cls(options, given, table, reader)
+        return cls(options, given, table, reader, metric)
 
     def split(self, seed: int) -> Split:
         """The `dev` items against the `test` items if there are any, or else cross-validation on the test items."""
         return Splitting(self.options.folds, self.options.split_by).split(self.table.items, seed, trains_models=False)
 
     def benchmark(self, split: Split, seed: int, choice: RuleChoice) -> Benchmark:
-        rules = choice.for_setting(self.table.setting, all(fold.development for fold in split.folds))
+        can_fit = all(fold.development for fold in split.folds)
+        rules = choice.for_setting(self.table.setting, can_fit, has_uneven_classes(self.reader.task, split))
         source = TableSource(self.table, self.reader, self._origin, split, seed)
-        return Benchmark(source, rules, self.table.conditions, self._fit_conditions)
+        return Benchmark(source, rules, self.table.conditions, self._fit_conditions, self.metric)
 
     @property
     def fit_noise(self) -> FitNoise:

@@ -14,7 +14,6 @@ from harness.errors import UserError
 from harness.files import atomic_write, require_writable
 from harness.interfaces.corpus import Corpus
 from harness.interfaces.presets import Reproduction
-from harness.leaderboard.board import describe_protocol
 from harness.leaderboard.schema import with_notes
 from harness.leaderboard.tokens import TestSet
 from harness.registry.discovery import Registry
@@ -73,7 +72,7 @@ def reproduce(
     findings, runs = reproduction.reproduce(runner), runner.runs
     first = runs[0].select(["corpus", "synthetic", "words", "tokens", "split"]).to_pylist()[0]
     data = {"corpus": title_of(corpus := runner.corpus), "synthetic": corpus.synthetic}
-    usual = describe_protocol(first), TestSet.of(runs[0]).clusters.description, READING
+    usual = TestSet.of(runs[0]).protocol(first), TestSet.of(runs[0]).units_note, READING
     protocol, *notes = [f"{data['corpus']}, {findings.protocol}"] if findings.protocol else usual
     rows = [
         asdict(claim) | {"published_on": findings.published_on if claim.published else ""} for claim in findings.claims

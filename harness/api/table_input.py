@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from harness.api.options import Options
+from harness.data.corrections import SIMILARITY
+from harness.data.match_scores import by_matcher
 from harness.data.outside_table import OutsideTable, TableReader
 from harness.data.references import with_references
-from harness.data.rows import spelling
+from harness.data.rows import spelling, stream_names
 from harness.data.scales import as_log_scores, look_of, refuse_other_look, stream_scales, with_absent_streams
 from harness.data.score_arrays import scores_from_arrays
 from harness.data.score_tables import scores_from_sheets
@@ -20,6 +22,7 @@ from harness.errors import UserError
 from harness.files import existing_path
 from harness.formats.outputs import read_outputs
 from harness.formats.saved_marks import read_marks
+from harness.formats.tables import NoSuchColumn, read_table
 from harness.tasks import Classes, Sentences
 from harness.tasks.batch import Vocabulary
 
@@ -43,7 +46,12 @@ class TableInput:
         self.classes = options.classes.split(",") if isinstance(options.classes, str) else options.classes
         if self.classes is None and fitted and fitted.classes:
             self.classes = fitted.classes
-        self._sheets, self._references = read_outputs(self.paths, self.other_files.get("reference"))
+        try:
+            self._sheets, self._references = read_outputs(self.paths, self.other_files.get("reference"))
+        except NoSuchColumn:  # a list of trials needs no ids
+            self._sheets, self._references = [read_table(self.paths[0], [])], None
+            if self.paths[1:] or not by_matcher(self._sheets[0], self._class_names):
+                raise
         self._marks = list(map(read_marks, self.paths))
         self.synthetic = options.synthetic or any(marks.synthetic for marks in self._marks)
 
@@ -57,15 +65,16 @@ class TableInput:
         return self._read_sentences() if are_sentences else self._read_scores()
 
     def _read_scores(self) -> tuple[OutsideTable, TableReader]:
-        options, task = self._options, Classes.of(self._options.given)
+        options, task, matchers = self._options, Classes.of(self._options.given), []
         if self._arrays is None:
-            names = None if self.classes is None else list(map(str, self.classes))
-            raw = scores_from_sheets(self._sheets, self.paths, names)
+            matchers = by_matcher(self._sheets[0], self._class_names) if len(self._sheets) == 1 else []
+            streams, sheets = zip(*matchers, strict=True) if matchers else (stream_names(self.paths), self._sheets)
+            raw = scores_from_sheets(sheets, streams, self._class_names)
         else:
             parts = None if options.split_by else options.split
             raw = scores_from_arrays(self._arrays, self._labels, self.classes, options.speakers, parts)
         looks = {name: look_of(raw.values[:, n][raw.present[:, n]]) for n, name in enumerate(raw.streams)}
-        scales = self._scales(looks)
+        scales = (dict.fromkeys(raw.streams, SIMILARITY) if matchers else {}) | self._scales(looks)
         table = with_absent_streams(as_log_scores(raw, scales), options.absent)
         vocabulary, columns = Vocabulary.of_classes(table.classes), self._as_given(table.given_order)
         return table, TableReader(task, table.streams, vocabulary, columns, scales, looks, self._kept_options)
@@ -104,6 +113,10 @@ class TableInput:
         for stream in looks.keys() - scales.keys():
             refuse_other_look(stream, self._fitted.looks.get(stream, ""), looks[stream])
         return {**self._fitted.scales, **scales}
+
+    @property
+    def _class_names(self) -> list[str] | None:
+        return None if self.classes is None else list(map(str, self.classes))
 
     @property
     def _kept_options(self) -> dict[str, Any]:

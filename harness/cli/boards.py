@@ -14,18 +14,20 @@ from harness.errors import UserError
 
 app = typer.Typer()
 
-CHOOSING = ("suite", "noise", "leaderboard", "plugins")
-Board = Annotated[str | None, typer.Argument(help="A board's folder or file, or part of its name.")]
+CHOOSING = ("suite", "noise", "metric", "leaderboard", "plugins")
+Board = Annotated[str | None, typer.Argument(help="A board's folder, file or id, or part of its name.")]
 System = Annotated[str | None, typer.Option("--system", help="Only this system's results.")]
+Rules = Annotated[list[str] | None, typer.Option("--fusion", help="Only these rules.", show_default="all")]
 
 
 @app.command()
 @with_options(CHOOSING)
 def show(
     board: Board = None,
+    fusion: Rules = None,
     system: System = None,
-    by_condition: Annotated[bool, typer.Option("--by-condition", help="Each condition's errors instead.")] = False,
-    by_speaker: Annotated[bool, typer.Option("--by-speaker", help="Each speaker's errors instead.")] = False,
+    by_condition: Annotated[bool, typer.Option("--by-condition", help="Each condition's figures instead.")] = False,
+    by_speaker: Annotated[bool, typer.Option("--by-speaker", help="Each speaker's figures instead.")] = False,
     overall: Annotated[bool, typer.Option("--overall", help="Rank the rules across all boards of real data.")] = False,
     reference: Annotated[str | None, typer.Option(help="The rule that --overall measures against.")] = None,
     format: FormatOption = Format.table,
@@ -43,6 +45,7 @@ def show(
         by_speaker=by_speaker,
         overall=overall,
         reference=reference,
+        fusion=fusion,
         **keywords,
     )
     if "runs" in table.column_names:
@@ -51,7 +54,7 @@ def show(
     elif overall:
         emit(table, format, partial(terminal.print_table, decimals=2))
     elif format is Format.latex and not by_speaker:
-        sys.stdout.write(paper_table(board, system=system, **keywords))
+        sys.stdout.write(paper_table(board, system=system, fusion=fusion, **keywords))
     elif (by_condition or by_speaker) and format not in (Format.json, Format.csv):
         for view in views.by_system(table, "speaker" if by_speaker else "condition"):
             emit(view, format, terminal.print_by_condition)
@@ -60,7 +63,7 @@ def show(
 
 
 @app.command()
-@with_options(("leaderboard",))
+@with_options(CHOOSING)
 def compare(
     a: Annotated[str, typer.Argument(help="A rule, as RULE or SYSTEM/RULE; or a result file or board folder.")],
     b: Annotated[str, typer.Argument(help="What to compare it with.")],
@@ -73,7 +76,7 @@ def compare(
     format: FormatOption = Format.table,
     **keywords: Any,
 ) -> None:
-    """Test whether A makes fewer errors than B, and where."""
+    """Test whether A is better than B, and where."""
     from harness.cli.output import emit
     from harness.leaderboard.comparison import MISSING, VERDICTS
     from harness.report.terminal import print_comparison
@@ -100,11 +103,12 @@ def compare(
 def report(
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     board: Board = None,
+    fusion: Rules = None,
     system: System = None,
     **keywords: Any,
 ) -> None:
     """Write a board as one self-contained web page."""
-    harness.write_report(out, board, system=system, **keywords)
+    harness.write_report(out, board, fusion=fusion, system=system, **keywords)
     say(f"Wrote {out}")
 
 
@@ -114,9 +118,10 @@ def plot(
     out: Annotated[Path, typer.Option(metavar="FILE.pdf|svg|png", help="The figure to write.")],
     board: Board = None,
     fusion: Annotated[list[str] | None, typer.Option(help="The rules to draw.", show_default="the best three")] = None,
+    diagram: Annotated[str | None, typer.Option(help="reliability, risk-coverage or det, instead of curves.")] = None,
     system: System = None,
     **keywords: Any,
 ) -> None:
-    """Draw rules' error curves with their 95% bands, for one column of a paper."""
-    harness.plot(board, out, fusion=fusion, system=system, **keywords)
+    """Draw rules' curves with their 95% bands for a paper. --noise NAME keeps one kind of corruption."""
+    harness.plot(board, out, fusion=fusion, diagram=diagram, system=system, **keywords)
     say(f"Wrote {out}")

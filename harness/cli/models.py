@@ -29,7 +29,8 @@ def fit(
         f"Wrote {out}: {about['rule']} on {', '.join(about['streams'])}, from {corpus} "
         f"under {len(about['conditions'])} condition(s).\n"
         f"Of {about['held_out_decisions']:,} held-out decisions, {about['held_out_wrong_percent']:.1f}% were wrong. "
-        f"The confidence was off by {about['calibration_error_percent']:.1f} points on average.\n"
+        + ("" if about["metric"] == "error" else f"Their {about['metric']} was {about['held_out_value']:.3g}. ")
+        + f"The confidence was off by {about['calibration_error_percent']:.1f} points on average.\n"
         f"The rule decides one item in {about['rule_ms_per_item']:.2g} ms."
     )
 

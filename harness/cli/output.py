@@ -12,13 +12,12 @@ from harness.report.export import export
 from harness.report.views import for_a_page
 
 
-def emit(table: pa.Table, format: Format, draw: Callable[[pa.Table], None], view: pa.Table | None = None) -> None:
-    """Programs get all of `table`. People get `view`, if there is one; `draw` puts it on the terminal."""
-    view = table if view is None else view
+def emit(table: pa.Table, format: Format, draw: Callable[[pa.Table], None]) -> None:
+    """`draw` puts it on the terminal."""
     if format is Format.table:
-        draw(view)
+        draw(table)
     elif format in (Format.markdown, Format.latex):
-        sys.stdout.write(export(for_a_page(view), format))
+        sys.stdout.write(export(for_a_page(table), format))
     else:
         for note in notes_of(table):
             say(note)

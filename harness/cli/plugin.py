@@ -69,5 +69,6 @@ def check(
     found = build_all(registry, harness.Plugin, in_file or name)
     rows = [{"plugin": one.spec, **asdict(result)} for one in found for result in run_checks(one)]
     table = pa.Table.from_pylist(rows)
-    emit(table, format, print_table, table.drop_columns("plugin") if len(found) == 1 else table)
-    raise typer.Exit(int(any(row["status"] == "failed" for row in rows)))
+    emit(table, format, lambda shown: print_table(shown.drop_columns("plugin") if len(found) == 1 else shown))
+    if any(row["status"] == "failed" for row in rows):
+        raise typer.Exit(1)

@@ -1,6 +1,5 @@
 """The commands that run experiments: `run`, `fuse`, `export` and `reproduce`."""
 
-import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -49,40 +48,41 @@ def _benchmark(experiment: Callable[..., Any], keywords: dict[str, Any], format:
     except RulesFailed as error:
         failure, results = error, error.results
     if results is not None:
-        _print_results(results, format)
+        _print_results(results, format, keywords)
         if "board" in keywords and format == Format.table:
-            _print_board(results, keywords.get("leaderboard"))
+            _print_board(results, keywords)
     if failure:
         say("\n".join(failure.tracebacks.values()) if verbose else "Add --traceback to see where a rule failed.")
         say(str(failure), style="red")
         raise typer.Exit(1)
 
 
-def _print_results(results: Any, format: Format) -> None:
+def _print_results(results: Any, format: Format, keywords: dict[str, Any]) -> None:
     from harness.cli.output import emit
-    from harness.leaderboard.board import describe_protocol
-    from harness.leaderboard.schema import SUMMARY
+    from harness.leaderboard.scope import Asked
     from harness.report.terminal import print_by_condition
-    from harness.report.views import by_condition
+    from harness.report.views import of_run
 
-    rows = results.select([name for name in SUMMARY.names if name != "created"]).to_pylist()
-    measured = {row["condition"]: json.loads(row["measured"]) for row in rows if row["measured"]}
-    found = [f"{label} gave {value:.3g} {name}" for label, m in measured.items() for name, value in m.items()]
-    notes = [
-        describe_protocol(rows[0]),
-        f"System: {rows[0]['system']}",
-        *([f"Measured: {'; '.join(found)}."] if found else []),
-    ]
-    emit(results, format, print_by_condition, None if format is Format.latex else by_condition(rows, notes))
+    if format in (Format.table, Format.markdown):
+        for view in of_run(results, Asked(plugins=keywords.get("plugins", ()), metric=keywords.get("metric"))):
+            emit(view, format, print_by_condition)
+    elif format is Format.latex:
+        from harness.api.boards import paper_table
+
+        typer.echo(paper_table(results, plugins=keywords.get("plugins", ()), metric=keywords.get("metric")), nl=False)
+    else:
+        emit(results, format, print_by_condition)
 
 
-def _print_board(results: Any, leaderboard: Path | None) -> None:
+def _print_board(results: Any, keywords: dict[str, Any]) -> None:
     from harness.leaderboard.store import board_folder
     from harness.report.terminal import print_ranking
 
     row = results.select(["corpus", "words", "board", "system"]).to_pylist()[0]
     typer.echo()
-    print_ranking(harness.show(board_folder(row, Path(leaderboard or DEFAULT_LEADERBOARD)), system=row["system"]))
+    folder = board_folder(row, Path(keywords.get("leaderboard") or DEFAULT_LEADERBOARD))
+    chosen = {key: keywords[key] for key in ("metric", "plugins") if key in keywords}
+    print_ranking(harness.show(folder, system=row["system"], **chosen))
 
 
 @app.command()

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ from harness.leaderboard.scorecard import Row, rows_of
 from harness.leaderboard.store import PUBLISHED, board_name, read_file, result_files
 from harness.leaderboard.systems import SystemResults, sort_into_systems
 from harness.leaderboard.tokens import TestSet
+from harness.leaderboard.wording import Wording
 
 BoardChoice: TypeAlias = str | Path | pa.Table | None
 """A board's folder or file, part of its name, or a table from `run` or `fuse`."""
@@ -54,7 +55,7 @@ class Board:
 
     @property
     def description(self) -> str:
-        return describe_protocol(self.founding_row)
+        return Wording.of(provenance_of(self.runs[-1].summary.schema)).protocol(self.founding_row)
 
     @property
     def folder(self) -> Path | None:
@@ -96,12 +97,6 @@ class Board:
             hint = suggest(str(system), (found.name for found in self.systems))
             raise UserError(f"The board has no system '{system}'. {hint}")
         return chosen
-
-
-def describe_protocol(row: Mapping[str, Any]) -> str:
-    corpus = f"{row['corpus']} (synthetic data)" if row["synthetic"] else row["corpus"]
-    words = {"all": "all words", "sentences": "sentences"}.get(row["words"], f"words: {row['words']}")
-    return f"{corpus}, {words}, {row['tokens']:,} test tokens, {row['split']}"
 
 
 def read_boards(*locations: Path) -> list[Board]:
@@ -161,7 +156,9 @@ def find_boards(board: BoardChoice, leaderboard: str | Path | None) -> list[Boar
 
 
 def named(found: Sequence[Board], text: str) -> list[Board]:
-    return [board for board in found if text == board.name] or [board for board in found if text in board.name]
+    """The boards with this name or id, or else those whose name holds the text."""
+    exact = [board for board in found if text in (board.name, board.founding_row["board"])]
+    return exact or [board for board in found if text in board.name]
 
 
 def only_board(found: Sequence[Board], option: str) -> Board:
@@ -179,6 +176,7 @@ def list_boards(found: Sequence[Board]) -> pa.Table:
             {
                 "board": board.name,
                 **{name: first[name] for name in ("corpus", "synthetic", "words", "tokens", "split", "seed")},
+                "description": board.description,
                 "seeds": ",".join(map(str, sorted(summary["seed"].unique().to_pylist()))),
                 "runs": len(board.runs),
                 "rules": len(summary["fusion"].unique()),

@@ -39,6 +39,7 @@ class Commands:
             if "--seed" in options:  # format 1 had one seed for each board
                 del options[options.index("--seed") : options.index("--seed") + 2]
             options += ["--fit-noise", entry["fit_noise"]] if entry["fit_noise"] else []
+            options += ["--metric", entry["tuned_for"]] if entry["tuned_for"] else []
             alike[*options].append(entry["fusion"])
             paths = (cache.read(f"paths-{digest(entry['run'])}") or {}) | paths
         commands = []

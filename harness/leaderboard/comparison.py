@@ -10,8 +10,9 @@ import pyarrow as pa
 from harness.errors import UserError, suggest
 from harness.interfaces.corruption import CLEAN
 from harness.leaderboard.board import Board, only_board
-from harness.leaderboard.ranking import met_notes
+from harness.leaderboard.notes import met_notes
 from harness.leaderboard.schema import with_notes
+from harness.leaderboard.scope import Asked
 from harness.leaderboard.scorecard import Row, Scorecard, spread
 from harness.leaderboard.systems import SystemResults
 
@@ -27,6 +28,8 @@ COMPARISON = pa.schema(
         ("verdict", pa.string()),
         ("paired", pa.bool_()),
         ("synthetic", pa.bool_()),
+        ("metric", pa.string()),  # what the intervals, the difference and the tests are of
+        *((f"{side}_value", pa.float64()) for side in "ab"),
     ]
 )
 
@@ -37,12 +40,15 @@ class Side:
     system: SystemResults
     rule: str
     """It may have no rows."""
+    asked: Asked
 
     @cached_property
     def conditions(self) -> list[str]:
         own = [
             condition for condition in self.system.card.conditions if (self.rule, condition) in self.system.card.repeats
         ]
+        if self.asked.chooses_conditions:
+            return [condition for condition in self.asked.conditions(self.system) if condition in own]
         current = [condition for condition in own if condition not in self.system.older_conditions]
         return own if self.rule in self.system.older_rules else current
 
@@ -50,7 +56,7 @@ class Side:
 Pair: TypeAlias = tuple[Side, Side]
 
 
-def compare_results(first: Board, second: Board, system: str | None) -> pa.Table:
+def compare_results(first: Board, second: Board, system: str | None, asked: Asked) -> pa.Table:
     """Pairs the rules by name."""
     ones, others = first.choose(system), second.choose(system)
     single, pairs = len(ones) == len(others) == 1, []
@@ -60,20 +66,20 @@ def compare_results(first: Board, second: Board, system: str | None) -> pa.Table
         )
         for rule in dict.fromkeys(current):
             label = rule if single else f"{one.name}/{rule}"
-            pairs.append((Side(label, one, rule), Side(label, other, rule)))
+            pairs.append((Side(label, one, rule, asked), Side(label, other, rule, asked)))
     if not any(a.conditions and b.conditions for a, b in pairs):
         raise UserError("Those results have no system and rule in common. Choose a system with --system.")
     return _table(first, second, pairs)
 
 
-def compare_rules(a: str, b: str, boards: Sequence[Board], system: str | None) -> pa.Table:
+def compare_rules(a: str, b: str, boards: Sequence[Board], system: str | None, asked: Asked) -> pa.Table:
     """Each is `rule` or `system/rule`."""
     found, known, seen = [], set(), set()
     for board in boards:
         systems = (
             board.choose(system) if len(boards) == 1 else [s for s in board.systems if s.is_called(system or s.name)]
         )
-        ones, others = (list(_sides(typed, board, systems)) for typed in (a, b))
+        ones, others = (list(_sides(typed, board, systems, asked)) for typed in (a, b))
         known |= {name for s in board.systems for rule in s.entries for name in (rule, f"{s.name}/{rule}")}
         seen |= {typed for typed, sides in ((a, ones), (b, others)) if sides}
         pairs = [(one, other) for one in ones for other in others]
@@ -87,17 +93,17 @@ def compare_rules(a: str, b: str, boards: Sequence[Board], system: str | None) -
     return _table(board, board, found[0][1])
 
 
-def _sides(typed: str, board: Board, systems: Sequence[SystemResults]) -> Iterator[Side]:
+def _sides(typed: str, board: Board, systems: Sequence[SystemResults], asked: Asked) -> Iterator[Side]:
     def entry(system: SystemResults, text: str) -> str | None:
         return system.find(text) or (text if text in system.failed else None)
 
     for system in systems:
         if rule := entry(system, typed):
-            yield Side(typed if len(systems) == 1 else f"{system.name}/{typed}", system, rule)
+            yield Side(typed if len(systems) == 1 else f"{system.name}/{typed}", system, rule, asked)
     for cut in (position for position, character in enumerate(typed) if character == "/"):
         for system in board.systems:
             if system.is_called(typed[:cut]) and (rule := entry(system, typed[cut + 1 :])):
-                yield Side(typed, system, rule)
+                yield Side(typed, system, rule, asked)
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,8 @@ class _Match:
     @cached_property
     def cards(self) -> list[Scorecard]:
         """Without shared seeds, each side has all of its own. The tokens are still the same."""
-        return [side.system.card.on(self.seeds) if self.seeds else side.system.card for side in (self.a, self.b)]
+        cards = (side.system.card.by(side.asked.chosen_metric) for side in (self.a, self.b))
+        return [card.on(self.seeds) if self.seeds else card for card in cards]
 
     def caveats(self) -> Iterator[str]:
         a, b = self.a, self.b
@@ -147,16 +154,17 @@ class _Match:
         by_seed = []
         for key, side, card in zip("ab", (self.a, self.b), self.cards, strict=True):
             row[f"{key}_wer"] = card.wer(side.rule, conditions)
+            row[f"{key}_value"] = card.value(side.rule, conditions)
             row[f"{key}_low"], row[f"{key}_high"] = card.interval(side.rule, conditions)
-            by_seed.append(card.wer_by_seed(side.rule, conditions))
-        row["difference"] = row["a_wer"] - row["b_wer"]
+            by_seed.append(card.value_by_seed(side.rule, conditions))
+        row["difference"] = row["a_value"] - row["b_value"]
         return row | {"seed_spread": spread(by_seed[0] - by_seed[1]) if self.seeds else None}
 
 
 def _table(first: Board, second: Board, pairs: Sequence[Pair]) -> pa.Table:
     paired = first.founding_row["board"] == second.founding_row["board"]
-    clusters = pairs[0][0].system.card.test_set.clusters
-    notes = [first.description, clusters.description] if paired else _differences(first, second)
+    card = pairs[0][0].system.card.by(pairs[0][0].asked.chosen_metric)
+    notes = [first.description, card.test_set.units_note] if paired else _differences(first, second)
     rows: list[Row] = []
     families: dict[bool, list[tuple[Row, object]]] = {True: [], False: []}
     for a, b in pairs:
@@ -173,18 +181,19 @@ def _table(first: Board, second: Board, pairs: Sequence[Pair]) -> pa.Table:
         for overall, conditions in [*((False, [c]) for c in match.conditions), (True, match.conditions)]:
             rows.append(match.row(OVERALL if overall else conditions[0], conditions))
             if paired:
-                gap = match.cards[0].errors(a.rule, conditions) - match.cards[1].errors(b.rule, conditions)
+                gap = match.cards[0].losses(a.rule, conditions) - match.cards[1].losses(b.rule, conditions)
                 families[overall].append((rows[-1], gap))
     for family in filter(None, families.values()):
         members, gaps = zip(*family, strict=True)
-        for row, found in zip(members, pairs[0][0].system.card.test(gaps), strict=True):
+        for row, found in zip(members, card.test(gaps), strict=True):
             row.update(low=found.low, high=found.high, p_value=found.p_value, p_adjusted=found.p_adjusted)
-            row["verdict"] = VERDICTS[found.sign]
+            row["verdict"] = VERDICTS[-found.sign if card.metric.higher_is_better else found.sign]
     notes += met_notes(
         [(side.label, side.system.entries[side.rule]) for pair in pairs for side in pair if side.conditions]
     )
     common = {"paired": paired, "synthetic": first.founding_row["synthetic"] or second.founding_row["synthetic"]}
-    return with_notes(pa.Table.from_pylist([row | common for row in rows], COMPARISON), list(dict.fromkeys(notes)))
+    table = pa.Table.from_pylist([row | common | {"metric": card.metric.spec} for row in rows], COMPARISON)
+    return with_notes(table, list(dict.fromkeys(notes)), card.test_set.wording.captions(card.metric))
 
 
 def _differences(first: Board, second: Board) -> list[str]:

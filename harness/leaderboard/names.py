@@ -19,18 +19,24 @@ def version_names(versions: Iterable[tuple[str, str]]) -> dict[tuple[str, str], 
     return {(label, id): label if newest.setdefault(label, id) == id else tagged(label, id) for label, id in versions}
 
 
+def variant_of(row: Mapping[str, Any]) -> str:
+    """What a rule's fit had other than the usual: its conditions, or its metric."""
+    return " ".join(filter(None, [row["fit_noise"], row["tuned_for"]]))
+
+
 def rule_names(rows: Sequence[Mapping[str, Any]]) -> tuple[dict[tuple[str, str], str], set[str]]:
     """For rows, newest first: the name of each (fusion, fusion_id), and the names of the older revisions.
 
-    A rule fitted on other than the usual conditions is an entry of its own, with a tag if it has company.
+    A rule fitted on other than the usual conditions, or for another metric, is an entry of its own, with a tag if it
+    has company.
     """
-    current: dict[tuple[str, str | None], str] = {}
+    current: dict[tuple[str, str], str] = {}
     for row in rows:
-        current.setdefault((row["fusion"], row["fit_noise"]), row["fusion_id"])
+        current.setdefault((row["fusion"], variant_of(row)), row["fusion_id"])
     variants, names = Counter(fusion for fusion, _ in current), {}
-    for (fusion, fit_noise), identity in current.items():
-        brief = f"{fusion}@{fit_noise}" if re.fullmatch(r"[\w-]{1,12}", fit_noise or "") else tagged(fusion, identity)
-        names[fusion, identity] = fusion if variants[fusion] == 1 or fit_noise is None else brief
+    for (fusion, variant), identity in current.items():
+        brief = f"{fusion}@{variant}" if re.fullmatch(r"[\w-]{1,17}", variant) else tagged(fusion, identity)
+        names[fusion, identity] = fusion if variants[fusion] == 1 or not variant else brief
     older = {key: tagged(*key) for row in rows if (key := (row["fusion"], row["fusion_id"])) not in names}
     return names | older, set(older.values())
 

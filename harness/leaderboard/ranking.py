@@ -1,21 +1,23 @@
-"""Ranks a system's rules over one set of conditions, and only as finely as the data can separate them."""
+"""Ranks a system's rules over one set of conditions by one metric, and only as finely as the data can separate them."""
 
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from harness.arrays import Array
-from harness.interfaces.corruption import CLEAN
+from harness.errors import UserError
+from harness.interfaces.metric import Metric
 from harness.leaderboard.board import Board
 from harness.leaderboard.commands import Commands
-from harness.leaderboard.schema import with_notes
+from harness.leaderboard.criteria import PaperCriteria
+from harness.leaderboard.notes import met_notes, uneven_note
+from harness.leaderboard.schema import RANKED, with_notes
 from harness.leaderboard.scope import Asked, contenders, shared_seeds, usual_conditions
-from harness.leaderboard.scorecard import Row, Scorecard, spread
+from harness.leaderboard.scorecard import ERROR_RATE, Row, Scorecard, spread, why_unavailable
 from harness.leaderboard.statistics import ALPHA
 from harness.leaderboard.systems import SystemResults
 
@@ -24,7 +26,7 @@ RANKING = pa.schema(
         ("rank", pa.int64()),
         ("fusion", pa.string()),
         ("knowledge", pa.string()),
-        ("status", pa.string()),  # ranked, oracle, prefitted, incomplete or older
+        ("status", pa.string()),  # ranked, oracle, prefitted, incomplete, unmeasured or older
         ("wer", pa.float64()),
         ("wer_low", pa.float64()),
         ("wer_high", pa.float64()),
@@ -41,12 +43,23 @@ RANKING = pa.schema(
         ("attenuating", pa.int64()),
         ("conditions", pa.int64()),
         ("seeds", pa.string()),
-        ("reason", pa.string()),  # why an older row no longer counts
+        ("reason", pa.string()),  # why an older or unmeasured row doesn't count
         ("command", pa.string()),  # what completes an incomplete rule, or shows an older system
         ("system", pa.string()),
         ("corpus", pa.string()),
         ("synthetic", pa.bool_()),
         ("board", pa.string()),
+        ("metric", pa.string()),  # what ranks, with its value and 95% interval
+        ("value", pa.float64()),
+        ("low", pa.float64()),
+        ("high", pa.float64()),
+        ("value_met", pa.float64()),
+        ("value_unmet", pa.float64()),
+        ("worst_value", pa.float64()),
+        ("beside_metric", pa.string()),  # what is shown beside the error rate where classes are uneven
+        ("beside_value", pa.float64()),
+        ("joint", pa.bool_()),
+        ("fit_seconds", pa.float64()),  # to fit or train it, over all folds of one seed
     ]
 )
 
@@ -59,28 +72,40 @@ class Ranking:
 
     @cached_property
     def conditions(self) -> list[str]:
-        return self.asked.conditions(self.system) if self.asked else usual_conditions(self.system)
+        return self.asked.conditions(self.system) if self.asked.chooses_conditions else usual_conditions(self.system)
 
     @cached_property
     def seeds(self) -> list[int]:
-        return shared_seeds(self.system, self.conditions)
+        return shared_seeds(self.system, self.conditions, self.entries)
 
     @cached_property
     def card(self) -> Scorecard:
-        return self.system.card.on(self.seeds)
+        return self.system.card.on(self.seeds).by(self.asked.chosen_metric)
+
+    @cached_property
+    def entries(self) -> list[str]:
+        """Those that the user chose, with the baselines; or all."""
+        return self.asked.entries(self.system)
 
     def missing(self, rule: str) -> list[str]:
         return [condition for condition in self.conditions if (rule, condition) not in self.card.repeats]
 
     @cached_property
     def complete(self) -> list[str]:
-        """The current rules that have every condition, best first."""
-        rules = [rule for rule in self.card.rules if rule not in self.system.older_rules and not self.missing(rule)]
-        return sorted(rules, key=lambda rule: (round(self.card.wer(rule, self.conditions), 9), rule))
+        """The current rules that have every condition, and that the metric can measure, best first."""
+        rules = [rule for rule in self.entries if rule not in self.system.older_rules and not self.missing(rule)]
+        measured = [rule for rule in rules if self.card.can_measure(rule, self.conditions)]
+        return sorted(measured, key=lambda rule: (round(self.card.loss(rule, self.conditions), 7), rule))
+
+    @cached_property
+    def unmeasured(self) -> list[str]:
+        """Those whose stored rows lack what the metric needs."""
+        current = (rule for rule in self.entries if rule not in self.system.older_rules)
+        return [rule for rule in current if not self.missing(rule) and rule not in self.complete]
 
     @cached_property
     def ranked(self) -> list[str]:
-        return [rule for rule in self.complete if self.system.entries[rule]["knowledge"] in ("blind", "fitted")]
+        return [rule for rule in self.complete if self.system.entries[rule]["knowledge"] in RANKED]
 
     @cached_property
     def unranked(self) -> list[str]:
@@ -92,20 +117,21 @@ class Ranking:
         return [rule for rule in self.complete if self.system.entries[rule]["knowledge"] == "oracle"]
 
     @cached_property
-    def streams(self) -> list[str]:
-        return [rule for rule in self.ranked if self.system.entries[rule]["single_stream"]]
+    def baselines(self) -> list[str]:
+        """The single streams, and `majority` where there is one."""
+        return [rule for rule in self.ranked if self.system.entries[rule]["baseline"]]
 
     @cached_property
     def fusions(self) -> list[str]:
-        return [rule for rule in self.ranked if rule not in self.streams]
+        return [rule for rule in self.ranked if rule not in self.baselines]
 
     @cached_property
     def p_values(self) -> Array:
         """`(ranked, ranked)`, corrected for all pairs."""
         if not self.ranked:
             return np.empty((0, 0))
-        errors = np.array([self.card.errors(rule, self.conditions) for rule in self.ranked])
-        return self.card.test_set.clusters.pairwise_p_values(errors)
+        losses = np.array([self.card.losses(rule, self.conditions) for rule in self.ranked])
+        return self.card.clusters.pairwise_p_values(losses)
 
     @cached_property
     def met(self) -> list[str]:
@@ -119,137 +145,123 @@ class Ranking:
         return [condition for condition in self.conditions if condition not in self.met]
 
     @cached_property
-    def heavy(self) -> Array:
-        """`(conditions,)` whether some stream's error is at least halfway from its clean error to chance."""
-        chance = 100 * (1 - 1 / len(set(self.card.test_set.references)))
-        heavy = np.zeros(len(self.conditions), bool)
-        for stream in self.streams:
-            clean = self.card.wer(stream, CLEAN) if (stream, CLEAN) in self.card.repeats else 0
-            heavy |= [c != CLEAN and self.card.wer(stream, c) >= (clean + chance) / 2 for c in self.conditions]
-        return heavy
+    def beside(self) -> Metric | None:
+        """What is shown beside the error rate."""
+        return self.asked.metric_beside(self.card.test_set)
 
     @cached_property
-    def better_stream(self) -> Array:
-        """`(conditions, clusters)` errors of the stream that is better under each condition."""
-        return np.array([self.card.fewest_errors(self.streams, condition) for condition in self.conditions])
-
-    def _criteria(self, rule: str) -> dict[str, Any]:
-        if not self.streams or self.system.entries[rule]["single_stream"]:
-            return {}
-        excess = np.array([self.card.errors(rule, condition) for condition in self.conditions]) - self.better_stream
-
-        def signs(differences: Array) -> Array:
-            significant = self.card.test_set.clusters.adjusted_p_values(differences) <= ALPHA
-            return np.sign(differences.sum(axis=1)) * significant
-
-        found: dict[str, Any] = {"attenuating": int((excess.sum(axis=1) > 1e-9).sum())}
-        if not self.heavy.all():
-            found["beats_both"] = {-1: "yes", 0: "tie", 1: "no"}[signs(excess[~self.heavy].sum(axis=0)[None])[0]]
-        if self.heavy.any():
-            found["keeps_up"] = "no" if (signs(excess[self.heavy]) > 0).any() else "yes"
+    def figures(self) -> dict[str, Row]:
+        """For each complete rule, its rank and its figures by the metric."""
+        ranks = np.maximum.accumulate(1 + np.tril(self.p_values <= ALPHA).sum(axis=1)).tolist()
+        rank_of, card, found = dict(zip(self.ranked, ranks, strict=True)), self.card, {}
+        intervals = card.intervals(self.complete, self.conditions).tolist() if self.complete else []
+        beside, both = self.beside and card.by(self.beside), self.met and self.unmet
+        for rule, (low, high) in zip(self.complete, intervals, strict=True):
+            value, worst = card.value(rule, self.conditions), max(self.conditions, key=lambda c: card.loss(rule, c))
+            rows = [row for condition in self.conditions for row in card.repeats[rule, condition].values()]
+            found[rule] = {
+                **entry_columns(self.system, rule),
+                "rank": rank_of.get(rule),
+                "status": "ranked" if rule in rank_of else self.system.entries[rule]["knowledge"],
+                **{"metric": card.metric.spec, "value": value, "low": low, "high": high},
+                "seed_spread": spread(card.value_by_seed(rule, self.conditions)),
+                "value_met": card.value(rule, self.met) if both else None,
+                "value_unmet": card.value(rule, self.unmet) if both else None,
+                "worst_value": card.value(rule, worst),
+                "worst_condition": worst,
+                "oracle_gap": value - card.value(self.oracles[0], self.conditions) if self.oracles else None,
+                "ms_per_token": 1000 * sum(row["seconds"] for row in rows) / sum(row["tokens"] for row in rows),
+                "beside_metric": beside and beside.metric.spec,
+                "beside_value": beside and beside.value(rule, self.conditions),
+            }
         return found
-
-    def _figures(self, rule: str) -> Row:
-        card, both = self.card, self.met and self.unmet
-        rows = {condition: card.rows[rule, condition] for condition in self.conditions}
-        worst, wer = max(rows, key=lambda condition: rows[condition]["wer"]), card.wer(rule, self.conditions)
-        low, high = card.interval(rule, self.conditions)
-        return {
-            "wer": wer,
-            "wer_low": low,
-            "wer_high": high,
-            "seed_spread": spread(card.wer_by_seed(rule, self.conditions)),
-            "wer_met": card.wer(rule, self.met) if both else None,
-            "wer_unmet": card.wer(rule, self.unmet) if both else None,
-            "worst_wer": rows[worst]["wer"],
-            "worst_condition": worst,
-            "oracle_gap": wer - card.wer(self.oracles[0], self.conditions) if self.oracles else None,
-            "ms_per_token": 1000 * sum(r["seconds"] for r in rows.values()) / sum(r["tokens"] for r in rows.values()),
-            **self._criteria(rule),
-        }
 
     @cached_property
     def rows(self) -> list[Row]:
-        """The ranked rules, the oracles, the incomplete rules, and those of older revisions."""
-        ranks = np.maximum.accumulate(1 + np.tril(self.p_values <= ALPHA).sum(axis=1)).tolist()
-        found: dict[str, Row] = {
-            rule: {"status": "ranked", "rank": n} for rule, n in zip(self.ranked, ranks, strict=True)
+        """The ranked rules, the oracles, the incomplete and unmeasured rules, and those of older revisions."""
+        criteria, errors = PaperCriteria(self.card, self.conditions, self.baselines), self.card.by(ERROR_RATE)
+        found = {
+            rule: self.figures[rule] | criteria.of(rule) | self._error_rates(errors, rule)
+            for rule in (*self.ranked, *self.unranked)
         }
-        found |= {rule: {"status": self.system.entries[rule]["knowledge"]} for rule in self.unranked}
-        older = {rule: {"status": "older", "reason": reason} for rule, reason in self.system.older_rules.items()}
-        for rule in self.system.entries:
-            if rule not in found and rule not in older:
+        for rule in self.entries:
+            if rule in self.unmeasured:
+                found[rule] = {"status": "unmeasured", "reason": why_unavailable(rule, self.card.metric)}
+            elif rule not in found and rule not in self.system.older_rules:
                 found[rule] = {"status": "incomplete", "command": self.command([rule], self.missing(rule), self.seeds)}
+        for rule in (rule for rule in self.entries if rule in self.system.older_rules):
+            found[rule] = {"status": "older", "reason": self.system.older_rules[rule]}
+            if not self.missing(rule) and self.card.can_measure(rule, self.conditions):
+                value, (low, high) = self.card.value(rule, self.conditions), self.card.interval(rule, self.conditions)
+                found[rule] |= {"metric": self.card.metric.spec, "value": value, "low": low, "high": high}
+                found[rule] |= self._error_rates(errors, rule)
+        seeds = ",".join(map(str, self.seeds))
         return [
-            {
-                **entry_columns(self.system, rule),
-                "conditions": len(self.conditions) - len(self.missing(rule)),
-                "seeds": ",".join(map(str, self.seeds)),
-                **row,
-                **({} if self.missing(rule) else self._figures(rule)),
-            }
-            for rule, row in (found | older).items()
+            entry_columns(self.system, rule)
+            | row
+            | {"conditions": len(self.conditions) - len(self.missing(rule)), "seeds": seeds}
+            for rule, row in found.items()
         ]
+
+    def _error_rates(self, errors: Scorecard, rule: str) -> Row:
+        both, (low, high) = self.met and self.unmet, errors.interval(rule, self.conditions)
+        return {
+            **{"wer": errors.value(rule, self.conditions), "wer_low": low, "wer_high": high},
+            "wer_met": errors.value(rule, self.met) if both else None,
+            "wer_unmet": errors.value(rule, self.unmet) if both else None,
+            "worst_wer": max(errors.value(rule, condition) for condition in self.conditions),
+        }
 
     def command(self, rules: Sequence[str], conditions: Sequence[str], seeds: Sequence[int]) -> str:
         return self.commands.run(rules, conditions, seeds, ["--suite", self.asked.suites] if self.asked.suites else [])
 
     @property
     def notes(self) -> list[str]:
-        seeds = f"seed{'s' * (len(self.seeds) > 1)} {', '.join(map(str, self.seeds))}"
-        which = " asked for" if self.asked else ""
-        return [
-            f"{self.system.name}: means are over {len(self.conditions)} condition(s){which}, and {seeds}.",
-            *self._asides(),
-        ]
+        return [*self.reading_notes, *self._next_steps()]
 
-    def _asides(self) -> Iterator[str]:
-        system = self.system
+    @property
+    def reading_notes(self) -> Iterator[str]:
+        """What a reader needs in order to understand the figures."""
+        system, seeds = self.system, ", ".join(map(str, self.seeds))
+        which, noun = " asked for" if self.asked.chooses_conditions else "", "seeds" if self.seeds[1:] else "seed"
+        yield f"{system.name}: means are over {len(self.conditions)} condition(s){which}, and {noun} {seeds}."
         if system.superseded:
             yield f"This is an older system: {system.superseded}."
+        if self.beside:
+            yield uneven_note(self.card.test_set, self.beside)
         yield from met_notes([(rule, system.entries[rule]) for rule in self.complete])
         if self.met and self.unmet:
             yield f"{len(self.met)} of the conditions were met in fitting or training, and {len(self.unmet)} were not."
+        yield from (f"{rule} failed in its latest run: {cause}" for rule, cause in system.failed.items())
+
+    def _next_steps(self) -> Iterator[str]:
+        system = self.system
         every_seed = sorted({seed for rule in self.fusions for seed in system.card.seeds(rule, self.conditions)})
-        if lacking := [
-            rule for rule in self.fusions if len(system.card.seeds(rule, self.conditions)) < len(every_seed)
-        ]:
+        if lacking := [r for r in self.fusions if len(system.card.seeds(r, self.conditions)) < len(every_seed)]:
             yield f"To pool all {len(every_seed)} seeds: {self.command(lacking, self.conditions, every_seed)}"
         others = [c for c in system.card.conditions if c not in (*self.conditions, *system.older_conditions)]
         lacking = [r for r in contenders(system) if any((r, c) not in system.card.repeats for c in others)]
-        if lacking and not self.asked:
+        if lacking and not self.asked.chooses_conditions:
             yield f"To rank on {len(others)} more condition(s): {self.command(lacking, others, self.seeds)}"
         for condition in system.older_conditions:
             command = self.commands.show("--system", system.name, "--noise", condition)
             yield f"{condition} is an older revision of a condition. To see it: {command}"
-        yield from (f"{rule} failed in its latest run: {cause}" for rule, cause in system.failed.items())
-
-
-def met_notes(entries: Sequence[tuple[str, Row]]) -> Iterator[str]:
-    """What the named entries were fitted or trained on, and what their rules ask every ranking to say."""
-    alike: dict[str, dict[str, Row]] = {}
-    for name, row in entries:
-        alike.setdefault(row["met"], {})[name] = row
-    for met, rows in alike.items():
-        labels = json.loads(next(iter(rows.values()))["met_conditions"])
-        if met:
-            listing = f" ({', '.join(labels)})" if met.endswith(" conditions") else ""
-            yield f"{', '.join(rows)}: {met}{listing}."
-    yield from rule_notes(entries)
-
-
-def rule_notes(entries: Sequence[tuple[str, Row]]) -> Iterator[str]:
-    for note in dict.fromkeys(row["note"] for _, row in entries if row["note"]):
-        yield f"{', '.join(dict.fromkeys(name for name, row in entries if row['note'] == note))}: {note}."
 
 
 def entry_columns(system: SystemResults, rule: str) -> Row:
-    known = {key: system.entries[rule][key] for key in ("knowledge", "met", "corpus", "synthetic", "board")}
+    keys = ("knowledge", "met", "corpus", "synthetic", "board", "joint", "fit_seconds")
+    known = {key: system.entries[rule][key] for key in keys}
     return {**dict.fromkeys(RANKING.names), **known, "fusion": rule, "system": system.name}
 
 
 def rank_board(board: Board, asked: Asked, system: str | None = None) -> list[Ranking]:
-    return [Ranking(found, asked, Commands(found, board.name, board.folder)) for found in board.choose(system)]
+    """One for each current system that has any of the rules that were asked for."""
+    systems = asked.systems(board.choose(system))
+    rankings = [Ranking(found, asked, Commands(found, board.name, board.folder)) for found in systems]
+    if not any(ranking.complete for ranking in rankings):
+        for ranking in (ranking for ranking in rankings if ranking.unmeasured):
+            raise UserError(why_unavailable(ranking.unmeasured[-1], asked.chosen_metric))
+    return rankings
 
 
 def ranking_table(board: Board, rankings: Sequence[Ranking], with_older_systems: bool = True) -> pa.Table:
@@ -258,6 +270,6 @@ def ranking_table(board: Board, rankings: Sequence[Ranking], with_older_systems:
         command = rankings[0].commands.show("--system", system.name)
         older = {"status": "older", "reason": system.superseded, "command": command}
         rows += [entry_columns(system, rule) | older for rule in system.entries]
-    clusters = rankings[0].card.test_set.clusters
-    notes = [board.description, clusters.description, *(note for ranking in rankings for note in ranking.notes)]
-    return with_notes(pa.Table.from_pylist(rows, RANKING), notes)
+    card = rankings[0].card
+    notes = [board.description, card.test_set.units_note, *(note for ranking in rankings for note in ranking.notes)]
+    return with_notes(pa.Table.from_pylist(rows, RANKING), notes, card.test_set.wording.captions(card.metric))

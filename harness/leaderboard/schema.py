@@ -13,6 +13,11 @@ FORMAT_VERSION = 3
 VERSION_KEY = b"streamfuse.format"
 PROVENANCE_KEY = b"streamfuse.provenance"
 NOTES_KEY = b"notes"
+CAPTIONS_KEY = b"captions"
+RANKED = ("blind", "fitted", "adaptive")
+"""The kinds of knowledge that hold no test label."""
+UNTESTED = -1
+"""The prediction for a token that is not among a condition's own, where conditions are different test sets."""
 
 TOKEN = pa.struct(
     [
@@ -26,7 +31,7 @@ TOKEN = pa.struct(
 COMMON = pa.schema(
     [
         ("fusion", pa.string()),
-        ("knowledge", pa.string()),  # blind, fitted, oracle or prefitted
+        ("knowledge", pa.string()),  # blind, fitted, adaptive, oracle or prefitted
         ("condition", pa.string()),
         ("tokens", pa.int64()),
         ("errors", pa.int64()),
@@ -83,14 +88,39 @@ SINCE_FORMAT_2 = pa.schema(
 
 SINCE_FORMAT_3 = pa.schema(
     [
-        ("note", pa.string())  # what every ranking must say of the rule, or null
+        ("note", pa.string()),  # what every ranking must say of the rule, or null
+        ("baseline", pa.bool_()),  # a single stream, or the commonest class: what fusion has to beat
+        ("joint", pa.bool_()),  # a model that was trained on all streams' features
+        ("fit_seconds", pa.float64()),  # the time to fit, train or adapt the entry, over all folds
+        ("tuned_for", pa.string()),  # the metric that the fit optimised; null for the error rate
+        ("metric", pa.string()),  # that of --metric, with its value and 95% interval
+        ("value", pa.float64()),
+        ("low", pa.float64()),
+        ("high", pa.float64()),
+    ]
+)
+
+MEASUREMENT = pa.struct(
+    [
+        ("metric", pa.string()),
+        ("revision", pa.string()),
+        ("value", pa.float64()),
+        ("bias", pa.float32()),
+        ("deviations", pa.list_(pa.float16())),  # how much each block of units moves the value
+        ("curve", pa.list_(pa.float16())),  # for the metric's diagram
+    ]
+)
+DETAIL_SINCE_FORMAT_3 = pa.schema(
+    [
+        ("measurements", pa.list_(MEASUREMENT)),  # by each metric that needs more than the predictions
+        ("log_odds", pa.list_(pa.float16())),  # of each prediction's being right; null in the file of a large run
     ]
 )
 SUMMARY = pa.schema([*COMMON, *SINCE_FORMAT_2, *SINCE_FORMAT_3])
 SCHEMAS = {
     1: pa.schema([*COMMON, *DETAIL]),
     2: pa.schema([*COMMON, *DETAIL, *SINCE_FORMAT_2]),
-    3: pa.schema([*COMMON, *DETAIL, *SINCE_FORMAT_2, *SINCE_FORMAT_3]),
+    3: pa.schema([*COMMON, *DETAIL, *SINCE_FORMAT_2, *SINCE_FORMAT_3, *DETAIL_SINCE_FORMAT_3]),
 }
 SCHEMA = SCHEMAS[FORMAT_VERSION]
 
@@ -118,9 +148,16 @@ def condition_columns(label: str) -> dict[str, Any]:
 def upgraded(table: pa.Table) -> pa.Table:
     """A table of any format, with the columns of the newest."""
     table = table if "task" in table.column_names else _as_format_2(table)
-    for field in SINCE_FORMAT_3:
-        if field.name not in table.column_names:
-            table = table.append_column(field, pa.nulls(len(table), field.type))
+    if "baseline" in table.column_names:
+        return table
+    known = {
+        "baseline": table["single_stream"],
+        "joint": pa.repeat(False, len(table)),
+        "metric": pa.repeat("error", len(table)),
+        **{"value": table["wer"], "low": table["wer_low"], "high": table["wer_high"]},
+    }
+    for field in (*SINCE_FORMAT_3, *DETAIL_SINCE_FORMAT_3):
+        table = table.append_column(field, known.get(field.name, pa.nulls(len(table), field.type)))
     return table
 
 
@@ -151,7 +188,10 @@ def _as_format_2(table: pa.Table) -> pa.Table:
 
 
 def met_columns(
-    knowledge: str, fitted: tuple[str | None, Sequence[str]], trained: tuple[str | None, Sequence[str]]
+    knowledge: str,
+    fitted: tuple[str | None, Sequence[str]],
+    trained: tuple[str | None, Sequence[str]],
+    tuned_for: str | None = None,
 ) -> dict[str, str]:
     """Each pair is a short name for some conditions, if they have one, and their labels."""
 
@@ -162,6 +202,8 @@ def met_columns(
     if knowledge != "blind":
         unknown = {"oracle": "the test labels", "prefitted": "data that may hold the test labels"}
         phrases.append(f"fitted on {unknown.get(knowledge) or brief(*fitted)}")
+    if tuned_for:
+        phrases.append(f"for {tuned_for}")
     return {"met": ", ".join(phrases), "met_conditions": json.dumps(list(dict.fromkeys([*trained[1], *fitted[1]])))}
 
 
@@ -169,9 +211,13 @@ def provenance_of(schema: pa.Schema) -> dict[str, Any]:
     return json.loads((schema.metadata or {}).get(PROVENANCE_KEY, "{}"))
 
 
-def with_notes(table: pa.Table, notes: Sequence[str]) -> pa.Table:
-    """Attach sentences that a reader needs in order to understand a derived table."""
-    return table.replace_schema_metadata({NOTES_KEY: json.dumps(list(notes))})
+def with_notes(table: pa.Table, notes: Sequence[str], captions: Mapping[str, Any] | None = None) -> pa.Table:
+    """Attach sentences that a reader needs in order to understand a derived table, and `Wording.captions`."""
+    return table.replace_schema_metadata({NOTES_KEY: json.dumps(list(notes)), CAPTIONS_KEY: json.dumps(captions or {})})
+
+
+def captions_of(table: pa.Table) -> dict[str, Any]:
+    return json.loads((table.schema.metadata or {}).get(CAPTIONS_KEY, "{}"))
 
 
 def notes_of(table: pa.Table) -> list[str]:

@@ -1,27 +1,50 @@
-"""Chooses the conditions and seeds over which a system's rules are ranked."""
+"""Chooses what a ranking covers: its rules, conditions, seeds and metric."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from harness.errors import UserError, suggest
 from harness.interfaces.corruption import CLEAN
+from harness.interfaces.metric import Metric
+from harness.leaderboard.schema import RANKED, condition_columns
+from harness.leaderboard.scorecard import ERROR_RATE
 from harness.leaderboard.systems import SystemResults
+from harness.leaderboard.tokens import TestSet
+from harness.tasks.priors import far_from_even
 
 if TYPE_CHECKING:
+    from harness.registry.discovery import Registry
     from harness.registry.specs import Choice
 
 
 @dataclass(frozen=True)
 class Asked:
-    """The user's choice of conditions."""
+    """The user's choices. Plugins are loaded only if one of them needs that."""
 
     suite: "Choice | None" = None
     noise: "Choice | None" = None
     plugins: Sequence[str | Path] = ()
+    metric: "Choice | None" = None
+    fusion: str | Sequence[str] | None = None
 
-    def __bool__(self) -> bool:
+    @cached_property
+    def registry(self) -> "Registry":
+        from harness.registry.discovery import Registry
+
+        return Registry(self.plugins)
+
+    def narrowed(self, **changes: Any) -> "Asked":
+        """With other choices, and without loading the plugins again."""
+        other = replace(self, **changes)
+        vars(other)["registry"] = self.registry
+        return other
+
+    @property
+    def chooses_conditions(self) -> bool:
         return bool(self.suite or self.noise)
 
     @property
@@ -30,43 +53,93 @@ class Asked:
         names = [self.suite] if isinstance(self.suite, str) else self.suite if isinstance(self.suite, list) else []
         return ",".join(names) if not self.noise and all(isinstance(name, str) for name in names) else ""
 
-    def conditions(self, system: SystemResults) -> list[str]:
-        from harness.registry.conditions import StreamKinds, applicable, choose_conditions
-        from harness.registry.discovery import Registry
+    @cached_property
+    def chosen_metric(self) -> Metric:
+        if self.metric is None or isinstance(self.metric, Metric):
+            return self.metric or ERROR_RATE
+        from harness.registry.specs import choose_metric
 
+        return choose_metric(self.registry, self.metric)
+
+    def metrics_for(self, test_set: TestSet) -> list[Metric]:
+        """Every metric that needs no parameter, and suits these tokens."""
+        from harness.registry.specs import usual_plugins
+
+        return [m for m in usual_plugins(self.registry, Metric) if not m.objection(len(test_set.class_counts))]
+
+    def metric_beside(self, test_set: TestSet) -> Metric | None:
+        """Where the classes are far from even, the error rate alone would mislead."""
+        if self.chosen_metric.spec != ERROR_RATE.spec or not far_from_even(test_set.class_counts):
+            return None
+        return next((m for m in self.metrics_for(test_set) if m.suits_uneven_classes and not m.needs), None)
+
+    @cached_property
+    def typed_rules(self) -> list[str]:
+        """Empty if all are wanted."""
+        if not self.fusion:
+            return []
+        from harness.registry.specs import split_list
+
+        texts = [self.fusion] if isinstance(self.fusion, str) else self.fusion
+        return [name for text in texts for name in split_list(str(text))]
+
+    def named_entries(self, system: SystemResults) -> list[str]:
+        """The entries that `fusion` names, in its order."""
+        found = (system.entries if typed == "all" else system.find_all(typed) for typed in self.typed_rules)
+        return list(dict.fromkeys(rule for own in found for rule in own))
+
+    def entries(self, system: SystemResults) -> list[str]:
+        """The same with the baselines, which every rule is judged against; or all."""
+        named = self.named_entries(system)
+        return [rule for rule, row in system.entries.items() if not self.fusion or rule in named or row["baseline"]]
+
+    def systems(self, systems: Sequence[SystemResults]) -> list[SystemResults]:
+        """Those that have any of the rules. Refuses a rule that none has."""
+        for typed in self.typed_rules:
+            if typed != "all" and not any(system.find_all(typed) for system in systems):
+                known = {rule for system in systems for rule in system.entries}
+                raise UserError(f"The board has no rule '{typed}'. {suggest(typed, known)}")
+        return [system for system in systems if not self.fusion or self.named_entries(system)]
+
+    def conditions(self, system: SystemResults) -> list[str]:
         # A label on the board stands for itself: that of a score table, or one with a path, is not in the grammar.
-        labels = set(system.card.conditions)
+        labels = system.card.conditions
         items = [self.noise] if isinstance(self.noise, str) else self.noise if isinstance(self.noise, list) else []
         typed = [part for i in items if isinstance(i, str) for part in ([i] if i in labels else i.split(","))]
-        if typed and not self.suite and labels.issuperset(typed):
-            return list(dict.fromkeys([CLEAN] * (CLEAN in labels) + typed))
+        clean = [CLEAN] if CLEAN in labels else []
+        if typed and not self.suite and set(labels).issuperset(typed):
+            return list(dict.fromkeys([*clean, *typed]))
+        # The bare name of a corruption means the board's levels of it, unless the board has all of its usual ones.
+        current = [label for label in labels if label not in system.older_conditions]
+        of_kind = [[label for label in current if condition_columns(label)["condition_kind"] == kind] for kind in typed]
+        if not typed or self.suite or not all(of_kind):
+            return self._spelled_out(system)
+        if "signals" in system.newest and set(usual := self._spelled_out(system)) <= set(labels):
+            return usual
+        return list(dict.fromkeys([*clean, *(label for own in of_kind for label in own)]))
+
+    def _spelled_out(self, system: SystemResults) -> list[str]:
+        from harness.registry.conditions import StreamKinds, applicable, choose_conditions
+
         streams = StreamKinds.from_record(system.newest.get("signals"))
-        chosen = choose_conditions(Registry(self.plugins), self.noise, self.suite, streams.domain if streams else "")
+        chosen = choose_conditions(self.registry, self.noise, self.suite, streams.domain if streams else "")
         return [condition.label for condition in (applicable(chosen, streams) if streams else chosen)]
 
-    def suites_of(self, system: SystemResults, conditions: Sequence[str]) -> list[str]:
-        """The suites that together are exactly these conditions, if there are such."""
+    def suites_in(self, system: SystemResults, held_out: bool = False) -> list[str]:
+        """The suites whose conditions the system has, without those that are part of another."""
         from harness.interfaces.presets import Suite
-        from harness.registry.discovery import Registry
 
-        suites = {
-            name: set(Asked(name, None, self.plugins).conditions(system))
-            for name in Registry(self.plugins).names(Suite)
-        }
-        within = {name: own for name, own in suites.items() if len(own) > 1 and own <= set(conditions)}
-        largest = [name for name, own in within.items() if not any(own < other for other in within.values())]
-        return largest if set(conditions) == set().union(*within.values()) else []
+        names = [suite.name for suite in self.registry.of_kind(Suite) if suite.held_out or not held_out]
+        suites = {name: set(self.narrowed(suite=name, noise=None).conditions(system)) for name in names}
+        within = {name: own for name, own in suites.items() if len(own) > 1 and own <= set(system.card.conditions)}
+        return [name for name, own in within.items() if not any(own < other for other in within.values())]
 
 
-def contenders(system: SystemResults) -> list[str]:
-    """The current rules, oldest first. Streams and oracles only count if there is nothing else."""
-    current = [rule for rule in system.entries if rule not in system.older_rules]
-    fusions = [
-        r
-        for r in current
-        if not system.entries[r]["single_stream"] and system.entries[r]["knowledge"] in ("blind", "fitted")
-    ]
-    return fusions or current
+def contenders(system: SystemResults, among: Sequence[str] | None = None) -> list[str]:
+    """The current rules, oldest first. Baselines and oracles only count if there is nothing else."""
+    current = [rule for rule in among or system.entries if rule not in system.older_rules]
+    entries = system.entries
+    return [r for r in current if not entries[r]["baseline"] and entries[r]["knowledge"] in RANKED] or current
 
 
 def usual_conditions(system: SystemResults) -> list[str]:
@@ -87,9 +160,9 @@ def usual_conditions(system: SystemResults) -> list[str]:
     return [condition for condition in current if condition in best] or current
 
 
-def shared_seeds(system: SystemResults, conditions: Sequence[str]) -> list[int]:
+def shared_seeds(system: SystemResults, conditions: Sequence[str], among: Sequence[str] | None = None) -> list[int]:
     """Those that the rules share. If they share none, those of the most rules."""
-    own = [system.card.seeds(rule, conditions) for rule in contenders(system)]
+    own = [system.card.seeds(rule, conditions) for rule in contenders(system, among)]
     counts = Counter(seed for seeds in own for seed in sorted(seeds))
     if not counts:
         return sorted({seed for found in system.card.repeats.values() for seed in found})

@@ -1,56 +1,82 @@
-"""One system's results with each token's outcome, ready for paired statistics."""
+"""One system's results with each token's outcome, ready for paired statistics by any metric."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from harness.arrays import Array
 from harness.errors import UserError, suggest
+from harness.interfaces.metric import ErrorRate, Metric
+from harness.leaderboard.measurements import StoredMeasurements, loss_of
 from harness.leaderboard.names import rule_names
+from harness.leaderboard.row_measures import Measured, MetricUnavailable, RowMeasures
 from harness.leaderboard.schema import SUMMARY, upgraded
-from harness.leaderboard.statistics import Difference
+from harness.leaderboard.statistics import Clusters, Difference
 from harness.leaderboard.tokens import TestSet
+from harness.tasks.calibration import sigmoid
 
 Row: TypeAlias = dict[str, Any]
+Conditions: TypeAlias = str | Sequence[str]
 
+ERROR_RATE = ErrorRate()
 _MEANS = ("errors", "substitutions", "deletions", "insertions", "wer", "seconds", "scoring_seconds")
 
 
 def rows_of(results: pa.Table) -> list[Row]:
-    """Each holds the summary columns, `predictions` as an array, and the `test_set` that they index."""
-    test_set, rows = TestSet.of(results), upgraded(results).select(SUMMARY.names).to_pylist()
-    for row, predictions in zip(rows, results["predictions"], strict=True):
-        row.update(predictions=predictions.values.to_numpy(), test_set=test_set)
+    """Each holds the summary columns, `predictions` as an array, the `test_set` that they index, and `measures`."""
+    test_set, results = TestSet.of(results), upgraded(results)
+    rows, stored = results.select(SUMMARY.names).to_pylist(), StoredMeasurements(results["measurements"])
+
+    def beliefs(number: int) -> dict[str, Array]:
+        log_odds = results["log_odds"][number].values
+        return {} if log_odds is None else {"confidence": sigmoid(log_odds.to_numpy().astype(float))}
+
+    for number, (row, predictions) in enumerate(zip(rows, results["predictions"], strict=True)):
+        answers = predictions.values.to_numpy()
+        measures = RowMeasures(test_set, answers, partial(beliefs, number), partial(stored.get, number))
+        row.update(predictions=answers, test_set=test_set, measures=measures)
     return rows
 
 
 @dataclass
 class Scorecard:
-    """Rows on the same test tokens. Seeds are repeats: their errors are averaged within each unit."""
+    """Rows on the same test tokens, measured by one metric. Seeds are repeats: they are averaged within each unit."""
 
     test_set: TestSet
     repeats: Mapping[tuple[str, str], Mapping[int, Row]]
     """By rule and condition, then by seed."""
-    _errors: dict[tuple[str, str], Array] = field(default_factory=dict)
+    metric: Metric = field(default_factory=lambda: ERROR_RATE)
+    _by_metric: dict[str, "Scorecard"] = field(default_factory=dict)
+    _values: dict[tuple[str, str], float] = field(default_factory=dict)
+    _losses: dict[tuple[str, str], Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, results: pa.Table) -> Self:
+    def of(cls, results: pa.Table, metric: Metric = ERROR_RATE) -> "Scorecard":
         """From the table of one run."""
         rows = rows_of(results)
         names, repeats = rule_names(rows)[0], dict[tuple[str, str], dict[int, Row]]()
         for row in rows:
             repeats.setdefault((names[row["fusion"], row["fusion_id"]], row["condition"]), {})[row["seed"]] = row
-        return cls(rows[0]["test_set"], repeats)
+        return cls(rows[0]["test_set"], repeats).by(metric)
+
+    def by(self, metric: Metric) -> "Scorecard":
+        """The same rows, measured by another metric."""
+        if reason := metric.objection(len(self.test_set.class_counts)):
+            raise UserError(f"The metric {metric.spec} {reason}.")
+        if metric.spec == self.metric.spec:
+            return self
+        return self._by_metric.setdefault(metric.spec, Scorecard(self.test_set, self.repeats, metric))
 
     def on(self, seeds: Collection[int]) -> "Scorecard":
         """Only these seeds, of the rules and conditions that have them all."""
         full = {cell: found for cell, found in self.repeats.items() if seeds and all(seed in found for seed in seeds)}
-        return Scorecard(self.test_set, {cell: {seed: found[seed] for seed in seeds} for cell, found in full.items()})
+        chosen = {cell: {seed: found[seed] for seed in seeds} for cell, found in full.items()}
+        return Scorecard(self.test_set, chosen, self.metric)
 
     def seeds(self, rule: str, conditions: Sequence[str]) -> set[int]:
         """Those on which the rule has all of the conditions."""
@@ -62,7 +88,7 @@ class Scorecard:
         return {
             cell: {
                 **next(iter(found.values())),
-                **{name: fmean(r[name] for r in found.values()) for name in _MEANS if len(found) > 1},
+                **{name: fmean([row[name] for row in found.values()]) for name in _MEANS if len(found) > 1},
             }
             for cell, found in self.repeats.items()
         }
@@ -75,43 +101,136 @@ class Scorecard:
     def conditions(self) -> list[str]:
         return list(dict.fromkeys(condition for _, condition in self.repeats))
 
-    def token_errors(self, rule: str, condition: str) -> Array:
-        """`(tokens,)`"""
-        if (rule, condition) not in self.repeats:
-            hint = suggest(rule, self.rules) if rule not in self.rules else suggest(condition, self.conditions)
-            raise UserError(f"There is no row of '{rule}' under '{condition}'. {hint}")
-        return np.mean(
-            [r["test_set"].comparable_errors(r["predictions"]) for r in self.repeats[rule, condition].values()], axis=0
-        )
+    @property
+    def clusters(self) -> Clusters:
+        return self.test_set.clusters_for(self.metric)
 
-    def errors(self, rule: str, conditions: str | Sequence[str]) -> Array:
-        """`(clusters,)` errors of each speaker or recording, as a mean over the conditions."""
+    # By the card's metric
+
+    def can_measure(self, rule: str, conditions: Sequence[str]) -> bool:
+        """False if a row was stored without what the metric needs."""
+        try:
+            self.losses(rule, conditions)
+        except MetricUnavailable:
+            return False
+        return True
+
+    def losses(self, rule: str, conditions: Conditions) -> Array:
+        """`(clusters,)` each unit's part of the metric, as a mean over the conditions. Less is always better."""
         if not isinstance(conditions, str):
-            return np.mean([self.errors(rule, condition) for condition in conditions], axis=0)
-        if (key := (rule, conditions)) not in self._errors:
-            self._errors[key] = self.test_set.clusters.count(self.token_errors(*key))
-        return self._errors[key]
+            return np.mean([self.losses(rule, condition) for condition in conditions], axis=0)
+        if (key := (rule, conditions)) not in self._losses:
+            by_seed = [measured.losses for measured in self._measured(rule, [conditions])]
+            self._losses[key] = sum(by_seed[1:], by_seed[0]) / len(by_seed)
+        return self._losses[key]
 
-    def fewest_errors(self, rules: Iterable[str], conditions: str | Sequence[str]) -> Array:
+    def loss(self, rule: str, conditions: Conditions) -> float:
+        """How far the mean `value` is from perfect."""
+        return float(loss_of(self.metric, self.value(rule, conditions)))
+
+    def value(self, rule: str, conditions: Conditions) -> float:
+        """The metric's mean over the conditions and seeds."""
+        if not isinstance(conditions, str):
+            return fmean([self.value(rule, condition) for condition in conditions])
+        if (key := (rule, conditions)) not in self._values:
+            self._values[key] = fmean([own.measurement.value for own in self._measured(rule, [conditions])])
+        return self._values[key]
+
+    def value_by_seed(self, rule: str, conditions: Sequence[str]) -> Array:
+        def value(condition: str, seed: int) -> float:
+            return self.repeats[rule, condition][seed]["measures"].by(self.metric).measurement.value
+
+        return np.array([fmean([value(c, seed) for c in conditions]) for seed in sorted(self.seeds(rule, conditions))])
+
+    def interval(self, rule: str, conditions: Sequence[str]) -> tuple[float, float]:
+        """The 95% interval of `value`."""
+        ((low, high),) = self.intervals([rule], conditions).tolist()
+        return low, high
+
+    def intervals(self, rules: Sequence[str], conditions: Sequence[str]) -> Array:
+        """`(rules, 2)`"""
+        losses = np.array([self.losses(rule, conditions) for rule in rules])
+        biases = [fmean([own.measurement.bias for own in self._measured(rule, conditions)]) for rule in rules]
+        tested = [next(iter(self.repeats[rules[0], c].values()))["measures"].tested for c in conditions]
+        clusters = self.test_set.clusters_under(self.metric, tested)
+        return metric_intervals(self.metric, self.test_set, clusters, losses, biases, len(conditions))
+
+    def curve(self, rule: str, conditions: Sequence[str]) -> tuple[Array, Array]:
+        """The x and y of the metric's diagram, as a mean over the conditions and seeds."""
+        return self.metric.points(np.mean([own.measurement.curve for own in self._measured(rule, conditions)], axis=0))
+
+    def test(self, differences: Iterable[Array]) -> list[Difference]:
+        """Paired tests of differences between `losses`, corrected as one family, in the metric's own unit and sign."""
+        factor = self.metric.scale / 100 * (-1 if self.metric.higher_is_better else 1)
+        return [found.times(factor) for found in self.clusters.test(np.array(list(differences)))]
+
+    # By the error rate, whatever the card's metric
+
+    def token_errors(self, rule: str, condition: str) -> Array:
+        """`(tokens,)`, as a mean over the seeds."""
+        return np.mean([row["test_set"].errors(row["predictions"]) for row in self._rows(rule, condition)], axis=0)
+
+    def errors(self, rule: str, conditions: Conditions) -> Array:
+        """`(clusters,)` errors of each speaker or recording, as a mean over the conditions."""
+        return self.by(ERROR_RATE).losses(rule, conditions)
+
+    def fewest_errors(self, rules: Iterable[str], conditions: Conditions) -> Array:
         """The `errors` of whichever of the rules makes the fewest. Of equals, the first counts."""
         return min((self.errors(rule, conditions) for rule in rules), key=np.sum)
 
-    def wer(self, rule: str, conditions: str | Sequence[str]) -> float:
-        """The mean word error rate over the conditions, in per cent."""
-        return float(self.test_set.clusters.rate(self.errors(rule, conditions)))
+    def wer(self, rule: str, conditions: Conditions) -> float:
+        """The mean error rate over the conditions, in per cent."""
+        return self.by(ERROR_RATE).value(rule, conditions)
 
-    def wer_by_seed(self, rule: str, conditions: Sequence[str]) -> Array:
-        seeds = sorted(self.seeds(rule, conditions))
-        return np.array([fmean(self.repeats[rule, c][seed]["wer"] for c in conditions) for seed in seeds])
+    def _rows(self, rule: str, condition: str) -> Iterable[Row]:
+        if (rule, condition) not in self.repeats:
+            hint = suggest(rule, self.rules) if rule not in self.rules else suggest(condition, self.conditions)
+            raise UserError(f"There is no row of '{rule}' under '{condition}'. {hint}")
+        return self.repeats[rule, condition].values()
 
-    def interval(self, rule: str, conditions: Sequence[str]) -> tuple[float, float]:
-        """The 95% interval of `wer`."""
-        low, high = self.test_set.clusters.interval(self.errors(rule, conditions), len(conditions))
-        return float(low), float(high)
+    def _measured(self, rule: str, conditions: Sequence[str]) -> list[Measured]:
+        try:
+            found = [row["measures"].by(self.metric) for c in conditions for row in self._rows(rule, c)]
+        except MetricUnavailable:
+            raise MetricUnavailable(why_unavailable(rule, self.metric)) from None
+        if any(np.isnan(own.measurement.value) for own in found):
+            raise UserError(f"The metric {self.metric.spec} is undefined for {rule} on this test set.")
+        return found
 
-    def test(self, differences: Iterable[Array]) -> list[Difference]:
-        """Paired tests of differences between `errors`, corrected as one family."""
-        return self.test_set.clusters.test(np.array(list(differences)))
+
+def metric_intervals(
+    metric: Metric, test_set: TestSet, clusters: Clusters, losses: Array, biases: Sequence[float], repeats: int = 1
+) -> Array:
+    """`(rules, 2)` 95% intervals from `(rules, clusters)` losses, which are means over `repeats` conditions."""
+    counts = test_set.class_counts[test_set.class_counts > 0]
+    worth = len(counts) ** 2 / (1 / counts).sum() / counts.sum() if metric.weighs_classes and len(counts) else 1
+    least, most = np.multiply(clusters.interval(losses, repeats, metric.unit != "%", worth), metric.scale / 100)
+    return np.sort(loss_of(metric, np.column_stack([np.maximum(least - biases, 0), most])), axis=1)
+
+
+def figures_of(measures: RowMeasures, metric: Metric) -> list[float]:
+    """One row's value, and the ends of its interval."""
+    (found, losses), test_set = measures.by(metric), measures.test_set
+    clusters = test_set.clusters_under(metric, [measures.tested])
+    return [found.value, *metric_intervals(metric, test_set, clusters, losses[None], [found.bias])[0].tolist()]
+
+
+def row_figures(row: Row, metric: Metric) -> Row:
+    """A row's columns `metric`, `value`, `low` and `high` for another metric. They are null if it can't give that."""
+    figures: Sequence[float | None] = row["wer"], row["wer_low"], row["wer_high"]
+    if metric.spec != ERROR_RATE.spec:
+        try:
+            figures = figures_of(row["measures"], metric)
+        except MetricUnavailable:
+            figures = None, None, None
+    return {"metric": metric.spec, **dict(zip(("value", "low", "high"), figures, strict=True))}
+
+
+def why_unavailable(rule: str, metric: Metric) -> str:
+    return (
+        f"The stored results of {rule} can't give {metric.spec}: they lack the probabilities that it needs. "
+        f"Formats 1 and 2 hold only the answers. Run the rule again with --metric {metric.spec}."
+    )
 
 
 def spread(values: Array) -> float | None:

@@ -1,6 +1,6 @@
 """Intervals and paired tests for errors that come in clusters: a speaker's tokens, or a recording's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -16,6 +16,8 @@ MIN_TESTED_UNITS = 6
 RESAMPLES = 4096
 MAX_CLUSTERS = 1024
 """More are pooled at random into this many, which stay independent and bound the cost of resampling."""
+MAX_BLOCKS = 32
+"""The same for metrics other than the error rate, for which a result file may keep a number for each."""
 WORKING_CORRELATION = 0.2
 """Between the errors of one unit. It sets the degrees of freedom where units differ in size."""
 UNSEEN_EXCESS = 0.65
@@ -25,7 +27,7 @@ _TIES = 1 - 1e-5  # a resample that equals the observed statistic must count des
 
 @dataclass(frozen=True)
 class Difference:
-    """One error rate minus another, in points, with its 95% interval."""
+    """One rule's error rate or other metric minus another's, with its 95% interval."""
 
     estimate: float
     low: float
@@ -36,8 +38,12 @@ class Difference:
 
     @property
     def sign(self) -> int:
-        """-1 or 1 if the first is significantly better or worse, else 0."""
+        """-1 or 1 if the first is significantly lower or higher, else 0."""
         return int(np.sign(self.estimate)) if self.p_adjusted <= ALPHA else 0
+
+    def times(self, factor: float) -> Self:
+        low, high = sorted([self.low * factor, self.high * factor])
+        return replace(self, estimate=self.estimate * factor, low=low, high=high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,29 +55,33 @@ class Clusters:
     units: int
     """The number of speakers or recordings."""
     lengths: Array | None = None
-    """`(tokens,)` words in each reference, for sentences, whose errors can outnumber them."""
+    """`(tokens,)` how much each counts, if not 1."""
+    bounded: bool = True
+    """False for sentences, whose errors can outnumber their words."""
 
     @classmethod
     def of(cls, speakers: Array, recordings: Array, new_speakers: bool = False, lengths: Array | None = None) -> Self:
         by_speaker = new_speakers or len(np.unique(speakers)) >= MIN_SPEAKERS
         names, index = np.unique(speakers if by_speaker else recordings, return_inverse=True)
-        if len(names) > MAX_CLUSTERS:
-            index = np.random.default_rng(0).permutation(len(names))[index] % MAX_CLUSTERS
-        return cls(index, by_speaker, len(names), lengths)
+        return cls(index, by_speaker, len(names), lengths, lengths is None).pooled(MAX_CLUSTERS)
+
+    def pooled(self, most: int) -> Self:
+        """With its clusters pooled at random, if there are more than this many."""
+        if (count := int(self.of_token.max()) + 1) <= most:
+            return self
+        return replace(self, of_token=np.random.default_rng(0).permutation(count)[self.of_token] % most)
 
     @cached_property
     def sizes(self) -> Array:
         return np.bincount(self.of_token, self.lengths)
 
-    @property
-    def description(self) -> str:
+    def describe(self, names_speakers: bool = True) -> str:
         units = f"{self.units:,} {'speaker(s)' if self.by_speaker else 'recordings or items'}"
         if self.units < MIN_TESTED_UNITS:
-            way_out = " --split recording speaks of these speakers only, and can say more." * self.by_speaker
-            return (
-                f"The {units} are too few for any difference to be significant: that takes {MIN_TESTED_UNITS}.{way_out}"
-            )
-        scope = "." if self.by_speaker else ", and hold for these speakers only."
+            way_out = " --split recording speaks of these speakers only, and can say more."
+            too_few = f"The {units} are too few for any difference to be significant: that takes {MIN_TESTED_UNITS}."
+            return too_few + way_out if self.by_speaker else too_few
+        scope = "." if self.by_speaker or not names_speakers else ", and hold for these speakers only."
         return f"Intervals and tests treat the {units} as the independent units{scope}"
 
     def count(self, errors: Array) -> Array:
@@ -91,16 +101,19 @@ class Clusters:
         covariance = (np.diag(variances) - cross - cross.T) / np.outer(1 - shares, 1 - shares)
         return np.trace(covariance) ** 2 / (covariance**2).sum(), np.trace(covariance) / variances.sum()
 
-    def interval(self, errors: Array, repeats: int = 1) -> tuple[Array, Array]:
+    def interval(
+        self, errors: Array, repeats: int = 1, unbounded: bool = False, worth: float = 1
+    ) -> tuple[Array, Array]:
         """The 95% interval of the error rate, for errors that are a mean over `repeats` conditions.
 
         It is Korn and Graubard's: Clopper and Pearson's, at the number of independent tokens that would vary
-        as much as the clusters do, less what it costs to have estimated that variance.
+        as much as the clusters do, less what it costs to have estimated that variance. An `unbounded` rate can
+        pass 100, as that of sentences can. `worth` is the share of the tokens that bears on the precision.
         """
         from scipy.special import betaincinv, ndtri, stdtrit
 
         tokens, rate = self.sizes.sum(), self.rate(errors) / 100
-        ceiling = np.ones_like(rate) if self.lengths is None else 1 + 2 * rate
+        ceiling = 1 + 2 * rate if unbounded or not self.bounded else np.ones_like(rate)
         if np.count_nonzero(self.sizes) < 2:
             return np.zeros_like(rate), 100 * ceiling
         freedom, bias = self._jackknife
@@ -109,9 +122,8 @@ class Clusters:
         cost = (ndtri(ALPHA / 2) / stdtrit(freedom, ALPHA / 2)) ** 2
         # It is never narrower than for independent tokens. Without errors, nothing says that repeats differ.
         effective = cost * rate * (ceiling - rate) / np.maximum(variance, 1e-300)
-        trials = np.where(
-            effective > 0, np.minimum(effective, tokens * ceiling * np.where(variance, repeats, 1)), tokens
-        )
+        most = worth * tokens * ceiling * np.where(variance, repeats, 1)
+        trials = np.where(effective > 0, np.minimum(effective, most), worth * tokens)
         wrong, right = trials * rate / ceiling, trials * np.maximum(1 - rate / ceiling, 0)
         low = np.where(wrong > 0, betaincinv(wrong + 1e-9, right + 1, ALPHA / 2), 0) * ceiling
         high = np.where(right > 0, betaincinv(wrong + 1, right + 1e-9, 1 - ALPHA / 2), 1) * ceiling
@@ -150,7 +162,8 @@ class Clusters:
         raw = (null >= null[:, :1] * _TIES).mean(axis=1)
         # The rates of random subsets of the clusters bound the differences that the test would accept.
         subsets = self._signs[(self._signs < 0).any(axis=1)] < 0
-        rates = np.sort(100 * (differences @ subsets.T) / np.maximum(subsets @ self.sizes, 1), axis=1)
+        rates = differences.astype(np.float32) @ (subsets.T * (100 / np.maximum(subsets @ self.sizes, 1))).astype("f")
+        rates.sort(axis=1)
         outside = int((len(subsets) + 1) * ALPHA / 2)
         estimates = self.rate(differences)
         widest = np.maximum(np.abs(estimates), 100)

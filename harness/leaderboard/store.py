@@ -8,19 +8,28 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from harness.arrays import Array
 from harness.errors import UserError
 from harness.files import atomic_write, existing_path
-from harness.leaderboard.schema import COMMON, FORMAT_VERSION, SCHEMAS, VERSION_KEY, provenance_of
+from harness.leaderboard.schema import COMMON, FORMAT_VERSION, SCHEMAS, UNTESTED, VERSION_KEY, provenance_of, upgraded
+from harness.leaderboard.statistics import MAX_BLOCKS
 from harness.leaderboard.tokens import TestSet
+from harness.tasks.calibration import sigmoid
 
 PUBLISHED = Path(str(files("harness_boards")))
 """The boards that come with streamfuse."""
 MAX_NAME = 40
+MOST_CONFIDENCES = 400_000
+"""A file keeps the confidence of each prediction if it has at most this many. Its metrics don't need them."""
 
 _SUMMARY_ONLY = pa.ipc.IpcReadOptions(included_fields=list(range(len(COMMON))), use_threads=False)
 _WHOLE = pa.ipc.IpcReadOptions(use_threads=False)
-_NULLABLE = ("fit_noise", "fitted", "diagnostics", "measured", "vocabulary", "test_tokens", "condition_level", "note")
+_NULLABLE = (
+    *("fit_noise", "fitted", "diagnostics", "measured", "vocabulary", "test_tokens", "condition_level"),
+    *("note", "fit_seconds", "tuned_for", "log_odds"),
+)
 
 
 def board_name(row: Mapping[str, Any]) -> str:
@@ -42,6 +51,9 @@ def board_folder(row: Mapping[str, Any], leaderboard: Path) -> Path:
 def write_results(results: pa.Table, leaderboard: Path) -> Path:
     row = results.select(["corpus", "words", "board", "run"]).slice(0, 1).to_pylist()[0]
     path = board_folder(row, leaderboard) / f"{row['run']}.arrow"
+    if len(results) * len(results["predictions"][0]) > MOST_CONFIDENCES:
+        place = results.schema.get_field_index("log_odds")
+        results = results.set_column(place, results.field(place), pa.nulls(len(results), results.field(place).type))
     options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 10), use_threads=False)
     with atomic_write(path) as file, pa.ipc.new_file(file, results.schema, options=options) as writer:
         writer.write_table(results)
@@ -82,15 +94,25 @@ def _check(table: pa.Table) -> None:
     if not table["test_tokens"][0].is_valid:
         raise ValueError("its first row, which lists the test tokens, is missing")
     test_set = TestSet.of(table)
-    predicted = np.stack([row.values.to_numpy() for row in table["predictions"]])
-    if predicted.shape[1] != len(test_set.labels):
+    if set(pc.list_value_length(table["predictions"]).to_pylist()) != {len(test_set.labels)}:
         raise ValueError("its predictions don't match its test tokens")
-    if min(predicted.min(), test_set.labels.min()) < 0 or max(predicted.max(), test_set.labels.max()) >= len(
-        test_set.vocabulary
-    ):
+    predicted = table["predictions"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+    highest = max(predicted.max(), test_set.labels.max())
+    if predicted.min() < UNTESTED or test_set.labels.min() < 0 or highest >= len(test_set.vocabulary):
         raise ValueError("its predictions lie outside its vocabulary")
     if not np.array_equal([test_set.errors(row).sum() for row in predicted], table["errors"].to_numpy()):
         raise ValueError("its predictions don't add up to its error counts")
+    if "measurements" in table.column_names:
+        _check_probabilities(table, test_set, np.count_nonzero(predicted > UNTESTED, axis=1))
+
+
+def _check_probabilities(table: pa.Table, test_set: TestSet, tested: Array) -> None:
+    kept = table["log_odds"].is_valid().to_numpy()
+    if not np.array_equal(pc.list_value_length(table["log_odds"]).drop_null().to_numpy(), tested[kept]):
+        raise ValueError("its confidences don't match its predictions")
+    deviations = table["measurements"].combine_chunks().flatten().field("deviations")
+    if set(pc.list_value_length(deviations).unique().to_pylist()) - {min(len(test_set.clusters.sizes), MAX_BLOCKS)}:
+        raise ValueError("its measurements don't match its test tokens")
 
 
 def result_files(location: Path) -> Sequence[Path]:
@@ -108,17 +130,22 @@ def read_results(path: str | Path) -> pa.Table:
 def predictions(results: pa.Table) -> pa.Table:
     """A run's table with one row for each rule, condition, seed and token.
 
-    Words come as `word` and `predicted`, and sentences as `label` and `hypothesis`.
+    Words come as `word` and `predicted`, and sentences as `label` and `hypothesis`. `confidence` is the calibrated
+    chance that the answer has no error. It is null in formats 1 and 2, and in the file of a large run.
     """
-    test_set = TestSet.of(results)
+    test_set, log_odds = TestSet.of(results), upgraded(results)["log_odds"].combine_chunks()
     said, heard = test_set.task.prediction_columns
-    words, count = pa.array(test_set.vocabulary, pa.string()), len(test_set.labels)
-    rows, tokens = np.repeat(np.arange(len(results)), count), np.tile(np.arange(count), len(results))
+    words, answers = pa.array(test_set.vocabulary, pa.string()), results["predictions"].combine_chunks().flatten()
+    tested = np.flatnonzero(answers.to_numpy() > UNTESTED)
+    rows, tokens = np.divmod(tested, len(test_set.labels))
+    known, confidence = log_odds.is_valid().to_numpy(zero_copy_only=False)[rows], np.zeros(len(rows))
+    confidence[known] = sigmoid(log_odds.flatten().to_numpy().astype(float))
     return pa.table(
         {
             **{name: results[name].take(rows) for name in ("fusion", "condition", "seed")},
             **{name: test_set.tokens.field(name).take(tokens) for name in ("id", "speaker", "recording")},
             said: words.take(test_set.labels[tokens]),
-            heard: words.take(results["predictions"].combine_chunks().flatten()),
+            heard: words.take(answers.take(tested)),
+            "confidence": pa.array(confidence, mask=~known),
         }
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.leaderboard.names import names_rule, rule_names, tagged, version_names
+from harness.leaderboard.names import names_rule, rule_names, tagged, variant_of, version_names
 from harness.leaderboard.scorecard import Row, Scorecard
 
 
@@ -33,6 +33,11 @@ class SystemResults:
     def is_called(self, typed: str) -> bool:
         row = next(iter(self.entries.values()))
         return typed in (self.name, tagged(row["system"], row["system_id"]))
+
+    def find_all(self, typed: str) -> list[str]:
+        """The entry that a user means, or else all the current ones of that plugin, such as the members of a sweep."""
+        current = (name for name in self.entries if name not in self.older_rules)
+        return [found] if (found := self.find(typed)) else [name for name in current if name.startswith(f"{typed}:")]
 
     def find(self, typed: str) -> str | None:
         """The entry that a user means. A tuned sweep, or a rule called `NAME@OWNER`, also answers to its plain name."""
@@ -93,9 +98,7 @@ def _system(name: str, rows: Sequence[Row], runs: Mapping[str, Mapping[str, Any]
         if row["fusion"] in failed:
             reasons[rule := tagged(*key)] = f"its latest run failed: {failed[row['fusion']]}"
         elif rule in older:
-            now = next(
-                r["revision"] for r in rows if (r["fusion"], r["fit_noise"]) == (row["fusion"], row["fit_noise"])
-            )
+            now = next(r["revision"] for r in rows if (r["fusion"], variant_of(r)) == (row["fusion"], variant_of(row)))
             same = "what it is fitted on has changed"
             reasons[rule] = (
                 same if now == row["revision"] else f"its revision has changed from {row['revision']} to {now}"

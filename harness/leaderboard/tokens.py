@@ -1,17 +1,19 @@
 """A run's test tokens, and how errors on them are counted."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from harness.arrays import Array
 from harness.errors import UserError
-from harness.leaderboard.schema import COMMON, DETAIL, upgraded
-from harness.leaderboard.statistics import Clusters
+from harness.interfaces.metric import ErrorRate, GradedAnswers, Metric
+from harness.leaderboard.schema import COMMON, DETAIL, UNTESTED, provenance_of, upgraded
+from harness.leaderboard.statistics import MAX_BLOCKS, Clusters
+from harness.leaderboard.wording import Wording
 from harness.tasks import TASKS, Classes, Task
 
 
@@ -25,6 +27,7 @@ class TestSet:
     tokens: pa.StructArray
     task: Task = Classes()  # noqa: RUF009
     new_speakers: bool = False
+    wording: Wording = Wording()  # noqa: RUF009
 
     @classmethod
     def of(cls, results: pa.Table) -> Self:
@@ -37,7 +40,8 @@ class TestSet:
         first = upgraded(results.slice(holders[0], 1))
         task, counts, new_speakers = (first[name][0].as_py() for name in ("task", "counts", "new_speakers"))
         vocabulary, tokens = first["vocabulary"][0].as_py(), first["test_tokens"][0].values
-        return cls(vocabulary, tokens, TASKS[task].of({"count": counts}), new_speakers)
+        wording = Wording.of(provenance_of(results.schema), counts)
+        return cls(vocabulary, tokens, TASKS[task].of({"count": counts}), new_speakers, wording)
 
     @cached_property
     def labels(self) -> Array:
@@ -66,22 +70,68 @@ class TestSet:
     def _has_fixed_lengths(self) -> bool:
         return self.task.has_fixed_lengths(self.references)
 
+    @cached_property
+    def class_counts(self) -> Array:
+        """`(classes,)` tokens. It is empty for sentences."""
+        classes = self.task.class_count(self.vocabulary)
+        return np.bincount(self.labels, minlength=classes) if classes else np.empty(0, int)
+
+    def protocol(self, row: Mapping[str, Any]) -> str:
+        """The board in one line, from any of its rows."""
+        return self.wording.protocol({**row, "tokens": int(self.lengths.sum())})
+
+    @property
+    def units_note(self) -> str:
+        names_speakers = self.tokens.field("speaker").unique().to_pylist() != [""]
+        return self.wording.plain(self.clusters.describe(names_speakers))
+
+    def clusters_for(self, metric: Metric) -> Clusters:
+        """The error rate has all clusters. Other metrics, which may store a number for each, have fewer blocks."""
+        if isinstance(metric, ErrorRate):
+            return self.clusters
+        return self._balanced_blocks if metric.weighs_classes and len(self.class_counts) else self._blocks
+
+    def clusters_under(self, metric: Metric, tested: Sequence[Array]) -> Clusters:
+        """The same, sized as in a mean over conditions that test only the tokens of these masks."""
+        if all(mask.all() for mask in tested):
+            return self.clusters_for(metric)
+        shares = np.mean([np.where(mask, self.lengths, 0) / self.lengths[mask].sum() for mask in tested], axis=0)
+        return replace(self.clusters_for(metric), lengths=shares * self.lengths.sum())
+
+    @cached_property
+    def _blocks(self) -> Clusters:
+        return self.clusters.pooled(MAX_BLOCKS)
+
+    @cached_property
+    def _balanced_blocks(self) -> Clusters:
+        """A token of a rare class counts for more, so that all classes count equally."""
+        even = len(self.labels) / np.count_nonzero(self.class_counts)
+        return replace(self._blocks, lengths=even / self.class_counts[self.labels])
+
     def errors(self, predictions: Array) -> Array:
-        """`(tokens,)`"""
-        return self.task.errors(self._texts, self.labels, predictions)
+        """`(tokens,)`. An untested token has none."""
+        return self.task.errors(self._texts, self.labels, self._without_untested(predictions))
 
-    def total_length(self, predictions: Array) -> int:
-        """The words that the error rate divides by. Where references have alternatives, the predictions choose."""
-        lengths = self.lengths if self._has_fixed_lengths else self.task.lengths(self._texts, self.labels, predictions)
-        return int(lengths.sum())
+    def lengths_under(self, predictions: Array) -> Array:
+        """`(tokens,)` what the error rate divides by. Where references have alternatives, the predictions choose."""
+        tested = self._without_untested(predictions)
+        lengths = self.lengths if self._has_fixed_lengths else self.task.lengths(self._texts, self.labels, tested)
+        return lengths if tested is predictions else np.where(predictions == UNTESTED, 0, lengths)
 
-    def comparable_errors(self, predictions: Array) -> Array:
-        """`errors`, scaled so that their sum over that of `lengths` is the error rate."""
-        return self.errors(predictions) * (self.lengths.sum() / max(self.total_length(predictions), 1))
+    def graded(self, predictions: Array, clusters: Clusters, beliefs: Mapping[str, Array]) -> GradedAnswers:
+        """A row's tested tokens, as a metric gets them. `beliefs` are the optional fields, for those tokens."""
+        tested = slice(None) if predictions.min() > UNTESTED else predictions > UNTESTED
+        arrays = self.labels, predictions, self.errors(predictions), self.lengths_under(predictions)
+        labels, answers, errors, lengths = (values[tested] for values in arrays)
+        classes, units = len(self.class_counts), clusters.of_token[tested]
+        return GradedAnswers(labels, answers, errors, lengths, classes, units, len(clusters.sizes), **beliefs)
 
     def edits(self, predictions: Array) -> tuple[int, int, int]:
         """The substitutions, deletions and insertions in all."""
-        return self.task.edits(self._texts, self.labels, predictions)
+        return self.task.edits(self._texts, self.labels, self._without_untested(predictions))
+
+    def _without_untested(self, predictions: Array) -> Array:
+        return predictions if predictions.min() > UNTESTED else np.where(predictions < 0, self.labels, predictions)
 
     def same_as(self, other: "TestSet") -> bool:
         fields = (self.tokens.field(name).equals(other.tokens.field(name)) for name in ("id", "speaker", "recording"))

@@ -1,8 +1,6 @@
 """Revisions, seeds, tuning, and joining a board."""
 
-import html
 import json
-import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -16,6 +14,9 @@ from support import SAMPLES, Blobs, printed_rows, rows_of
 
 import harness
 from harness import UserError
+from harness.leaderboard.board import find_boards
+from harness.leaderboard.ranking import rank_board
+from harness.leaderboard.scope import Asked
 
 TINY = "demo:speakers=6:repeats=1"
 
@@ -144,10 +145,11 @@ def test_a_file_of_format_2_opens_whole():
     assert ranking(SAMPLES / "format-2.arrow")["mwsp"]["seed_spread"] > 0
 
 
-def test_the_reports_command_gives_its_numbers(bench):
-    table = harness.run(corpus=TINY, fusion="mwsp,ga-rr", noise="white:snr=0,-5", fit_noise="white:snr=5", seed="1,2")
-    harness.write_report("page.html", table)
-    command = html.unescape(re.findall(r'<pre class="command">(.*?)</pre>', Path("page.html").read_text())[0])
+def test_the_command_for_a_ranking_gives_its_numbers(bench):
+    options = {"noise": "white:snr=0,-5", "fit_noise": "white:snr=5", "seed": "1,2", "metric": "macro-f1"}
+    table = harness.run(corpus=TINY, fusion="mwsp,ga-rr", **options)
+    (made,) = rank_board(find_boards(table, None)[0], Asked())
     Path("leaderboards").rename("first")
+    command = made.command(made.fusions, made.conditions, made.seeds)
     assert [bench(*shlex.split(part)[1:]).status for part in command.split(" && ")] == [0, 0]
     assert {rule: row["wer"] for rule, row in ranking().items()} == {r: row["wer"] for r, row in ranking(table).items()}

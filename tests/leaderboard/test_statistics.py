@@ -62,7 +62,7 @@ def test_unequal_or_few_speakers_give_few_false_differences(design):
 
 
 def test_too_few_new_speakers_are_said_to_be():
-    assert "too few" in clusters_of(5, 100, new_speakers=True).description
+    assert "too few" in clusters_of(5, 100, new_speakers=True).describe()
 
 
 def test_an_interval_has_width_at_zero_errors_and_is_exact_for_independent_tokens():
@@ -79,7 +79,7 @@ def test_an_interval_has_width_at_zero_errors_and_is_exact_for_independent_token
 def test_few_speakers_mean_that_recordings_are_resampled():
     clusters = Clusters.of(np.arange(90) % 9, np.arange(90) // 2)
     assert (clusters.units, clusters.by_speaker) == (45, False)
-    assert "these speakers only" in clusters.description
+    assert "these speakers only" in clusters.describe()
 
 
 def test_the_paired_test_agrees_with_scipy():

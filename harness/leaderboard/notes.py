@@ -1,0 +1,41 @@
+"""The sentences that go with any table of results: what its entries knew, and how to read it."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from harness.interfaces.metric import Metric
+from harness.leaderboard.tokens import TestSet
+
+Entries: TypeAlias = Sequence[tuple[str, Mapping[str, Any]]]
+"""Names, each with one of its rows."""
+
+
+def met_notes(entries: Entries) -> Iterator[str]:
+    """What the entries were fitted or trained on, what joint models cost, and what rules ask every ranking to say."""
+    alike: dict[str, dict[str, Mapping[str, Any]]] = {}
+    for name, row in entries:
+        alike.setdefault(row["met"], {})[name] = row
+    for met, rows in alike.items():
+        labels = json.loads(next(iter(rows.values()))["met_conditions"])
+        if met:
+            listing = f" ({', '.join(labels)})" if met.endswith(" conditions") else ""
+            yield f"{', '.join(rows)}: {met}{listing}."
+    if costs := {name: f"{name} {row['fit_seconds']:.0f} s" for name, row in entries if row["joint"]}:
+        yield f"Training the joint models of one seed took: {', '.join(costs.values())}."
+    yield from rule_notes(entries)
+
+
+def rule_notes(entries: Entries) -> Iterator[str]:
+    for note in dict.fromkeys(row["note"] for _, row in entries if row["note"]):
+        yield f"{', '.join(dict.fromkeys(name for name, row in entries if row['note'] == note))}: {note}."
+
+
+def uneven_note(test_set: TestSet, beside: Metric) -> str:
+    """Why a second metric is shown."""
+    counts = test_set.class_counts
+    commonest, share = test_set.vocabulary[int(counts.argmax())], 100 * counts.max() / counts.sum()
+    return (
+        f"The classes are far from even: always answering '{commonest}' is right for {share:.1f}% of the "
+        f"{test_set.wording.token}s. So {beside.title}, in which every class counts equally, is shown beside the error."
+    )
