@@ -17,7 +17,12 @@ FAULTS = (
     "feature-noise:snr=0,conflict:hits=1,stuck:hits=1,drift:size=2,gain:factor=4,spikes:share=0.1,frame-drop:share=0.8"
 )
 RUNS = {
-    "rules": {"corpus": Blobs(), "noise": "feature-noise:snr=0:hits=1", "fit_noise": "feature-noise:snr=0:hits=1"},
+    "rules": {
+        "corpus": Blobs(),
+        "fusion": "all,fixed,median,mean-evidence",
+        "noise": "feature-noise:snr=0:hits=1",
+        "fit_noise": "feature-noise:snr=0:hits=1",
+    },
     "sensors": {"corpus": Blobs(), "features": "sensors", "fusion": "sum", "noise": FAULTS},
     "sentences": {"corpus": Phrases(), "task": "sentences", "fusion": "mwsp,rr,gate,rover,mbr", "fit_noise": "clean"},
     "speech": {"corpus": TINY, "fusion": "mwsp", "suite": "unseen", "noise": "white:snr=0,jitter:level=8", "folds": 2},

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from harness.errors import UserError, suggest
-from harness.leaderboard.schema import DETAIL, notes_of
+from harness.leaderboard.schema import DETAIL, DETAIL_SINCE_FORMAT_3, captions_of, notes_of
 from harness.report.text import for_latex, for_markdown, for_spreadsheet, latex_comment
 
 _HEADINGS = {"fusion": "rule", "wer": "error %", "a": "A", "b": "B", "p": "p", "ms": "ms"}
@@ -29,7 +29,7 @@ def export(table: pa.Table, format: str) -> str:
 
 
 def _summary(table: pa.Table) -> pa.Table:
-    return table.select([n for n, field in enumerate(table.schema) if field not in list(DETAIL)])
+    return table.select([n for n, field in enumerate(table.schema) if field not in (*DETAIL, *DETAIL_SINCE_FORMAT_3)])
 
 
 def _json(table: pa.Table) -> str:
@@ -46,9 +46,11 @@ def _csv(table: pa.Table) -> str:
 def _cells(table: pa.Table, escape: Callable[[str], str]) -> tuple[list[str], list[list[str]], list[bool]]:
     """The columns' names, the rows as text, and whether each column is numeric. Empty columns are dropped."""
 
+    is_fine = captions_of(table).get("decimals", 1) > 1
+
     def text(name: str, value: Any) -> str:
         if isinstance(value, float):
-            return f"{value:.4f}" if name.startswith(("p_", "ms_")) else f"{value:.2f}"
+            return f"{value:.4f}" if is_fine or name.startswith(("p_", "ms_")) else f"{value:.2f}"
         if isinstance(value, bool):
             return "yes" if value else "no"
         return "" if value is None else str(value) if isinstance(value, int) else escape(str(value))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 IMAGE_FORMATS = ("png", "svg", "pdf")
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
-MARKERS, BASELINE_MARKERS, BASELINE_DASHES = "os^Dv<>P", "x+1234|", ("--", ":", "-.")
+MARKERS, BASELINE_MARKERS, BASELINE_DASHES = "os^Dv<>P", "x+1234|_*.hd", ("--", ":", "-.")
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,23 @@ class Curve:
 
 def new_figure(panels: Sequence[float] = (4,), width: float = 6.6, points: float = 10) -> tuple["Figure", list["Axes"]]:
     """Axes of these heights, one above the other. Sizes are inches, and `points` is that of the text."""
+    return new_grid([(height, 1) for height in panels], width, points)
+
+
+def new_grid(rows: Sequence[tuple[float, int]], width: float, points: float) -> tuple["Figure", list["Axes"]]:
+    """The same for rows that each have a height, and several axes side by side."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     with rc_context({"font.size": points, "text.parse_math": False}):
-        figure = Figure(figsize=(width, sum(panels)), layout="constrained")
-        rows = (
-            figure.subfigures(len(panels), 1, height_ratios=panels, squeeze=False)[:, 0]
-            if len(panels) > 1
-            else [figure]
-        )
-        found = [row.subplots() for row in rows]
+        heights = [height for height, _ in rows]
+        figure = Figure(figsize=(width, sum(heights)), layout="constrained")
+        strips = figure.subfigures(len(rows), 1, height_ratios=heights, squeeze=False)[:, 0] if rows[1:] else [figure]
+        found = [
+            axes
+            for strip, row in zip(strips, rows, strict=True)
+            for axes in strip.subplots(1, row[1], squeeze=False)[0]
+        ]
     for axes in found:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=points)
@@ -51,7 +57,7 @@ def new_figure(panels: Sequence[float] = (4,), width: float = 6.6, points: float
 
 def draw_curves(axes: "Axes", ticks: Sequence[str], curves: Mapping[str, Curve], logarithmic: bool = True) -> None:
     """A logarithmic axis is linear below 1, so that it can show 0."""
-    for (name, curve), style in zip(curves.items(), _styles(curves), strict=True):
+    for (name, curve), style in zip(curves.items(), styles_of(curves), strict=True):
         axes.plot(curve.values, label=printable(name), linewidth=1.2, clip_on=False, **style)
         if curve.band:
             lows, highs = zip(*curve.band, strict=True)
@@ -63,9 +69,9 @@ def draw_curves(axes: "Axes", ticks: Sequence[str], curves: Mapping[str, Curve],
         axes.set_ylim(bottom=0)
 
 
-def draw_dots(axes: "Axes", labels: Sequence[str], curves: Mapping[str, Curve]) -> None:
+def draw_dots(axes: "Axes", labels: Sequence[str], curves: Mapping[str, Curve], logarithmic: bool = True) -> None:
     """The same for conditions that form no sweep: a row for each."""
-    for number, ((name, curve), style) in enumerate(zip(curves.items(), _styles(curves), strict=True)):
+    for number, ((name, curve), style) in enumerate(zip(curves.items(), styles_of(curves), strict=True)):
         rows = [row + 0.7 * ((number + 0.5) / len(curves) - 0.5) for row in range(len(labels))]
         axes.hlines(rows, *zip(*curve.band, strict=True), color=style["color"], linewidth=0.7)
         style["linestyle"] = "none"
@@ -76,15 +82,20 @@ def draw_dots(axes: "Axes", labels: Sequence[str], curves: Mapping[str, Curve]) 
     axes.grid(False)
     axes.grid(axis="y", which="minor", color="0.9")
     axes.set_ylim(len(labels) - 0.5, -0.5)
-    _fit_scale(axes, "x", curves)
+    if logarithmic:
+        _fit_scale(axes, "x", curves)
 
 
-def _styles(curves: Mapping[str, Curve]) -> list[dict[str, Any]]:
+def styles_of(curves: Mapping[str, Curve]) -> list[dict[str, Any]]:
     styles, counts = [], [0, 0]
     for curve in curves.values():
         n = counts[curve.baseline]
         counts[curve.baseline] += 1
-        grey = {"color": "0.45", "marker": BASELINE_MARKERS[n % 7], "linestyle": BASELINE_DASHES[n % 3]}
+        grey = {
+            "color": "0.45",
+            "marker": BASELINE_MARKERS[n % len(BASELINE_MARKERS)],
+            "linestyle": BASELINE_DASHES[n % 3],
+        }
         styles.append(
             (grey if curve.baseline else {"color": COLOURS[n % 7], "marker": MARKERS[n % 8]}) | {"markersize": 3.5}
         )

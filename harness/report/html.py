@@ -1,4 +1,4 @@
-"""A board as one web page that needs nothing else."""
+"""A board as one web page that needs nothing else. Every figure is computed here; the page's script only shows them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +10,13 @@ from harness.leaderboard.board import Board
 from harness.leaderboard.ranking import Ranking
 from harness.leaderboard.statistics import ALPHA
 from harness.report.curves import sweeps_of
-from harness.report.mistakes import confusions, disagreements
+from harness.report.glossary import describe_conditions
+from harness.report.mistakes import confusions
+from harness.report.page_views import View, views_of
+from harness.report.pairs import pair_data
 
-MAX_RULES = 40
-"""Only the best rules, with the streams and the best oracle, get curves and matrices."""
+MAX_RULES = 60
+"""Of each system, only this many of the best entries get curves, matrices and pairs."""
 RULES_SHOWN = 3
 
 
@@ -22,74 +25,114 @@ def render_report(board: Board, rankings: Sequence[Ranking]) -> str:
     environment = Environment(loader=PackageLoader(__package__), undefined=StrictUndefined, **options)  # type: ignore[arg-type]
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     rankings = sorted(rankings, key=lambda ranking: -len(ranking.fusions))
+    views, test_set = views_of(rankings), rankings[0].card.test_set
+    entries = [[*own.fusions[:MAX_RULES], *own.oracles[:3], *own.baselines] for own in rankings]
+    data = {
+        "board": board.name + (", synthetic data" if board.founding_row["synthetic"] else ""),
+        "alpha": ALPHA,
+        "confusion": test_set.wording.confusion,
+        "metrics": {
+            view.metric.spec: {"axis": test_set.wording.axis(view.metric), **test_set.wording.captions(view.metric)}
+            | {"logarithmic": view.metric.unit == "%" and not view.metric.higher_is_better}
+            for view in views
+        },
+        "systems": [_system(n, entries[n], [view for view in views if view.system == n]) for n in range(len(rankings))],
+        "views": [_view(view, entries[view.system]) for view in views],
+        **pair_data(views, entries),
+    }
+    conditions = list(dict.fromkeys(condition for view in views for condition in view.ranking.conditions))
     return environment.get_template("report.html").render(
         board=board,
-        test_set=rankings[0].card.test_set,
-        sections=list(map(_section, rankings)),
-        systems=_systems(rankings),
-        alpha=ALPHA,
+        test_set=test_set,
+        rankings=rankings,
+        views=views,
+        leads=list(map(_lead, views)),
+        across=[_best_of_each_system(view, views) for view in views],
+        glossary=describe_conditions(rankings[0], conditions),
+        data=data,
     )
 
 
-def _section(ranking: Ranking) -> dict[str, Any]:
-    card, conditions, fusions = ranking.card, ranking.conditions, ranking.fusions[:MAX_RULES]
-    detailed = [rule for rule in ranking.ranked if rule in (*fusions, *ranking.streams)]
-    drawn, positions = [*fusions, *ranking.oracles[:1], *ranking.streams], list(map(ranking.ranked.index, detailed))
-    sweeps, others = sweeps_of(card, drawn, conditions) if drawn else ([], [])
-    figures = {
-        rule: {c: np.round([card.wer(rule, c), *card.interval(rule, [c])], 2).tolist() for c in conditions}
-        for rule in drawn
-    }
-    leaders = (
-        (ranking.fusions + ranking.streams)[:2] if ranking.ranked[:1] == ranking.fusions[:1] else ranking.ranked[:2]
-    )
+def _system(number: int, entries: Sequence[str], views: Sequence[View]) -> dict[str, Any]:
+    ranking = views[0].ranking
+    conditions = list(dict.fromkeys(condition for view in views for condition in view.ranking.conditions))
+    figures: dict[str, dict[str, dict[int, list[float]]]] = {}
+    for view in views:
+        card, rules = view.ranking.card, [rule for rule in entries if rule in view.ranking.complete]
+        by_rule = figures.setdefault(view.metric.spec, {})
+        for place in map(conditions.index, view.ranking.conditions):
+            if new := [rule for rule in rules if place not in by_rule.setdefault(rule, {})]:
+                values = [card.value(rule, conditions[place]) for rule in new]
+                rounded = np.column_stack([values, card.intervals(new, [conditions[place]])]).round(view.decimals + 2)
+                for rule, own in zip(new, rounded.tolist(), strict=True):
+                    by_rule[rule][place] = own
+    suites = {view.suite: view.ranking.conditions for view in views}
     return {
-        "ranking": ranking,
-        "suites": ranking.asked.suites_of(ranking.system, conditions),
-        "leaders": leaders,
-        "lead": card.test([card.errors(leaders[1], conditions) - card.errors(leaders[0], conditions)])[0]
-        if leaders[1:]
-        else None,
-        "drawn": drawn,
-        "shown": [*fusions[:RULES_SHOWN], *ranking.streams[:2]],
-        "others": others,
-        "detailed": detailed,
-        "p_values": ranking.p_values[np.ix_(positions, positions)].tolist(),
-        "better_stream": {
-            c: min((card.wer(stream, c) for stream in ranking.streams), default=np.inf) for c in conditions
-        },
-        "disagreements": disagreements(card, detailed, conditions),
-        "data": {
-            "charts": [{"title": s.heading, "parameter": s.parameter, "ticks": list(s.ticks.items())} for s in sweeps],
-            "figures": figures,
-            "streams": ranking.streams,
-            **confusions(card, detailed, conditions),
-        },
+        "name": ranking.system.name,
+        "entries": entries,
+        "baselines": ranking.baselines,
+        "shown": [*ranking.fusions[:RULES_SHOWN], *ranking.baselines[:2]],
+        "conditions": conditions,
+        "figures": figures,
+        "seed": ranking.seeds[0],
+        **confusions(ranking.system.card.on(ranking.seeds[:1]), entries, conditions, suites),
     }
 
 
-def _systems(rankings: Sequence[Ranking]) -> list[dict[str, Any]]:
-    """Each system's best rule on the conditions that all have, against the best of them."""
-    able = [ranking for ranking in rankings if ranking.ranked]
+def _view(view: View, entries: Sequence[str]) -> dict[str, Any]:
+    ranking = view.ranking
+    ranked, drawn = (
+        [rule for rule in rules if rule in entries] for rules in (ranking.ranked, [*ranking.ranked, *ranking.unranked])
+    )
+    places = list(map(ranking.ranked.index, ranked))
+    sweeps = sweeps_of(ranking.card, drawn, ranking.conditions)[0] if drawn else []
+    return {
+        "system": view.system,
+        "suite": view.suite,
+        "metric": view.metric.spec,
+        "conditions": ranking.conditions,
+        "complete": drawn,
+        "ranked": ranked,
+        "p": [ranking.p_values[place, places[:n]].round(4).tolist() for n, place in enumerate(places)],
+        "charts": [{"title": s.heading, "parameter": s.parameter, "ticks": list(s.ticks.items())} for s in sweeps],
+    }
+
+
+def _lead(view: View) -> dict[str, Any] | None:
+    """The best entry, and its gap to the next. If a fusion rule leads, the next is one too."""
+    ranking = view.ranking
+    if not ranking.ranked:
+        return None
+    leaders = [*ranking.fusions, *ranking.baselines][:2] if ranking.ranked[0] in ranking.fusions else ranking.ranked[:2]
+    losses = [ranking.card.losses(rule, ranking.conditions) for rule in leaders]
+    tied = [rule for rule in ranking.ranked if ranking.figures[rule]["rank"] == 1]
+    return {
+        "rules": leaders,
+        "gap": ranking.card.test([losses[0] - losses[1]])[0] if leaders[1:] else None,
+        "tied": tied,
+    }
+
+
+def _best_of_each_system(chosen: View, views: Sequence[View]) -> list[dict[str, Any]]:
+    """Each system's best entry on the conditions that all have, against the best of them."""
+    alike = [v.ranking for v in views if (v.suite, v.metric.spec) == (chosen.suite, chosen.metric.spec)]
+    able = [ranking for ranking in alike if ranking.ranked]
     shared = [c for ranking in able[:1] for c in ranking.conditions if all(c in other.conditions for other in able)]
     if len(able) < 2 or not shared:
         return []
-    best = [
-        (r, rule, r.card.wer(rule, shared))
-        for r in able
-        for rule in [min(r.ranked, key=lambda rule: r.card.wer(rule, shared))]
-    ]
-    best.sort(key=lambda entry: entry[2])
-    errors = [ranking.card.errors(rule, shared) for ranking, rule, _ in best]
-    gaps = [None, *able[0].card.test(own - errors[0] for own in errors[1:])]
+    best = [(ranking, min(ranking.ranked, key=lambda rule: ranking.card.loss(rule, shared))) for ranking in able]
+    best.sort(key=lambda entry: entry[0].card.loss(entry[1], shared))
+    losses = [ranking.card.losses(rule, shared) for ranking, rule in best]
+    gaps = [None, *able[0].card.test(own - losses[0] for own in losses[1:])]
     return [
         {
-            "ranking": r,
+            "system": ranking.system.name,
             "rule": rule,
-            "wer": wer,
-            "interval": r.card.interval(rule, shared),
+            "met": ranking.system.entries[rule]["met"],
+            "value": ranking.card.value(rule, shared),
+            "interval": ranking.card.interval(rule, shared),
             "gap": gap,
             "conditions": len(shared),
         }
-        for (r, rule, wer), gap in zip(best, gaps, strict=True)
+        for (ranking, rule), gap in zip(best, gaps, strict=True)
     ]

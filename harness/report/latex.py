@@ -36,10 +36,10 @@ def table_row(cells: Sequence[str]) -> str:
 
 
 def paper_tables(board: Board, rankings: Sequence[Ranking]) -> str:
-    legend = (
-        "Error rates in per cent. Bold: the best, and those not significantly worse. It needs \\usepackage{booktabs}."
-    )
-    lines = list(map(latex_comment, [board.description, legend, rankings[0].card.test_set.clusters.description]))
+    test_set = rankings[0].card.test_set
+    legend = test_set.wording.legend(rankings[0].card.metric)
+    legend += ". Bold: the best, and those not significantly worse. It needs \\usepackage{booktabs}."
+    lines = list(map(latex_comment, [board.description, legend, test_set.units_note]))
     for ranking in rankings:
         lines += map(latex_comment, ranking.notes)
         for groups in _pages(ranking) if ranking.complete else ():
@@ -49,14 +49,14 @@ def paper_tables(board: Board, rankings: Sequence[Ranking]) -> str:
 
 def _pages(ranking: Ranking) -> Iterator[list[Group]]:
     sweeps, others = sweeps_of(ranking.card, ranking.complete, ranking.conditions)
-    groups = [Group("Clean", {"": [CLEAN]})] * (CLEAN in ranking.conditions)
+    groups = [Group("Clean", {"": [CLEAN]})] if CLEAN in ranking.conditions else []
     for sweep in sweeps:
         columns = [(level, [condition]) for condition, level in sweep.levels.items()]
         groups += [
             Group(f"{sweep.heading}: {sweep.parameter}", dict(columns[at : at + 8])) for at in range(0, len(columns), 8)
         ]
     groups += [Group(readable(condition), {"": [condition]}) for condition in others]
-    groups += [Group("Mean", {"": ranking.conditions})] * (len(ranking.conditions) > 1)
+    groups += [Group("Mean", {"": ranking.conditions})] if ranking.conditions[1:] else []
     page, room = list[Group](), LINE_CHARACTERS - max(map(len, ranking.complete))
     for group in groups:
         if page and sum(own.characters for own in (*page, group)) > room:
@@ -75,32 +75,34 @@ def _table(ranking: Ranking, groups: Sequence[Group]) -> list[str]:
         headings.append(rf"\multicolumn{{{len(group.columns)}}}{{c}}{{\shortstack{{{stacked}}}}}")
         lines.append(rf"\cmidrule(lr){{{start}-{(start := start + len(group.columns)) - 1}}}")
     columns = [column for group in groups for column in group.columns.items()]
+    decimals = card.test_set.wording.captions(card.metric)["decimals"]
     bold = [_leaders(ranking, conditions) for _, conditions in columns]
 
     def rows(rules: Sequence[str]) -> list[str]:
         found = []
         for rule in rules:
-            figures = (f"{card.wer(rule, conditions):.1f}" for _, conditions in columns)
+            figures = (f"{card.value(rule, conditions):.{decimals}f}" for _, conditions in columns)
             cells = [
                 rf"\textbf{{{figure}}}" if rule in best else figure for figure, best in zip(figures, bold, strict=True)
             ]
             knowledge = ranking.system.entries[rule]["knowledge"]
-            found.append(table_row([for_latex(rule + f" ({knowledge})" * (knowledge not in ("blind", rule))), *cells]))
+            name = rule if knowledge in ("blind", rule) else f"{rule} ({knowledge})"
+            found.append(table_row([for_latex(name), *cells]))
         return found
 
     levels = [f"${level}$" if level else "" for level, _ in columns]
-    headings[0] = "Synthetic data" * ranking.system.entries[ranking.complete[0]]["synthetic"]
+    headings[0] = "Synthetic data" if ranking.system.entries[ranking.complete[0]]["synthetic"] else ""
     head = (
         [table_row(headings), "".join(lines), table_row(["Rule", *levels])]
         if any(levels)
         else [table_row([headings[0] or "Rule", *headings[1:]])]
     )
-    return tabular("l" + "r" * len(columns), head, *map(rows, (ranking.fusions, ranking.streams, ranking.unranked)))
+    return tabular("l" + "r" * len(columns), head, *map(rows, (ranking.fusions, ranking.baselines, ranking.unranked)))
 
 
 def _leaders(ranking: Ranking, conditions: Sequence[str]) -> set[str]:
     if not ranking.ranked:
         return set()
-    errors = np.array([ranking.card.errors(rule, conditions) for rule in ranking.ranked])
-    p_values = ranking.card.test_set.clusters.adjusted_p_values(errors - errors[errors.sum(axis=1).argmin()])
+    losses = np.array([ranking.card.losses(rule, conditions) for rule in ranking.ranked])
+    p_values = ranking.card.clusters.adjusted_p_values(losses - losses[losses.sum(axis=1).argmin()])
     return {rule for rule, p in zip(ranking.ranked, p_values, strict=True) if p > ALPHA}

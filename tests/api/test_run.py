@@ -31,10 +31,10 @@ def test_a_row_does_not_depend_on_its_company_the_order_or_the_workers(small, tm
 
 
 def test_all_runs_every_rule_that_applies(small):
-    everything = set(harness.list_plugins("fusion")["name"].to_pylist()) - {"rover", "mbr"}
+    everything = set(harness.list_plugins("fusion")["name"].to_pylist()) - {"rover", "mbr", "fixed"}
     two = run(corpus=Blobs(), fit_noise="clean")
     three = run(corpus=Blobs(streams=("a", "b", "c")), fit_noise="clean", noise="frame-drop:share=0.5:stream=c")
-    assert set(two["fusion"].to_pylist()) == everything | {"left-only", "right-only"}
+    assert set(two["fusion"].to_pylist()) == everything - {"median", "mean-evidence"} | {"left-only", "right-only"}
     assert set(three["fusion"].to_pylist()) == everything - {"product-hmm"} | {"a-only", "b-only", "c-only"}
     rows = rows_of(three)
     assert rows["a-only", "clean"] == rows["a-only", "frame-drop:share=0.5:stream=c"]

@@ -55,3 +55,17 @@ def test_the_latex_table_marks_the_best_and_compiles(bench):
         ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex"], capture_output=True, text=True, input=""
     )
     assert finished.returncode == 0, finished.stdout
+
+
+def test_the_default_figure_fits_a_page_and_one_kind_fits_a_column():
+    whole, white = harness.plot("grid-letters"), harness.plot("grid-letters", noise="white")
+    assert whole.get_figwidth() <= 7 and whole.get_figheight() <= 9
+    assert (len(white.axes), white.get_figwidth()) == (1, 3.4)
+
+
+def test_a_risk_coverage_curve_ends_at_the_error_rate():
+    table = harness.fuse(*scores(conditions=["clean"]), fusion="sum", leaderboard=None)
+    (line,) = harness.plot(table, fusion="sum", diagram="risk-coverage").axes[0].lines
+    assert line.get_xydata()[-1] == pytest.approx([100, rows_of(table, "wer")["sum", "clean"][0]], abs=0.01)
+    x, y = harness.plot(table, fusion="sum", diagram="reliability").axes[0].lines[0].get_data()
+    assert abs(x[-1] - y[-1]) < 3

@@ -1,7 +1,10 @@
 """The report, in headless Chromium."""
 
 import base64
+import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -10,7 +13,7 @@ from xml.etree import ElementTree
 
 import pytest
 from board_support import NASTY, scores
-from support import rows_of
+from support import Phrases, rows_of
 
 import harness
 
@@ -31,6 +34,16 @@ def session(tmp_path_factory):
         *scores(conditions=CONDITIONS), fusion=rules, name=NASTY, leaderboard=None, cache=folder, jobs=1
     )
     harness.write_report(folder / "page.html", table)
+    spoken = {"corpus": Phrases(), "task": "sentences", "suite": "core", "cache": folder, "jobs": 1}
+    for recogniser in (None, "gmm-hmm:gaussians=1"):
+        harness.run(
+            **spoken,
+            fusion="product,sum",
+            recogniser=recogniser,
+            noise="lost:hits=1",
+            leaderboard=folder / "leaderboards",
+        )
+    harness.write_report(folder / "sentences.html", leaderboard=folder / "leaderboards")
     options.binary_location = shutil.which("chromium") or ""
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     options.add_experimental_option("prefs", {"download.default_directory": str(folder)})
@@ -52,6 +65,7 @@ def session(tmp_path_factory):
 @pytest.fixture
 def page(session):
     resize(session, 1200)
+    session.get("about:blank")
     session.get((session.folder / "page.html").as_uri())
     yield session
     assert session.get_log("browser") == []
@@ -89,13 +103,12 @@ def test_the_worst_condition_sorts_by_its_errors_and_the_rank_restores_the_order
 
 
 def test_each_chosen_rule_has_its_own_style_and_the_axis_fits_them(page):
-    for box in every(page, ".legend input:not(:checked)"):
-        box.click()
+    while unticked := every(page, ".legend input:not(:checked)"):
+        unticked[0].send_keys(" ")
     lines = every(page, "figure:first-child g[data-rule] polyline")
+    markers = [re.sub(r"^M[^m]*", "", own.get_attribute("d")) for own in every(page, "figure g path:last-child")]
     assert (
-        len({(line.get_attribute("stroke"), line.get_attribute("stroke-dasharray")) for line in lines})
-        == len(lines)
-        > 9
+        len({(line.get_attribute("stroke"), mark) for line, mark in zip(lines, markers, strict=True)}) == len(lines) > 9
     )
     assert (len(every(page, "figure")), texts(page, ".mark")[0]) == (1, "2")
 
@@ -116,7 +129,9 @@ def test_a_chart_can_be_read_by_keyboard_and_pointer_and_saved(page):
     for _ in range(200):
         time.sleep(0.05 * (not list(page.folder.glob("*.svg"))))
     saved = " ".join(ElementTree.parse(next(page.folder.glob("*.svg"))).getroot().itertext())
-    assert all(text in saved for text in ("Word error rate", readings[0].partition(":")[0].strip()))
+    assert all(
+        text in saved for text in ("Error (%)", page.title.partition(":")[0], readings[0].partition(":")[0].strip())
+    )
 
 
 def test_confusions_follow_the_chosen_rule_and_condition(page):
@@ -133,6 +148,44 @@ def test_confusions_follow_the_chosen_rule_and_condition(page):
         if "only" not in key[0] and own > min(errors[f"{s}-only", key[1]] for s in "ab")
     ]
     assert len(every(page, "td.behind")) == len(behind) > 0
+
+
+def select(page, **choices):
+    from selenium.webdriver.support.select import Select
+
+    for key, value in choices.items():
+        Select(every(page, f"select.{key}")[0]).select_by_value(value)
+
+
+def test_each_command_on_the_page_prints_the_pages_numbers(page, bench, monkeypatch):
+    monkeypatch.chdir(page.folder)
+    page.get((page.folder / "sentences.html").as_uri())
+    other = "stewart2014 with gmm-hmm:gaussians=1"
+    select(page, a="stewart2014/sum", b=f"{other}/product")
+    for system, suite, metric in [("stewart2014", "all", "error"), (other, "core", "aurc")]:
+        select(page, system=system, suite=suite, metric=metric)
+        show, compare = (shlex.split(text)[1:] for text in texts(page, ".command"))
+        assert str(page.folder) not in " ".join(show + compare)
+        rows = json.loads(bench(*show, "--format", "json").out)
+        for row, text in zip(rows, texts(page, ".rules tr"), strict=True):
+            assert text.startswith(
+                f"{row['fusion']} {row['rank']} {row['value']:.2f} {row['low']:.1f} to {row['high']:.1f}"
+            )
+        gap = json.loads(bench(*compare, "--format", "json").out)[-1]
+        numbers = list(map(float, re.findall(r"[-+=] ?(\d+\.\d+)", texts(page, ".gap")[0].replace("= ", "="))))
+        assert numbers == pytest.approx([abs(gap[key]) for key in ("difference", "low", "high", "p_value")], abs=0.006)
+        assert every(page, ".alignments tbody")
+    assert bench("show", texts(page, "#provenance + p code")[0]).status == 0
+
+
+def test_links_and_reloads_keep_the_readers_choices(page):
+    select(page, suite="noisy", metric="macro-f1", rule="rr")
+    every(page, "nav a")[-1].click()
+    page.refresh()
+    chosen = [every(page, f"select.{key}")[0].get_attribute("value") for key in ("suite", "metric", "rule")]
+    assert chosen == ["noisy", "macro-f1", "rr"]
+    assert "has the best macro-f1" in texts(page, ".lead")[0]
+    assert page.execute_script("return scrollY") > 0
 
 
 def test_it_fits_a_phone_and_follows_the_dark_scheme(page):

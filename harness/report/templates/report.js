@@ -1,57 +1,123 @@
-const every = (selector, within = document) => [...within.querySelectorAll(selector)];
-const sections = every("section").map((node) => ({ node, data: JSON.parse(node.querySelector("script").textContent) }));
+// The reader's choices live in the address, so that links, reloads and the back button keep them.
+const one = (selector) => document.querySelector(selector), every = (selector) => [...document.querySelectorAll(selector)];
+const data = JSON.parse(one("#data").textContent), templates = every("template");
+const several = data.systems.length > 1;
+const entryNames = data.entries.map(([system, rule]) => (several ? `${data.systems[system].name}/${rule}` : rule));
+let state = new URLSearchParams();
 
-for (const header of every(".ranking thead th")) {
-  header.addEventListener("click", () => {
-    const table = header.closest("table"), sign = header.ariaSort === "ascending" ? -1 : 1;
-    for (const other of table.tHead.rows[0].cells) other.removeAttribute("aria-sort");
-    header.ariaSort = sign > 0 ? "ascending" : "descending";
-    const key = (row) => row.cells[header.cellIndex].dataset.key;
-    const order = (a, b) => (a === "") - (b === "") || sign * (isNaN(a - b) ? a.localeCompare(b) : a - b);
-    for (const body of table.tBodies) body.append(...[...body.rows].sort((a, b) => order(key(a), key(b))));
-  });
+function choose(changes) {
+  for (const [key, value] of Object.entries(changes)) {
+    state.delete(key);
+    for (const own of [value].flat()) state.append(key, own);
+  }
+  history.replaceState(null, "", `#${state}`);
+  draw();
 }
 
-function drawCharts() {
-  const ticked = (within) => every(".legend input:checked", within).map((box) => box.value);
-  assignStyles(new Set(ticked(document)), new Set(sections.flatMap(({ data }) => data.streams)));
-  for (const { node, data } of sections) {
-    const rules = ticked(node);
-    for (const swatch of every(".swatch[data-rule]", node)) {
-      swatch.replaceChildren(...(rules.includes(swatch.dataset.rule) ? sample(swatch.dataset.rule, 0, 6) : []));
-    }
-    node.querySelector(".charts")?.replaceChildren(...(rules.length ? data.charts : []).map((chart) => drawChart(chart, data.figures, rules)));
+// Fills a select, and gives the reader's choice if it is on offer, or else the usual one. The wish itself is kept.
+function offer(key, values, usual = values[0]) {
+  const chosen = values.includes(state.get(key)) ? state.get(key) : usual, select = one(`select.${key}`);
+  select.replaceChildren(...values.map((value) => element("option", { value }, value)));
+  select.value = chosen;
+  return chosen;
+}
+
+function chosenView() {
+  let views = data.views;
+  for (const key of ["system", "suite", "metric"]) {
+    const of = (view) => (key === "system" ? data.systems[view.system].name : view[key]);
+    const values = [...new Set(views.map(of))], chosen = offer(key, values);
+    one(`select.${key}`).parentNode.hidden = values.length < 2;
+    views = views.filter((view) => of(view) === chosen);
+  }
+  return views[0];
+}
+
+function drawPair(view, metric) {
+  const usual = view.ranked.map((rule) => data.entries.findIndex(([s, r]) => s === view.system && r === rule));
+  const [a, b] = ["a", "b"].map((key, n) => entryNames.indexOf(offer(key, entryNames, entryNames[usual[n] ?? 0])));
+  const [first, second] = [Math.min(a, b), Math.max(a, b)], sign = a < b ? 1 : -1;
+  const place = first * entryNames.length - (first * (first + 1)) / 2 + second - first - 1;
+  const { options, gaps } = data.pairs[view.suite][view.metric], found = a === b ? null : gaps[place];
+  one(".pair-command").textContent = found ? `bench compare ${data.typed[a]} ${data.typed[b]} ${options}` : "";
+  one(".alignments").replaceChildren();
+  if (!found) {
+    one(".gap").textContent = a === b ? "Choose two different entries." : "One of them lacks these conditions or this metric.";
+    return;
+  }
+  const signed = (value) => (value < 0 ? "" : "+") + value.toFixed(Math.max(metric.decimals, 2));
+  const [gap, p] = [sign * found[0], found[3]], [low, high] = [sign * found[1], sign * found[2]].sort((x, y) => x - y);
+  const verdict = p > data.alpha ? "The data can't tell which is better." : `${entryNames[gap > 0 === metric.higher_is_better ? a : b]} is better.`;
+  one(".gap").textContent = `A minus B, in ${metric.axis}: ${signed(gap)}, with the 95% interval ${signed(low)} to ${signed(high)}, ` +
+    `and p = ${p.toFixed(4)} for this pair alone. ${verdict}`;
+  const examples = data.examples[view.suite]?.[place];
+  if (examples?.length) {
+    const { conditions } = data.views.find((own) => own.system === data.entries[first][0] && own.suite === view.suite);
+    one(".alignments").append(exampleTable(examples, [entryNames[first], entryNames[second]], conditions, data));
   }
 }
-for (const box of every(".legend input")) box.addEventListener("change", drawCharts);
-drawCharts();
 
-function drawConfusions(node, { confusions, words, matrix, listed }) {
-  const found = confusions[node.querySelector("select.rule").value][node.querySelector("select.condition").selectedIndex];
-  const table = (style, head, rows) => element("div", { class: "scroll" }, element("table", { class: style },
-    element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...rows.map((cells) => element("tr", {}, ...cells)))));
-  const th = (...text) => element("th", { class: "text" }, ...text), word = (index) => words[index] || "(nothing)";
-  const rows = found.slice(0, listed).map(([said, heard, count]) => [th(word(said)), element("td", { class: "text" }, word(heard)), element("td", {}, count)]);
-  const parts = [found.length ? table("commonest", ["Said", "Heard", "Count"].map((text) => th(text)), rows) : element("p", {}, "No errors.")];
-  if (matrix && found.length) {
-    const counts = new Map(found.map(([said, heard, count]) => [`${said} ${heard}`, count]));
-    const cell = (count) => element("td", { style: `--v:${Math.sqrt((count ?? 0) / found[0][2]).toFixed(2)}` }, count ?? "");
-    const head = [th("said \\ heard"), ...words.map((text) => element("th", {}, text.length > 2 ? element("span", {}, text) : text))];
-    parts.push(table("grid heat", head, words.map((text, said) => [th(text), ...words.map((_, heard) => cell(counts.get(`${said} ${heard}`)))])));
+function drawCurves(view, system, metric, figure) {
+  const wished = state.has("rules") ? state.getAll("rules") : system.shown;
+  const rules = view.complete.filter((rule) => wished.includes(rule)), focused = document.activeElement.closest(".legend input")?.value;
+  assignStyles(new Set(rules), new Set(system.baselines));
+  one(".curves").hidden = one('nav a[href="#curves"]').hidden = !view.charts.length;
+  one(".legend").replaceChildren(...view.complete.map((rule) => {
+    const box = element("input", { type: "checkbox", value: rule });
+    box.checked = rules.includes(rule);
+    box.addEventListener("change", () => choose({ rules: ["", ...wished.filter((own) => own && own !== rule), ...(box.checked ? [rule] : [])] }));
+    return element("label", {}, box, ` ${rule} `, element("svg", { class: "swatch", viewBox: "0 0 34 12" }, ...(box.checked ? sample(rule, 0, 6) : [])));
+  }));
+  every(".legend input").find((box) => box.value === focused)?.focus({ preventScroll: true });
+  const source = `${data.board}, ${system.name}`;
+  one(".charts").replaceChildren(...(rules.length ? view.charts : []).map((chart) => drawChart(chart, figure, rules, metric, source)));
+}
+
+function drawConfusions(view, system) {
+  const together = "all together", rule = offer("rule", view.complete), condition = offer("condition", [together, ...view.conditions]);
+  const own = system.confusions[rule];
+  const flat = condition === together ? own?.suites[view.suite] : own.conditions[system.conditions.indexOf(condition)];
+  one(".confusions").replaceChildren(...confusionTables(flat ?? [], system, data.confusion));
+  one(".seed").textContent = `Counts on seed ${system.seed}.`;
+}
+
+let shown = null;
+function draw() {
+  const view = chosenView(), system = data.systems[view.system], metric = data.metrics[view.metric];
+  const figure = (rule, condition) => system.figures[view.metric][rule][system.conditions.indexOf(condition)];
+  if (view !== shown) {
+    shown = view;
+    one("#view").replaceChildren(templates[data.views.indexOf(view)].content.cloneNode(true));
+    makeSortable(one(".ranking"));
+    one(".measure").textContent = metric.legend;
+    one(".by-condition").replaceChildren(heatTable(view, system, metric, figure));
+    const named = (rule) => (several ? `${system.name}/${rule}` : rule);
+    one(".significance").replaceChildren(significanceTable(view, data.alpha, (a, b) => {
+      choose({ a: named(a), b: named(b), at: "compare" });
+      one("#compare").scrollIntoView();
+    }));
   }
-  node.querySelector(".confusions").replaceChildren(...parts);
+  drawPair(view, metric);
+  drawCurves(view, system, metric, figure);
+  drawConfusions(view, system);
 }
 
-for (const { node, data } of sections) {
-  for (const choice of every("select.rule, select.condition", node)) choice.addEventListener("change", () => drawConfusions(node, data));
-  if (node.querySelector(".confusions")) drawConfusions(node, data);
-  node.querySelector("select.pair")?.addEventListener("change", ({ target }) => {
-    every(".alignments", node).forEach((table, index) => (table.hidden = index !== target.selectedIndex));
-  });
-  node.querySelector("select.system")?.addEventListener("change", ({ target }) => {
-    const wanted = target.value;
-    target.value = node.id;
-    for (const other of sections) other.node.classList.toggle("away", other.node.id !== wanted);
-    document.querySelector(`#${wanted} select.system`).focus();
+function open() {
+  const address = location.hash.slice(1);
+  state = new URLSearchParams(address.includes("=") ? address : { at: address });
+  if (!state.get("at")) state.delete("at");
+  draw();
+  document.getElementById(state.get("at"))?.scrollIntoView();
+}
+
+for (const select of every("select")) select.addEventListener("change", () => choose({ [select.className]: select.value }));
+for (const link of every('a[href^="#"]')) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    state.set("at", link.hash.slice(1));
+    history.pushState(null, "", `#${state}`);
+    one(link.hash).scrollIntoView();
   });
 }
+addEventListener("hashchange", open);
+open();

@@ -1,0 +1,43 @@
+"""Explains a board's conditions to a page's reader: what each corruption does, and which streams it hits."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from harness.errors import UserError
+from harness.interfaces.corruption import CLEAN, Corruption
+from harness.interfaces.presets import Suite
+from harness.interfaces.signals import Signal
+from harness.leaderboard.ranking import Ranking
+from harness.registry.conditions import StreamKinds, choose_conditions
+
+
+def describe_conditions(ranking: Ranking, labels: Sequence[str]) -> dict[str, Any]:
+    """`suites` and `corruptions` with their summaries, and the streams that each of the `conditions` hits."""
+    registry, streams = ranking.asked.registry, StreamKinds.from_record(ranking.system.newest.get("signals"))
+    suites = {name: registry.find(Suite, name).summary() for name in ranking.asked.suites_in(ranking.system)}
+    conditions, corruptions = {}, dict[str, Corruption]()
+    for label in (label for label in labels if label != CLEAN and streams):
+        try:
+            steps = choose_conditions(registry, label)[-1].steps
+        except UserError:  # its plugin is not installed here, or it names a file
+            continue
+        conditions[label] = "; ".join(f"{step.name} hits {_targets(step, streams.kinds)}" for step in steps if streams)
+        corruptions |= {step.name: step for step in steps}
+    return {"suites": suites, "conditions": conditions, "corruptions": {n: _summary(s) for n, s in corruptions.items()}}
+
+
+def _summary(step: Corruption) -> str:
+    own = (name for name in type(step).parameter_fields() if name not in Corruption.model_fields)
+    described = (f"{name}: {text}" for name in own if (text := type(step).parameter_fields()[name].description))
+    return " ".join([step.summary(), *described])
+
+
+def _targets(step: Corruption, streams: Mapping[str, type[Signal]]) -> str:
+    suitable = [
+        name for name, kind in streams.items() if step.stream in (None, name) and issubclass(kind, step.acts_on)
+    ]
+    if step.hits is None or step.stream:
+        return " and ".join(suitable) if len(suitable) < 3 else f"all {len(suitable)} streams"
+    if step.hits == "random":
+        return f"1 to {max(len(suitable) - 1, 1)} of the {len(suitable)} streams, drawn anew for each recording"
+    return f"{step.hit_count(len(suitable))} of the {len(suitable)} streams, drawn anew for each recording"
