@@ -121,7 +121,7 @@ def preview_corpus(corpus: Choice | Path, out: str | Path, *, count: int = 24, *
     samples = []
     for condition, (number, usable) in product(conditions[1:] or conditions, enumerate(inventory.recordings)):
         streams = {
-            name: signals.corrupted(signals.track(number, name), condition.chain(name, kind)).signal
+            name: signals.whole(signals.tracks([number], name), condition.chain(name, kind))[0]
             for name, kind in inventory.streams.kinds.items()
         }
         samples.append(

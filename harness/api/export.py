@@ -18,11 +18,13 @@ from harness.execution.workers import Workers
 from harness.files import atomic_folder, atomic_write
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.signals import Audio, Signal, Video
+from harness.pipeline.shards import shards_of_split
 from harness.pipeline.signals import Signals
 from harness.registry.conditions import Condition
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice
 from harness.report.export import export
+from harness.segments import Segments
 
 RECORDINGS_PER_TASK = 16
 
@@ -49,32 +51,35 @@ class _Exporter:
     signals: Signals
     conditions: Sequence[Condition]
     folds: Mapping[int, int | None]
+    groups: Sequence[Sequence[int]]
+    """The recordings that a run corrupts together."""
 
     @property
     def plugins(self) -> list[Plugin]:
         return [self.signals.inventory.corpus, *(step for c in self.conditions for step in c.steps)]
 
-    def versions(self, index: int) -> Iterator[tuple[Corrupted, dict[str, str]]]:
-        """The recording under each condition, and the corruptions that act on each of its streams."""
-        inventory, made = self.signals.inventory, dict[tuple[str, str], Signal]()
-        entry, tokens = inventory.recordings[index].recording, inventory.recordings[index].tokens
+    def versions(self, alike: Sequence[int]) -> Iterator[tuple[Corrupted, dict[str, str]]]:
+        """Some recordings that are corrupted together under each condition, and what acts on each of their streams."""
+        inventory, made = self.signals.inventory, dict[tuple[str, str], list[Signal]]()
         for condition in self.conditions:
             acting = {}
             for stream, kind in inventory.streams.kinds.items():
                 acting[stream] = Condition(chain := condition.chain(stream, kind)).label
                 if (stream, acting[stream]) not in made:
-                    signal = self.signals.corrupted(self.signals.track(index, stream), chain).signal
-                    made[stream, acting[stream]] = (
-                        signal.with_values(signal.box) if isinstance(signal, Video) else signal
-                    )
-            signals = {stream: made[stream, label] for stream, label in acting.items()}
-            about = entry.id, condition.label, entry.speaker, self.folds[index], entry.split
-            yield Corrupted(*about, signals, tokens.ids, tokens.labels, np.array(tokens.spans)), acting
+                    signals = self.signals.whole(self.signals.tracks(alike, stream), chain)
+                    made[stream, acting[stream]] = [
+                        s.with_values(s.box) if isinstance(s, Video) else s for s in signals
+                    ]
+            for place, number in enumerate(alike):
+                entry, tokens = inventory.recordings[number].recording, inventory.recordings[number].tokens
+                own = {stream: made[stream, label][place] for stream, label in acting.items()}
+                about = entry.id, condition.label, entry.speaker, self.folds[number], entry.split
+                yield Corrupted(*about, own, tokens.ids, tokens.labels, np.array(tokens.spans)), acting
 
-    def write(self, indices: Sequence[int], folder: Path) -> list[dict[str, Any]]:
+    def write(self, groups: Sequence[Sequence[int]], folder: Path) -> list[dict[str, Any]]:
         """Returns their rows of the manifest."""
         rows = []
-        for found, acting in (version for index in indices for version in self.versions(index)):
+        for found, acting in (version for alike in groups for version in self.versions(alike)):
             files: dict[str, Any] = {}
             for stream, signal in found.signals.items():
                 path = Path(
@@ -115,7 +120,9 @@ def _exporter(experiment: Experiment, workers: Workers) -> _Exporter:
     tester = {group: number for number, fold in enumerate(split.folds) for group in fold.test}
     groups = split.groups[inventory.tokens_per_recording.bounds[:-1]].tolist()
     folds = {number: tester.get(group) for number, group in enumerate(groups)}
-    return _Exporter(experiment.signals(inventory, seed), experiment.test_conditions(inventory.streams), folds)
+    signals = experiment.signals(inventory, seed)
+    alike = [own for shard in shards_of_split(inventory, split, seed) for own in signals.alike(shard.recordings)]
+    return _Exporter(signals, experiment.test_conditions(inventory.streams), folds, sorted(alike))
 
 
 @takes(LOOK_AT_CORPUS)
@@ -125,7 +132,7 @@ def corrupted(corpus: Choice | Path | None = None, **keywords: Any) -> Iterator[
     experiment = Experiment.of(options, registry := Registry(options.plugins))
     with workers_for(options, registry) as workers:
         exporter = _exporter(experiment, workers)
-    return (found for index in exporter.folds for found, _ in exporter.versions(index))
+    return (found for alike in exporter.groups for found, _ in exporter.versions(alike))
 
 
 @takes(LOOK_AT_CORPUS)
@@ -137,9 +144,9 @@ def export_corpus(corpus: Choice | Path | None = None, out: str | Path = "export
     experiment = Experiment.of(options, registry := Registry(options.plugins))
     with atomic_folder(Path(out)) as folder, workers_for(options, registry) as workers:
         exporter = _exporter(experiment, workers)
-        indices = list(exporter.folds)
-        tasks = [(indices[at : at + RECORDINGS_PER_TASK], folder) for at in range(0, len(indices), RECORDINGS_PER_TASK)]
-        manifest = pa.Table.from_pylist([row for rows in workers.map("Writing", exporter.write, tasks) for row in rows])
+        blocks = Segments(list(map(len, exporter.groups))).blocks(RECORDINGS_PER_TASK)
+        written = workers.map("Writing", exporter.write, [(exporter.groups[block], folder) for block in blocks])
+        manifest = pa.Table.from_pylist([row for rows in written for row in rows]).sort_by("recording")
         manifest = manifest.select(
             [name for name in manifest.column_names if manifest[name].null_count < len(manifest)]
         )

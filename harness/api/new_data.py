@@ -17,8 +17,10 @@ from harness.errors import UserError
 from harness.execution.workers import Workers
 from harness.interfaces.corpus import Corpus
 from harness.pipeline.features import Extractor
+from harness.pipeline.shard_scoring import ShardScorer
 from harness.pipeline.shards import cut_into_shards
 from harness.pipeline.signals import Signals
+from harness.pipeline.stored_scores import ScoreStore
 from harness.pipeline.trained_system import TrainedSystem
 from harness.registry.conditions import Condition
 from harness.registry.discovery import Registry
@@ -78,7 +80,7 @@ def _of_recordings(system: TrainedSystem, corpus: Corpus, workers: Workers) -> N
     workers.map(
         "Extracting features",
         extractor.store,
-        [(*own, [clean]) for own in pieces if not extractor.is_stored(*own, clean)],
+        [(*own, [clean]) for own in pieces if not extractor.is_ready(*own, clean)],
     )
     used = {usable.index for usable in inventory.recordings}
     unusable = [
@@ -87,5 +89,7 @@ def _of_recordings(system: TrainedSystem, corpus: Corpus, workers: Workers) -> N
         if index not in used
         for name in task.tokens(entry.recording, entry.scored, 1).ids
     ]
-    batches = (batch for shard in range(len(shards)) for batch in system.batches(extractor, shard, [clean]))
+    unstored = [ScoreStore(workers.cache)] * len(streams)
+    scorers = (ShardScorer(system, extractor, shard, False, unstored) for shard in range(len(shards)))
+    batches = (batch for scorer in scorers for batch in scorer.batches([clean]))
     return NewData(inventory.items, batches, unusable)

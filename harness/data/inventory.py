@@ -40,6 +40,8 @@ class UsableRecording:
     """For each stream that carries no signal during some token: whether that is so during all."""
     broken: Collection[str]
     """The streams that are absent or hold NaN. Zeros stand in for them."""
+    form: str = ""
+    """For a recording of features: identifies their shapes and rates."""
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Loads each recording once, keeps its signals in the cache, and reports whether it can be used."""
 
 import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,13 +16,35 @@ from harness.digests import bytes_digest, content_digest, digest
 from harness.errors import UserError, describe
 from harness.execution.cache import Cache, cache_key
 from harness.interfaces.corpus import Corpus
-from harness.interfaces.signals import Signal, Video
+from harness.interfaces.signals import Frames, Signal, Video
 from harness.status import blaming
 from harness.tasks.task import Span, Task
 
 SPAN_TOLERANCE = 0.1
 """Seconds by which a word may overrun its recording, as it does when a clip lacks its last frame."""
 DISTINCTIVE_VALUES = 16
+HELD_BYTES = 400_000_000
+
+
+class _HeldSignals:
+    """Short recordings of features stay in each process's memory, as they are read again for every condition."""
+
+    def __init__(self) -> None:
+        self.signals: dict[str, Mapping[str, Signal]] = {}
+        self._bytes = 0
+
+    def kept(self, key: str, signals: Mapping[str, Signal]) -> Mapping[str, Signal]:
+        size = sum(signal.values.nbytes + 500 for signal in signals.values())
+        if size > HELD_BYTES / 4000 or not _form(signals):
+            return signals
+        if self._bytes + size > HELD_BYTES:
+            self.signals, self._bytes = {}, 0
+        self._bytes += size
+        self.signals[key] = {name: own.with_values(own.values.copy()) for name, own in signals.items()}
+        return self.signals[key]
+
+
+_HELD = _HeldSignals()
 
 
 class StreamShape(NamedTuple):
@@ -48,6 +71,8 @@ class LoadReport:
     """For each stream that carries no signal during some token: whether that is so during all."""
     broken: Sequence[str] = ()
     """The streams that hold NaN or infinite values."""
+    form: str = ""
+    """If all its streams are features: identifies their shapes and rates."""
     lasting: bool = True
     """False after a crash, whose cause may pass, as a lack of memory does."""
 
@@ -88,7 +113,10 @@ class Loader:
         return [self._report(index) for index in indices]
 
     def _signals_or_reason(self, index: int) -> Mapping[str, Signal] | str:
-        return self.cache.get(self.keys[index], lambda: self._load(self.listed[index]), mapped=True)
+        if (key := self.keys[index]) in _HELD.signals:
+            return _HELD.signals[key]
+        loaded = self.cache.get(key, lambda: self._load(self.listed[index]), mapped=True)
+        return loaded if isinstance(loaded, str) else _HELD.kept(key, loaded)
 
     def _load(self, listed: ListedRecording) -> Mapping[str, Signal] | str:
         loaded: Mapping[str, Signal] | str
@@ -134,7 +162,14 @@ class Loader:
             distinctive=_is_distinctive(live),
             blank={name: all(blank) for name, blank in marks.items() if any(blank)},
             broken=broken,
+            form=_form(signals),
         )
+
+
+def _form(signals: Mapping[str, Signal]) -> str:
+    if not all(isinstance(signal, Frames) for signal in signals.values()):
+        return ""
+    return sys.intern(repr([(own.values.shape, own.rate, getattr(own, "start", 0)) for own in signals.values()]))
 
 
 def _is_distinctive(signals: Sequence[Signal]) -> bool:

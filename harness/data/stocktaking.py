@@ -67,6 +67,7 @@ def take_inventory(
             content=loader.content_of(entry, report.signal_digest if corpus.exact else ""),
             blank=blank | dict.fromkeys(sorted(broken[index]), True),
             broken=broken[index] or (),
+            form=report.form if report.streams.keys() == shapes.keys() else "",
         )
 
     recordings = list(map(described, usable))

@@ -2,15 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from statistics import fmean
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from harness.arrays import Array
+from harness.errors import UserError
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Signal, Video
+from harness.interfaces.signals import Signal, Stack, Video, mouth_boxes
 
 CLEAN = "clean"
 """The label of the condition in which nothing is corrupted."""
@@ -18,7 +21,7 @@ CLEAN = "clean"
 
 @dataclass(frozen=True)
 class Context:
-    """What a corruption may know about the recording in hand."""
+    """What a corruption may know about the recording in hand, or about a stack of recordings that are alike."""
 
     spans: Array
     """`(tokens, 2)` start and end, in seconds, of all spoken words, scored or not, in time order.
@@ -26,13 +29,23 @@ class Context:
     For sentences, whose word boundaries are unknown, they are stretches of 0.4 s that tile the recording.
     """
     rng: np.random.Generator
-    """The only source of randomness. It is seeded by the run's seed, the recording and the corruption."""
+    """The only source of randomness. It is seeded by the run's seed, the recordings in hand and the corruption."""
     others: Callable[[int], Sequence[tuple[Any, Array]]] = lambda count: ()
     """`others(n)` draws n other recordings, as (this stream's signal, the spans of all spoken words)."""
     measured: dict[str, float] = field(default_factory=dict)
     """Put figures here, such as a bit rate achieved. Results carry their means over recordings."""
     spread: Callable[[], Array | float] = lambda: 1.0
     """`spread()` is each dimension's standard deviation over the corpus, which tells nothing of this token."""
+    others_of: Callable[[int, int], Sequence[tuple[Any, Array]]] | None = None
+    """For a stack: `others_of(member, n)` is `others(n)` for one of its recordings."""
+    partner_source: Callable[[], Sequence[Signal]] | None = None
+
+    def partners(self) -> Sequence[Signal]:
+        """This stream's signal from one other recording, for each recording in hand."""
+        partners = self.partner_source() if self.partner_source else [signal for signal, _ in self.others(1)]
+        if not partners:
+            raise UserError("it needs other recordings to draw on")
+        return partners
 
 
 class Corruption(Plugin):
@@ -57,31 +70,67 @@ class Corruption(Plugin):
     def apply(self, signal: Any, context: Context) -> Signal:
         """A corrupted signal of the same type, rate and length."""
 
-    def victims(self, streams: Sequence[str], rng: np.random.Generator) -> Sequence[str]:
-        """Which of the streams that suit it one recording loses. `random` spares at least one."""
-        if self.hits is None:
-            return streams
-        count = rng.integers(1, max(len(streams), 2)) if self.hits == "random" else self.hit_count(len(streams))
-        return rng.permutation(streams)[:count].tolist()
+    def apply_to_stack(self, stack: Stack, context: Context) -> Stack:
+        """`apply` for each of some recordings. `StackCorruption` is for doing that at once."""
+        corrupted, reports = [], []
+        for member, signal in enumerate(stack):
+            others = partial(context.others_of, member) if context.others_of else context.others
+            own = replace(context, others=others, measured={}, partner_source=None)
+            result = self.apply(signal, own)
+            if type(result) is not type(signal) or (len(result), result.rate) != (len(signal), signal.rate):
+                raise ValueError(f"apply must return {type(signal).__name__} of the same rate and length")
+            corrupted.append(result)
+            reports.append(own.measured)
+        for name in {name for report in reports for name in report}:
+            context.measured[name] = fmean(report[name] for report in reports if name in report)
+        return Stack.of(corrupted)
+
+    def victims(self, recordings: int, streams: int, rng: np.random.Generator) -> Array:
+        """`(recordings, streams)` mask of the streams that each recording loses. `random` spares at least one."""
+        counts = rng.integers(1, max(streams, 2), (recordings, 1)) if self.hits == "random" else self.hit_count(streams)
+        return rng.random((recordings, streams)).argsort(axis=1) < counts
 
     def hit_count(self, streams: int) -> int:
         """How many of this many streams are hit, where `hits` is a number or a share."""
         hits = float(self.hits or streams)
         return min(max(int(hits * streams if hits < 1 else hits), 1), streams)
 
-    def __call__(self, signal: Signal, context: Context) -> Signal:
-        corrupted = self.apply(signal, context)
-        if type(corrupted) is not type(signal) or (len(corrupted), corrupted.rate) != (len(signal), signal.rate):
-            raise ValueError(f"apply must return {type(signal).__name__} of the same rate and length")
+    def corrupt(self, stack: Stack, context: Context) -> Stack:
+        """`apply_to_stack`, within a random burst in each word if `burst` is below 1."""
+        corrupted = self.apply_to_stack(stack, context)
+        if corrupted.values.shape[:2] != stack.values.shape[:2]:
+            raise ValueError("it must return as many signals as it gets, each of the same length")
         if self.burst == 1:
             return corrupted
-        clean, noisy = signal.values, corrupted.values
-        if isinstance(signal, Video) and isinstance(corrupted, Video) and clean.shape != noisy.shape:
-            clean, noisy = signal.box, corrupted.box
-        values = clean.copy()
-        for start, stop in signal.during(context.spans):
+        if stack.values.shape != corrupted.values.shape and isinstance(stack.like, Video):
+            stack, corrupted = (own.with_values(mouth_boxes(own.values)) for own in (stack, corrupted))
+        values = stack.values.copy()
+        for start, stop in stack.like.during(context.spans).tolist():
             # Rounding at random keeps the mean share right for words of only a few frames.
-            length = int((stop - start) * self.burst + context.rng.random())
-            first = context.rng.integers(start, stop - length + 1)
-            values[first : first + length] = noisy[first : first + length]
-        return signal.with_values(values)
+            lengths = ((stop - start) * self.burst + context.rng.random(len(stack))).astype(np.int64)
+            firsts = context.rng.integers(start, stop - lengths + 1)
+            for own, noisy, first, last in zip(values, corrupted.values, firsts, firsts + lengths, strict=True):
+                own[first:last] = noisy[first:last]
+        return stack.with_values(values)
+
+    def __call__(self, signal: Signal, context: Context) -> Signal:
+        (corrupted,) = self.corrupt(Stack.of([signal]), context)
+        return corrupted
+
+
+class StackCorruption(Corruption):
+    """A corruption that is written for many short recordings at once, such as the items of a corpus of views.
+
+    class Halved(StackCorruption):
+        name = "halved"
+
+        def apply_to_stack(self, stack, context):
+            return stack.with_values(stack.values / 2)  # (recordings, frames, dimensions)
+    """
+
+    @abstractmethod
+    def apply_to_stack(self, stack: Stack, context: Context) -> Stack: ...
+
+    def apply(self, signal: Any, context: Context) -> Signal:
+        (corrupted,) = self.apply_to_stack(Stack.of([signal]), context)
+        return corrupted

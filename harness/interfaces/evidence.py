@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from harness.arrays import Array, as_numbers, read_only
 from harness.errors import UserError
+from harness.interfaces.framing import StreamInputs
 from harness.search.lexicons import Sentence
 from harness.search.words import Decoder
 
@@ -27,13 +28,20 @@ class Hypothesis(NamedTuple):
     """From 0 to 1 for each word, if the system gives them."""
 
 
+def _no_inputs() -> StreamInputs:
+    raise UserError("These streams come as scores, without their features.")
+
+
 @dataclass(frozen=True, eq=False)
 class StreamEvidence:
     """One stream's view of a batch of tokens, whose frames lie end to end."""
 
     name: str
     features: Array
-    """`(frames, dimensions)` as the models saw them. Scores from outside models have no dimensions."""
+    """`(frames, dimensions)` as the models saw them. Scores from outside models have no dimensions.
+
+    It may be given as a function, which is called when the features are first read.
+    """
     frame_scores: Array
     """`(frames, states)` finite natural-log likelihoods. Word w owns a block of `decoder.states` columns."""
     decoder: Any
@@ -44,9 +52,10 @@ class StreamEvidence:
     """`(tokens,)` where the stream carries no signal, if it lacks one anywhere. Its scores are flat there."""
     log_prior: Array | None = None
     """`(words,)` if the scores are posteriors of uneven classes: the prior that they hold. Count it only once."""
+    inputs: Callable[[], StreamInputs] = _no_inputs
+    """Gives the frames that the recogniser got, for joint models. The harness sets it."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "features", read_only(self.features, np.float32))
         object.__setattr__(self, "frame_scores", read_only(self.frame_scores, np.float32))
 
     @classmethod
@@ -75,12 +84,64 @@ class StreamEvidence:
         missing = missing if self.missing is None else missing | self.missing
         rows = missing[self.decoder.segments.owners, None]
         scores = np.where(rows, np.float32(-np.log(self.frame_scores.shape[1])), self.frame_scores)
-        return replace(self, features=np.where(rows, 0, self.features), frame_scores=scores, missing=missing)
+        return self.but(features=lambda: np.where(rows, 0, self.features), frame_scores=scores, missing=missing)
+
+    def but(self, **changes: Any) -> Self:
+        """Like `dataclasses.replace`, but it doesn't compute features that nobody has read yet."""
+        return replace(self, **{"features": vars(self)["_features"], **changes})
+
+    def patched(self, tokens: Array, other: "StreamEvidence") -> Self:
+        """With the evidence of the tokens in a mask replaced by `other`, which has only those."""
+        rows, missing = tokens[self.decoder.segments.owners], np.zeros(len(tokens), bool)
+        missing[:] = False if self.missing is None else self.missing
+        missing[tokens] = False if other.missing is None else other.missing
+
+        def merged(name: str) -> Array:
+            values = getattr(self, name).copy()
+            values[rows] = getattr(other, name)
+            return values
+
+        changes = {"features": partial(merged, "features"), "frame_scores": merged("frame_scores")}
+        return self.but(**changes, missing=missing if missing.any() else None)
+
+    def take(self, tokens: Array, decoder: Any) -> Self:
+        """The tokens at these indices, whose `decoder` that is."""
+        rows = self.decoder.segments.take(tokens)[1]
+
+        def inputs() -> StreamInputs:
+            frames, segments, framing = self.inputs()
+            taken, input_rows = segments.take(tokens)
+            return StreamInputs(frames[input_rows], taken, framing)
+
+        return self.but(
+            features=lambda: self.features[rows],
+            frame_scores=self.frame_scores[rows],
+            decoder=decoder,
+            listing=lambda: [self.hypotheses[token] for token in tokens],
+            missing=None if self.missing is None else self.missing[tokens],
+            inputs=inputs,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_features": self.features, "inputs": _no_inputs}
 
     @cached_property
     def hypotheses(self) -> Sequence[Sequence[Hypothesis]]:
         """For sentences: each token's N-best list from this stream alone. It is empty where the stream is missing."""
         return self.listing()
+
+
+def _read_features(stream: StreamEvidence) -> Array:
+    if callable(given := vars(stream)["_features"]):
+        _set_features(stream, given())
+    return vars(stream)["_features"]
+
+
+def _set_features(stream: StreamEvidence, given: ArrayLike | Callable[[], Array]) -> None:
+    vars(stream)["_features"] = given if callable(given) else read_only(given, np.float32)
+
+
+StreamEvidence.features = property(_read_features, _set_features)  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,14 +178,7 @@ class Evidence:
         """The evidence of the tokens at these indices, in that order."""
         chosen = np.asarray(tokens)
         decoders = {stream.decoder: stream.decoder.take(chosen) for stream in self.streams}
-        streams = []
-        for stream in self.streams:
-            rows = stream.decoder.segments.take(chosen)[1]
-            listing = partial(lambda own: [own.hypotheses[token] for token in chosen], stream)
-            arrays = stream.features[rows], stream.frame_scores[rows]
-            missing = None if stream.missing is None else stream.missing[chosen]
-            decoder = decoders[stream.decoder]
-            streams.append(StreamEvidence(stream.name, *arrays, decoder, listing, missing, stream.log_prior))
+        streams = [stream.take(chosen, decoders[stream.decoder]) for stream in self.streams]
         return Evidence(streams, None if self.groups is None else self.groups[chosen])
 
     def costs(self, labels: Array) -> Array:

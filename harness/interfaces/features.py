@@ -8,7 +8,7 @@ from pydantic import Field
 
 from harness.arrays import Array
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Frames, Signal
+from harness.interfaces.signals import Frames, Signal, Stack
 
 Transform: TypeAlias = Callable[[Array], Array]
 """Maps `(frames, dimensions)` to `(frames, new dimensions)`, each frame on its own."""
@@ -40,6 +40,10 @@ class Features(Plugin):
         `frames` is `(frames, dimensions)`: tokens end to end. `lengths` and `labels` are `(tokens,)`.
         """
         raise NotImplementedError
+
+    def extract_stack(self, stack: Stack, spans: Array) -> Stack:
+        """`extract` for each of some signals with the same spans. Override it if that can be done at once."""
+        return Stack.of([self.checked_extract(signal, spans) for signal in stack])
 
     def checked_extract(self, signal: Signal, spans: Array) -> Frames:
         """`extract`, which raises `TypeError` for an answer that is empty or of the wrong type."""

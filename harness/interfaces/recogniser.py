@@ -10,25 +10,12 @@ from pydantic import Field
 from harness.arrays import Array
 from harness.interfaces.evidence import StreamEvidence
 from harness.interfaces.features import Features
+from harness.interfaces.framing import Framing
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.signals import Signal
-from harness.saving import saved_as
 from harness.segments import Segments
 
 Task: TypeAlias = Literal["words", "sentences"]
-
-
-@saved_as("harness.Framing", "rate", "shortest", "margin")
-@dataclass(frozen=True)
-class Framing:
-    """How a recogniser wants its tokens cut out of a stream's features."""
-
-    rate: float
-    """Frames per second. Each is the nearest of the features' own."""
-    shortest: int = 1
-    """A token with fewer frames is stretched by repeating some."""
-    margin: int = 0
-    """Frames of the recording that come with each token, before it and after it."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +50,8 @@ class TrainingData:
     like: Any = None
     """For sentences' development models: the model that they stand in for. Give them its states, as a rule that is
     fitted on theirs will meet those."""
+    recogniser: Any = None
+    """For a joint model: the system's own recogniser, of the stream whose frames the others follow."""
 
     @property
     def streams(self) -> list[str]:
@@ -104,6 +93,8 @@ class Recogniser(Plugin):
     """False if it is pretrained. One model then serves all folds and seeds, and `fit` gets no batches."""
     cheap: ClassVar[bool] = False
     """Whether scoring again is quicker than storing the scores."""
+    isolated: ClassVar[bool] = False
+    """Whether to train it only in worker processes, as it may crash or start threads. A third party's always is."""
 
     stream: str | None = Field(default=None, description="The stream to recognise. Default: all of its type.")
 
@@ -121,3 +112,14 @@ class Recogniser(Plugin):
 
     @abstractmethod
     def fit(self, data: TrainingData, seed: int) -> Model: ...
+
+    def without_group(self, model: Any, group: int) -> Model | None:
+        """Override it if `fit` has made, on its way, the model that it would give without one `Labelled.group`.
+
+        Fitted rules learn from such models' scores, which then need no training of their own.
+        """
+        return None
+
+    @property
+    def derives_held_out(self) -> bool:
+        return type(self).without_group is not Recogniser.without_group

@@ -1,5 +1,6 @@
 """The signals that a recording holds. Time 0 is the start of the recording in all of them."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
@@ -70,10 +71,11 @@ class Signal:
 
     def blank(self, spans: ArrayLike) -> list[bool]:
         """For `(spans, 2)` seconds: whether it is silent, black, frozen or all zeros throughout each."""
-        return [self._is_blank(first, stop) for first, stop in self.during(spans).tolist()]
+        return Stack.of([self]).blank(spans)[0].tolist()
 
-    def _is_blank(self, first: int, stop: int) -> bool:
-        return not self.values[first:stop].any()
+    def blank_in(self, stacked: Array, first: int, stop: int) -> Array:
+        """The same for the `(signals, ...)` values of signals like this one, between two indices."""
+        return np.logical_not(stacked[:, first:stop].reshape(len(stacked), -1).any(axis=1))
 
 
 class Audio(Signal):
@@ -81,8 +83,8 @@ class Audio(Signal):
 
     axes = ("samples",)
 
-    def _is_blank(self, first: int, stop: int) -> bool:
-        return bool(np.ptp(self.values[first:stop]) < SILENCE)
+    def blank_in(self, stacked: Array, first: int, stop: int) -> Array:
+        return np.ptp(stacked[:, first:stop], axis=1) < SILENCE
 
 
 class Video(Signal):
@@ -102,16 +104,21 @@ class Video(Signal):
     @property
     def box(self) -> Array:
         """`(frames, 48, 64)`: the mouth box without its margin."""
-        top, left = (self.values.shape[1] - BOX_HEIGHT) // 2, (self.values.shape[2] - BOX_WIDTH) // 2
-        return self.values[:, top : top + BOX_HEIGHT, left : left + BOX_WIDTH]
+        return mouth_boxes(self.values)
 
-    def _is_blank(self, first: int, stop: int) -> bool:
-        pixels, fewest = self.box[:, ::4, ::4], max(round(FROZEN_SECONDS * self.rate), 2)
-        if np.ptp(pixels[first:stop]) < GREY_LEVELS:
-            return True
+    def blank_in(self, stacked: Array, first: int, stop: int) -> Array:
+        pixels, fewest = mouth_boxes(stacked)[..., ::4, ::4], max(round(FROZEN_SECONDS * self.rate), 2)
+        is_flat = np.ptp(pixels[:, first:stop], axis=(1, 2, 3)) < GREY_LEVELS
         first = max(min(first, (first + stop - fewest) // 2, len(self) - fewest), 0)
-        around = pixels[first : max(stop, first + fewest)]
-        return len(around) >= fewest and bool(np.ptp(around, axis=0).max() < GREY_LEVELS)
+        around = pixels[:, first : max(stop, first + fewest)]
+        is_frozen = np.ptp(around, axis=1).max(axis=(1, 2)) < GREY_LEVELS
+        return is_flat | is_frozen if around.shape[1] >= fewest else is_flat
+
+
+def mouth_boxes(pictures: Array) -> Array:
+    """From `(..., height, width)` pictures, the boxes without their margin."""
+    top, left = (pictures.shape[-2] - BOX_HEIGHT) // 2, (pictures.shape[-1] - BOX_WIDTH) // 2
+    return pictures[..., top : top + BOX_HEIGHT, left : left + BOX_WIDTH]
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,3 +129,50 @@ class Frames(Signal):
     """Lets a feature plugin skip the silence before the first word."""
 
     axes = ("frames", "dimensions")
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Signals of one kind, rate and shape, so that many short ones can be handled in one call."""
+
+    values: Array
+    """`(signals, ...)`, read-only."""
+    like: Signal
+    """One signal of that kind, rate and shape."""
+
+    @classmethod
+    def of(cls, signals: Sequence[Signal]) -> Self:
+        values = np.stack([signal.values for signal in signals]) if signals[1:] else signals[0].values[None]
+        return cls(read_only(values), signals[0])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[Signal]:
+        return map(self.like.with_values, self.values)
+
+    @property
+    def rate(self) -> float:
+        return self.like.rate
+
+    def with_values(self, values: Array) -> Self:
+        """The same kind of signals at the same rate."""
+        if isinstance(self.like, Video) and values.dtype != np.uint8:
+            return type(self).of(list(map(self.like.with_values, values)))
+        return type(self)(read_only(values, self.like.dtype), self.like.with_values(values[0]))
+
+    def take(self, chosen: Array) -> Self:
+        """Those of a mask."""
+        return self if chosen.all() else replace(self, values=read_only(self.values[chosen]))
+
+    def with_some(self, chosen: Array, others: Self) -> Self:
+        """With these others in the places of a mask."""
+        if chosen.all():
+            return others
+        values = self.values.copy()
+        values[chosen] = others.values
+        return replace(self, values=read_only(values))
+
+    def blank(self, spans: ArrayLike) -> Array:
+        """`(signals, spans)`: `Signal.blank` of each."""
+        return np.column_stack([self.like.blank_in(self.values, *own) for own in self.like.during(spans).tolist()])

@@ -1,10 +1,9 @@
 """Makes each stream's features, cut into tokens, one shard of recordings at a time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,10 +13,10 @@ from harness.errors import UserError, blamed_on
 from harness.execution.cache import Cache, cache_key
 from harness.interfaces.features import Features
 from harness.interfaces.plugin import Plugin
-from harness.interfaces.signals import Frames, Signal
+from harness.interfaces.signals import Frames, Stack
 from harness.pipeline.layout import Layout
 from harness.pipeline.shards import Shard
-from harness.pipeline.signals import Chain, Signals
+from harness.pipeline.signals import Chain, Signals, Tracks
 from harness.pipeline.systems import Stream
 from harness.registry.conditions import Condition
 from harness.segments import Segments
@@ -25,31 +24,34 @@ from harness.segments import Segments
 
 @dataclass
 class ShardFeatures:
-    """One stream's features for the tokens of a shard, under one chain of corruptions."""
+    """One stream's features for the tokens of a shard that a chain of corruptions has changed, or for all of them."""
 
+    held: Array
+    """`(tokens,)` mask of the shard's tokens that it has."""
     frames: Array
-    """`(frames, dimensions)`: the tokens end to end."""
+    """`(frames, dimensions)`: those tokens end to end."""
     missing: Array
-    """`(tokens,)` where the stream carries no signal."""
-    measured: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """For each of those, whether the stream carries no signal."""
+    measured: dict[str, list[float]] = field(default_factory=dict)
     """What the corruptions reported for each recording."""
     borrowed: bool = False
     """Whether a corruption drew on other recordings."""
 
 
-def extract(plugin: Features, signal: Signal, spoken: Array, recording: str, cache: Cache) -> Frames:
-    """Costly frames are stored by the signal's own values, so no other change in a run computes them again."""
+def extract(plugin: Features, stack: Stack, spoken: Array, recording: str, cache: Cache) -> Stack:
+    """Costly frames are stored by the signals' own values, so no other change in a run computes them again."""
 
-    def compute() -> Frames:
+    def compute() -> Stack:
         with blamed_on(f"The features {plugin.spec} failed on {recording}"):
-            frames = plugin.checked_extract(signal, spoken)
+            frames = plugin.extract_stack(stack, spoken)
             if not np.isfinite(frames.values).all():
                 raise ValueError("the frames hold NaN or infinite values")
         return frames
 
     if plugin.cheap:
         return compute()
-    content = bytes_digest(signal.values.data), signal.values.shape, signal.rate, getattr(signal, "start", 0)
+    values = np.ascontiguousarray(stack.values)
+    content = bytes_digest(values.data), values.shape, stack.rate, getattr(stack.like, "start", 0)
     return cache.get(cache_key("frames", plugin.cache_key, content, spoken), compute)
 
 
@@ -62,6 +64,10 @@ class Extractor:
     layouts: Sequence[Layout]
     shards: Sequence[Shard]
     cache: Cache
+    _recent_tracks: dict[str, tuple[int, list[tuple[Array, Tracks]]]] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_recent_tracks": {}}
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -75,62 +81,103 @@ class Extractor:
         """Identifies a stream's features. Conditions that do the same to the stream share their variant."""
         return "/".join([self._stream_keys[stream], *(step.cache_key for step in self._chain(stream, condition))])
 
-    def is_stored(self, shard: int, stream: int, condition: Condition) -> bool:
-        return self._key(shard, stream, condition, False) in self.cache
+    def stores(self, stream: int) -> bool:
+        """False for a stream that comes as features: corrupting those again is quicker than reading them."""
+        source = self.streams[stream]
+        is_frames = self.signals.inventory.streams.kinds[source.signal] is Frames
+        return not (is_frames and all(plugin.cheap for plugin in source.features))
 
-    def get(self, shard: int, stream: int, condition: Condition, learning: bool = False) -> ShardFeatures:
-        """With `learning`, the features are for training or fitting, and so hold nothing of a test recording."""
+    def is_ready(self, shard: int, stream: int, condition: Condition) -> bool:
+        """Whether there is nothing to gain from calling `store` ahead of time."""
+        return not self.stores(stream) or self._key(shard, stream, condition, False) in self.cache
+
+    def store(self, shard: int, stream: int, conditions: Sequence[Condition]) -> None:
+        self._make(shard, stream, conditions)
+
+    def changes(self, shard: int, stream: int, condition: Condition, learning: bool = False) -> ShardFeatures:
+        """The tokens that the condition changes; or all, if it leaves the stream alone.
+
+        With `learning`, the features are for training or fitting, and so hold nothing of a test recording.
+        """
 
         def stored(learning: bool) -> ShardFeatures:
             key = self._key(shard, stream, condition, learning)
-            return self.cache.read(key, mapped=True) or self.make(shard, stream, [condition], learning)[0]
+            return self.cache.read(key, mapped=True) or self._make(shard, stream, [condition], learning)[0]
 
+        if not self.stores(stream):
+            return self._make(shard, stream, [condition], learning)[0]
         for_testing = stored(False)
         return stored(True) if learning and for_testing.borrowed else for_testing
 
-    def store(self, shard: int, stream: int, conditions: Sequence[Condition]) -> None:
-        self.make(shard, stream, conditions)
+    def get(self, shard: int, stream: int, condition: Condition, learning: bool = False) -> ShardFeatures:
+        """The same, with the clean features of the other tokens."""
+        changes = self.changes(shard, stream, condition, learning)
+        if changes.held.all():
+            return changes
+        clean = self.changes(shard, stream, Condition())
+        frames, missing = clean.frames.copy(), clean.missing.copy()
+        frames[changes.held[self.segments(shard, stream).owners]] = changes.frames
+        missing[changes.held] = changes.missing
+        return replace(changes, held=clean.held, frames=frames, missing=missing)
 
-    def make(
+    def _make(
         self, shard: int, stream: int, conditions: Sequence[Condition], learning: bool = False
     ) -> list[ShardFeatures]:
-        """Extract and store several variants, reading each recording once.
+        """Extract several variants, reading each recording once.
 
         With `learning`, corruptions draw only on the shard's own group, which is never tested while it is learned from.
         """
-        part, source, layout = self.shards[shard], self.streams[stream], self.layouts[stream]
-        times, rows = layout.times(part.spans), layout.segments(part.spans).bounds
-        chains = [self._chain(stream, condition) for condition in conditions]
-        shape = len(times), sum(layout.widths)
-        variants = [ShardFeatures(np.empty(shape, np.float32), np.zeros(len(part.spans), bool)) for _ in chains]
-        group = [number for other in self.shards if other.group == part.group for number in other.recordings]
-        for number, (first, stop) in zip(part.recordings, pairwise(part.tokens.bounds.tolist()), strict=True):
-            usable, track = self.signals.inventory.recordings[number], self.signals.track(number, source.signal)
-            own_rows = slice(rows[first], rows[stop])
-            for chain, variant in zip(chains, variants, strict=True):
-                signal, measured, borrowed = self.signals.corrupted(track, chain, group if learning else None)
-                self._cut(stream, signal, track.spoken, usable.recording.id, times[own_rows], variant.frames[own_rows])
-                if source.signal in usable.broken:
-                    variant.missing[first:stop] = True
-                elif not layout.zero_is_reading:
-                    variant.missing[first:stop] = signal.blank(part.spans[first:stop])
-                variant.borrowed |= borrowed
-                for name, value in measured.items():
-                    variant.measured[name].append(float(value))
-        for condition, variant in zip(conditions, variants, strict=True):
-            self.cache.write(self._key(shard, stream, condition, learning), variant)
-        return variants
+        part, layout = self.shards[shard], self.layouts[stream]
+        group = (
+            [n for other in self.shards if other.group == part.group for n in other.recordings] if learning else None
+        )
+        variants = [_Gathering() for _ in conditions]
+        for tokens, tracks in self._tracks(shard, stream):
+            spans = part.spans[tokens[0]]
+            times = layout.times(spans)
+            broken = np.array([tracks.stream in self.signals.inventory.recordings[n].broken for n in tracks.recordings])
+            for condition, variant in zip(conditions, variants, strict=True):
+                changed, stack, measured, borrowed = self.signals.corrupted(
+                    tracks, self._chain(stream, condition), group
+                )
+                if changed.any():
+                    blank = np.zeros(tokens[changed].shape, bool) if layout.zero_is_reading else stack.blank(spans)
+                    frames = self._cut(stream, tracks, stack, times)
+                    variant.add(tokens[changed], frames, blank | broken[changed, None], measured, borrowed)
+        made = [variant.finished(self.segments(shard, stream), sum(layout.widths)) for variant in variants]
+        for condition, features in zip(conditions, made if self.stores(stream) else (), strict=False):
+            self.cache.write(self._key(shard, stream, condition, learning), features)
+        return made
 
-    def _cut(self, stream: int, signal: Signal, spoken: Array, recording: str, times: Array, out: Array) -> None:
-        """Fill `out` with the frames of the stream's feature plugins, side by side, that are nearest to `times`."""
-        left = 0
+    def _tracks(self, shard: int, stream: int) -> Iterable[tuple[Array, Tracks]]:
+        """Each group of the shard's alike recordings, with the `(recordings, tokens of each)` places of its tokens."""
+        part, signal = self.shards[shard], self.streams[stream].signal
+        if (recent := self._recent_tracks.get(signal)) and recent[0] == shard:
+            return recent[1]
+        place_of = {number: place for place, number in enumerate(part.recordings)}
+        groups = (
+            (
+                part.tokens.take([place_of[n] for n in alike])[1].reshape(len(alike), -1),
+                self.signals.tracks(alike, signal),
+            )
+            for alike in self.signals.alike(part.recordings)
+        )
+        if self.stores(stream):  # clips are large, and are read one at a time
+            return groups
+        self._recent_tracks[signal] = shard, list(groups)
+        return self._recent_tracks[signal][1]
+
+    def _cut(self, stream: int, tracks: Tracks, stack: Stack, times: Array) -> Array:
+        """`(recordings, times, dimensions)`: the frames nearest to `times` of each feature plugin, side by side."""
+        name, columns = self.signals.inventory.recordings[tracks.recordings[0]].recording.id, []
         for plugin, width in zip(self.streams[stream].features, self.layouts[stream].widths, strict=True):
-            frames = extract(plugin, signal, spoken, recording, self.cache)
-            if (found := frames.values.shape[1]) != width:
-                raise UserError(f"The features {plugin.spec} have {found} dimensions for {recording}, not {width}.")
-            nearest = ((times - frames.start) * frames.rate).astype(np.int64)
-            out[:, left : left + width] = frames.values.take(nearest, axis=0, mode="clip")
-            left += width
+            frames = extract(plugin, stack, tracks.spoken, name, self.cache)
+            if (found := frames.values.shape[2]) != width:
+                raise UserError(f"The features {plugin.spec} have {found} dimensions for {name}, not {width}.")
+            nearest = ((times - getattr(frames.like, "start", 0)) * frames.rate).astype(np.int64)
+            is_whole = np.array_equal(nearest, np.arange(frames.values.shape[1]))
+            columns.append(frames.values if is_whole else frames.values.take(nearest, axis=1, mode="clip"))
+        return np.concatenate(columns, axis=2) if columns[1:] else columns[0]
 
     def _chain(self, stream: int, condition: Condition) -> Chain:
         signal = self.streams[stream].signal
@@ -146,3 +193,29 @@ class Extractor:
             digest(common, stream.signal, [plugin.cache_key for plugin in stream.features], repr(layout))
             for stream, layout in zip(self.streams, self.layouts, strict=True)
         ]
+
+
+class _Gathering:
+    """Collects one variant's features from the groups of a shard, in any order."""
+
+    def __init__(self) -> None:
+        self.pieces: list[tuple[Array, Array, Array]] = []
+        self.measured: defaultdict[str, list[float]] = defaultdict(list)
+        self.borrowed = False
+
+    def add(self, tokens: Array, frames: Array, missing: Array, measured: Mapping[str, float], borrowed: bool) -> None:
+        self.pieces.append((tokens.ravel(), frames.reshape(-1, frames.shape[2]), missing.ravel()))
+        self.borrowed |= borrowed
+        for name, value in measured.items():
+            self.measured[name] += [float(value)] * len(tokens)
+
+    def finished(self, segments: Segments, width: int) -> ShardFeatures:
+        """`segments` are those of all the shard's tokens."""
+        pieces = self.pieces or [(np.empty(0, int), np.empty((0, width), np.float32), np.empty(0, bool))]
+        tokens, frames, missing = map(np.concatenate, zip(*pieces, strict=True)) if pieces[1:] else pieces[0]
+        if (np.diff(tokens) < 0).any():
+            order = tokens.argsort()
+            frames, missing = frames[Segments(segments.lengths[tokens]).take(order)[1]], missing[order]
+        held = np.zeros(len(segments), bool)
+        held[tokens] = True
+        return ShardFeatures(held, frames, missing, dict(self.measured), self.borrowed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.arrays import Array
-from harness.interfaces.recogniser import Framing
+from harness.interfaces.framing import Framing
 from harness.saving import saved_as
 from harness.segments import Segments
 

@@ -9,12 +9,11 @@ import numpy as np
 from harness.arrays import Array, read_only
 from harness.data.inventory import Inventory
 from harness.data.splits import Groups, Split
-from harness.digests import digest
 from harness.errors import UserError, blamed_on
 from harness.execution.cache import Cache, cache_key
 from harness.pipeline.features import Extractor, extract
 from harness.pipeline.layout import Layout
-from harness.pipeline.shards import Shard, cut_into_shards
+from harness.pipeline.shards import Shard, shards_of_split
 from harness.pipeline.signals import Signals
 from harness.pipeline.systems import Stream, teams_of
 from harness.segments import Segments
@@ -76,9 +75,7 @@ def make_plan(inventory: Inventory, split: Split, seed: int) -> Plan:
         times = np.reshape([(start, end) for token in tokens for _, start, end in token], (-1, 2))
         return ShardLabels(labels, Segments(list(map(len, tokens))), read_only(times))
 
-    # A shuffled order makes any few shards a fair sample of their group.
-    order = sorted(range(len(recordings)), key=lambda n: (groups[n], digest(seed, recordings[n].recording.id)))
-    shards = list(cut_into_shards(inventory, order, groups))
+    shards = shards_of_split(inventory, split, seed)
     plan = Plan(split, modelled, unmodelled, shards, list(map(labels_of, shards)))
     _check_untrained_words(plan)
     return plan
@@ -92,9 +89,9 @@ def make_extractor(plan: Plan, signals: Signals, streams: Sequence[Stream], cach
     sample = min(number for shard in training for number in shard.recordings)
 
     def probe(stream: Stream) -> tuple[float, tuple[int, ...]]:
-        track, name = signals.track(sample, stream.signal), inventory.recordings[sample].recording.id
-        found = [extract(plugin, track.signal, track.spoken, name, cache) for plugin in stream.features]
-        return max(frames.rate for frames in found), tuple(frames.values.shape[1] for frames in found)
+        tracks, name = signals.tracks([sample], stream.signal), inventory.recordings[sample].recording.id
+        found = [extract(plugin, tracks.stack, tracks.spoken, name, cache) for plugin in stream.features]
+        return max(frames.rate for frames in found), tuple(frames.values.shape[2] for frames in found)
 
     plugins = [(stream.signal, [plugin.cache_key for plugin in stream.features]) for stream in streams]
     key = cache_key("layout", inventory.loader.keys[inventory.recordings[sample].index], signals.sample_rate, plugins)

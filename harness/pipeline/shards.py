@@ -7,6 +7,8 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.data.inventory import Inventory
+from harness.data.splits import Split
+from harness.digests import digest
 from harness.segments import Segments
 
 MOST_CLIPS, MOST_TOKENS = 80, 640
@@ -26,6 +28,13 @@ class Shard:
     """`(tokens,)` places in the inventory's items."""
     spans: Array
     """`(tokens, 2)` seconds."""
+
+
+def shards_of_split(inventory: Inventory, split: Split, seed: int) -> list[Shard]:
+    """A shuffled order makes any few shards a fair sample of their group."""
+    recordings, groups = inventory.recordings, split.groups[inventory.tokens_per_recording.bounds[:-1]].tolist()
+    order = sorted(range(len(recordings)), key=lambda n: (groups[n], digest(seed, recordings[n].recording.id)))
+    return list(cut_into_shards(inventory, order, groups))
 
 
 def cut_into_shards(inventory: Inventory, order: Sequence[int], groups: Sequence[int]) -> Iterator[Shard]:

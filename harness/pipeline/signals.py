@@ -1,8 +1,9 @@
 """Gives the signals that features are made from: at the system's sample rate, and corrupted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,9 +11,9 @@ import numpy as np
 from harness.arrays import Array, read_only
 from harness.data.inventory import Inventory
 from harness.digests import digest
-from harness.errors import blamed_on
+from harness.errors import UserError, blamed_on
 from harness.interfaces.corruption import Context, Corruption
-from harness.interfaces.signals import Audio, Signal
+from harness.interfaces.signals import Audio, Signal, Stack
 
 Chain: TypeAlias = tuple[Corruption, ...]
 """The corruptions that act on one stream, in order."""
@@ -21,21 +22,26 @@ SPREAD_RECORDINGS, SPREAD_FRAMES = 256, 64
 """A stream's spread is measured on this many recordings, and at most this many frames of each."""
 
 
-class Track(NamedTuple):
-    """One stream of one recording, before any corruption."""
+class Tracks(NamedTuple):
+    """One stream of some recordings that are alike in shape and in the times of their words."""
 
-    recording: int
-    """Its place in the inventory."""
+    recordings: Array
+    """Their places in the inventory."""
     stream: str
-    signal: Signal
+    stack: Stack
     spoken: Array
     """`(spans, 2)` seconds that corruptions and features are told of."""
+    identity: str
+    """Seeds their noise."""
 
 
-class CorruptedTrack(NamedTuple):
-    signal: Signal
+class CorruptedTracks(NamedTuple):
+    changed: Array
+    """`(recordings,)` mask of those that a corruption hit."""
+    stack: Stack
+    """Of those alone."""
     measured: Mapping[str, float]
-    """What the corruptions reported."""
+    """What the corruptions reported, as means over them."""
     borrowed: bool
     """Whether a corruption drew on other recordings."""
 
@@ -53,7 +59,53 @@ class Signals:
     def key(self) -> str:
         return digest(self.inventory.key, self.sample_rate, self.seed, self.column_orders)
 
-    def track(self, recording: int, stream: str) -> Track:
+    def alike(self, recordings: Iterable[int]) -> list[list[int]]:
+        """These recordings in groups that are corrupted and featurised together. A clip is a group by itself."""
+        groups: dict[object, list[int]] = {}
+        for number in recordings:
+            usable = self.inventory.recordings[number]
+            likeness = (usable.form, *usable.tokens.spans, *usable.tokens.spoken) if usable.form else number
+            groups.setdefault(likeness, []).append(number)
+        return list(groups.values())
+
+    def tracks(self, recordings: Sequence[int], stream: str) -> Tracks:
+        """For one of the groups of `alike`."""
+        usable = [self.inventory.recordings[number] for number in recordings]
+        stack = Stack.of([self.signal(number, stream) for number in recordings])
+        identity = "\n".join(own.recording.id for own in usable)
+        return Tracks(np.array(recordings), stream, stack, read_only(usable[0].tokens.spoken, float), identity)
+
+    def corrupted(self, tracks: Tracks, chain: Chain, lenders: Sequence[int] | None = None) -> CorruptedTracks:
+        """The signals after each step of `chain`. A step may draw on the `lenders`, by default on all that may lend."""
+        hits = [self._hit(tracks, step) for step in chain]
+        changed = np.any(hits, axis=0) if chain else np.ones(len(tracks.stack), bool)
+        stack, measured = tracks.stack.take(changed), dict[str, float]()
+        lending = _Lending(self, tracks.stream, self._lenders if lenders is None else lenders)
+        for position, (step, hit) in enumerate(zip(chain, hits, strict=True)):
+            if not hit.any():
+                continue
+            rng, victims = self._rng(tracks.identity, tracks.stream, step.spec, position), tracks.recordings[hit]
+            context = Context(
+                tracks.spoken,
+                rng,
+                partial(lending.others, rng, victims, 0),
+                measured,
+                partial(self._spread, tracks.stream),
+                partial(lending.others, rng, victims),
+                partial(lending.partners, rng, victims),
+            )
+            name = self.inventory.recordings[victims[0]].recording.id + (" or one like it" if len(victims) > 1 else "")
+            with blamed_on(f"The corruption {step.spec} failed on {name}"):
+                stack = stack.with_some(hit[changed], step.corrupt(stack.take(hit[changed]), context))
+        return CorruptedTracks(changed, stack, measured, lending.was_used)
+
+    def whole(self, tracks: Tracks, chain: Chain) -> list[Signal]:
+        """Each recording's signal after `chain`, whether it was hit or not."""
+        changed, stack, *_ = self.corrupted(tracks, chain)
+        return list(tracks.stack.with_some(changed, stack))
+
+    def signal(self, recording: int, stream: str) -> Signal:
+        """Before any corruption."""
         signal = self.inventory.signal(recording, stream)
         if isinstance(signal, Audio) and signal.rate != self.sample_rate:
             import soxr
@@ -61,32 +113,18 @@ class Signals:
             signal = Audio(soxr.resample(signal.values, signal.rate, self.sample_rate), self.sample_rate)
         if stream in self.column_orders:
             signal = signal.with_values(signal.values[:, self.column_orders[stream]])
-        return Track(recording, stream, signal, read_only(self.inventory.recordings[recording].tokens.spoken, float))
+        return signal
 
-    def corrupted(self, track: Track, chain: Chain, lenders: Sequence[int] | None = None) -> CorruptedTrack:
-        """The signal after each step of `chain`. A step may draw on the `lenders`, by default on all that may lend."""
-        name, signal = self.inventory.recordings[track.recording].recording.id, track.signal
-        measured: dict[str, float] = {}
-        borrowed = False
-
-        def others(rng: np.random.Generator, count: int) -> Sequence[tuple[Signal, Array]]:
-            nonlocal borrowed
-            borrowed = True
-            return self._others(track, self._lenders if lenders is None else lenders, rng, count)
-
-        for position, step in enumerate(chain):
-            if step.hits is not None and step.stream is None:
-                suitable = [s for s, kind in self.inventory.streams.kinds.items() if issubclass(kind, step.acts_on)]
-                if track.stream not in step.victims(suitable, self._rng(name, step.spec)):
-                    continue
-            rng = self._rng(name, track.stream, step.spec, position)
-            context = Context(track.spoken, rng, partial(others, rng), measured, partial(self._spread, track.stream))
-            with blamed_on(f"The corruption {step.spec} failed on {name}"):
-                signal = step(signal, context)
-        return CorruptedTrack(signal, measured, borrowed)
+    def _hit(self, tracks: Tracks, step: Corruption) -> Array:
+        """`(recordings,)` mask. All of a recording's streams make the same draw."""
+        if step.hits is None or step.stream is not None:
+            return np.ones(len(tracks.stack), bool)
+        suitable = [name for name, kind in self.inventory.streams.kinds.items() if issubclass(kind, step.acts_on)]
+        victims = step.victims(len(tracks.stack), len(suitable), self._rng(tracks.identity, step.spec))
+        return victims[:, suitable.index(tracks.stream)]
 
     def _rng(self, *identity: object) -> np.random.Generator:
-        """Nothing else in the run enters the seed, so no row depends on its neighbours."""
+        """No other condition, rule or system enters the seed, so no row depends on its neighbours."""
         return np.random.Generator(np.random.SFC64(int(digest(self.seed, *identity), 16)))
 
     @cached_property
@@ -98,18 +136,43 @@ class Signals:
         """Each dimension's standard deviation. As the unit of a condition's level, it is the whole corpus's."""
         if stream not in self._spreads:
             recordings = self.inventory.recordings
-            live = (number for number in self._lenders if stream not in recordings[number].blank)
-            chosen = sorted(live, key=lambda number: digest(recordings[number].recording.id))[:SPREAD_RECORDINGS]
-            signals = (self.track(number, stream).signal.values for number in chosen)
+            live = (number for number in self._sampling_order if stream not in recordings[number].blank)
+            signals = (self.signal(number, stream).values for number in islice(live, SPREAD_RECORDINGS))
             rows = [values[:: len(values) // SPREAD_FRAMES + 1].copy() for values in signals]
             self._spreads[stream] = np.concatenate(rows).std(axis=0, dtype=np.float64).astype(np.float32)
         return self._spreads[stream]
 
-    def _others(
-        self, track: Track, lenders: Sequence[int], rng: np.random.Generator, count: int
-    ) -> Sequence[tuple[Signal, Array]]:
-        recordings = self.inventory.recordings
-        draws = rng.choice(len(lenders), min(len(lenders), 2 * count + 8), replace=False).tolist()
-        drawn, unit = (lenders[draw] for draw in draws), recordings[track.recording].unit
-        chosen = [n for n in drawn if recordings[n].unit != unit and track.stream not in recordings[n].blank][:count]
-        return [(other.signal, other.spoken) for other in (self.track(number, track.stream) for number in chosen)]
+    @cached_property
+    def _sampling_order(self) -> list[int]:
+        return sorted(self._lenders, key=lambda number: digest(self.inventory.recordings[number].recording.id))
+
+
+@dataclass
+class _Lending:
+    """Draws other recordings for a corruption. None is the victim's own, or a copy of it, or blank."""
+
+    signals: Signals
+    stream: str
+    lenders: Sequence[int]
+    was_used: bool = False
+
+    def others(self, rng: np.random.Generator, victims: Array, member: int, count: int) -> list[tuple[Signal, Array]]:
+        self.was_used = True
+        draws = rng.choice(len(self.lenders), min(len(self.lenders), 2 * count + 8), replace=False).tolist()
+        chosen = [n for n in map(self.lenders.__getitem__, draws) if self._may_lend(n, victims[member])][:count]
+        spoken = [read_only(self.signals.inventory.recordings[n].tokens.spoken, float) for n in chosen]
+        return [(self.signals.signal(n, self.stream), own) for n, own in zip(chosen, spoken, strict=True)]
+
+    def partners(self, rng: np.random.Generator, victims: Array) -> list[Signal]:
+        self.was_used, partners = True, []
+        for victim, draw in zip(victims.tolist(), rng.random(len(victims)).tolist(), strict=True):
+            first = int(draw * len(self.lenders))
+            nearest = (self.lenders[(first + step) % len(self.lenders)] for step in range(len(self.lenders)))
+            if (partner := next((n for n in nearest if self._may_lend(n, victim)), None)) is None:
+                raise UserError("it needs other recordings to draw on")
+            partners.append(self.signals.signal(partner, self.stream))
+        return partners
+
+    def _may_lend(self, lender: int, victim: int) -> bool:
+        recordings = self.signals.inventory.recordings
+        return recordings[lender].unit != recordings[victim].unit and self.stream not in recordings[lender].blank

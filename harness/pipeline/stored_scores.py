@@ -1,7 +1,9 @@
-"""Keeps the scores of costly recognisers in the cache, by their model and their input."""
+"""Keeps the scores of costly recognisers in the cache."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,23 +11,39 @@ from harness.arrays import Array
 from harness.digests import bytes_digest
 from harness.execution.cache import Cache, cache_key
 from harness.interfaces.evidence import StreamEvidence
-from harness.pipeline.trained_system import Scorer
 from harness.segments import Segments
 
+Scorer: TypeAlias = Callable[[Array, Segments], StreamEvidence]
+"""Scores one stream's tokens, whose frames lie end to end."""
 
-def stored_scorer(scorer: Scorer, cache: Cache, model_key: str, pieces: Array) -> Scorer:
-    """`pieces` has a number for each token. Tokens with one number are scored and stored together."""
 
-    def score(frames: Array, segments: Segments) -> StreamEvidence:
+@dataclass(frozen=True)
+class ScoreStore:
+    """Says how one model's scores for one stream are kept. Without a `model_key`, they are not."""
+
+    cache: Cache
+    model_key: str = ""
+    pretrained: bool = False
+    """Such a model serves all folds and seeds, so its scores are kept by recording. Others' are kept by block."""
+
+    @property
+    def keeps_blocks(self) -> bool:
+        return bool(self.model_key) and not self.pretrained
+
+    def block_key(self, variant: str, shard: int, learning: bool, tokens: slice) -> str:
+        return cache_key("scores", self.model_key, variant, shard, learning, tokens.start, tokens.stop)
+
+    def by_recording(self, scorer: Scorer, frames: Array, segments: Segments, owners: Array) -> StreamEvidence:
+        """`scorer(frames, segments)`. `owners` says which recording each token is from."""
+        if not (self.model_key and self.pretrained):
+            return scorer(frames, segments)
         scored = []
-        for piece in dict.fromkeys(pieces.tolist()):
-            taken, rows = segments.take(pieces == piece)
-            own = frames if len(taken) == len(segments) else frames[rows]
-            key = cache_key("scores", model_key, taken.lengths, bytes_digest(np.ascontiguousarray(own).data))
-            scored.append(cache.get(key, lambda own=own, taken=taken: scorer(own, taken)))  # type: ignore[misc]
+        for owner in dict.fromkeys(owners.tolist()):
+            taken, rows = segments.take(owners == owner)
+            own = np.ascontiguousarray(frames[rows])
+            key = cache_key("scores", self.model_key, taken.lengths, bytes_digest(own.data))
+            scored.append(self.cache.get(key, partial(scorer, own, taken)))
         return _joined(scored)
-
-    return score
 
 
 def _joined(pieces: Sequence[StreamEvidence]) -> StreamEvidence:

@@ -46,7 +46,8 @@ def teams_of(streams: Sequence[Stream]) -> list[Team]:
 def setting_of(task: Task, streams: Sequence[Stream], words: Sequence[str]) -> Setting:
     """What these streams' evidence will offer to rules."""
     recognisers = [stream.recogniser for stream in streams]
-    return task.setting([stream.name for stream in streams], recognisers, len(teams_of(streams)), words)
+    setting = task.setting([stream.name for stream in streams], recognisers, len(teams_of(streams)), words)
+    return replace(setting, features=all(recogniser.learns for recogniser in recognisers))
 
 
 @dataclass(frozen=True)

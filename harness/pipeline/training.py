@@ -1,9 +1,9 @@
 """Trains a system on some groups of a corpus. Only here do labels reach features, recognisers and the grammar."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,16 +14,19 @@ from harness.digests import digest
 from harness.errors import UserError, blamed_on
 from harness.execution.cache import Cache, cache_key
 from harness.interfaces.features import Transform
+from harness.interfaces.framing import StreamInputs
+from harness.interfaces.joint import JointModel, JointScorer
 from harness.interfaces.recogniser import Labelled, Model, Recogniser, TrainingData
 from harness.pipeline.features import Extractor
 from harness.pipeline.plan import Plan
-from harness.pipeline.stored_scores import stored_scorer
+from harness.pipeline.stored_scores import ScoreStore
 from harness.pipeline.systems import Team, teams_of
-from harness.pipeline.trained_system import Scorer, TrainedStream, TrainedSystem, transformed
+from harness.pipeline.trained_system import TrainedStream, TrainedSystem, transformed
 from harness.registry.conditions import Condition
 from harness.segments import Segments
 from harness.tasks import Task
 from harness.tasks.batch import Vocabulary
+from harness.tasks.joint import TrainedJoint, fastest, in_step
 
 TRANSFORM_VALUES = 25_000_000
 """A learned transform sees a sample of the training part with at most about this many values."""
@@ -37,8 +40,8 @@ class TrainingPart(NamedTuple):
     """What one system is trained on."""
 
     groups: Groups
-    states_from: Groups = ()
-    """For a development system whose words must have the same states as a fold's own: that one's groups."""
+    outer: Groups = ()
+    """For a development system: the groups of the fold's own, which it stands in for."""
 
 
 @dataclass
@@ -74,7 +77,8 @@ class Trainer:
     def model_key(self, part: TrainingPart, team: Team) -> str:
         streams = [(self.extractor.streams[n].name, repr(self.extractor.layouts[n])) for n in team]
         recogniser = self.recogniser(team)
-        data = (self._data_key(part.groups, team), part.states_from) if recogniser.learns else None
+        outer = part.outer if self.needs_outer(part, team) else ()
+        data = (self._data_key(part.groups, team), outer) if recogniser.learns else None
         return cache_key("models", recogniser.cache_key, self.task.name, self.plan.modelled, streams, data)
 
     def model(self, part: TrainingPart, team: Team) -> Model:
@@ -87,25 +91,62 @@ class Trainer:
             _PRETRAINED[key] = self._fit(TrainingPart(()), team)
         return _PRETRAINED[key]
 
-    def storing(self, part: TrainingPart, stream: int, owners: Array, scorer: Scorer) -> Scorer:
-        """For `TrainedSystem.batches`. A pretrained model's scores are stored by recording, for all seeds."""
+    def score_store(self, part: TrainingPart, stream: int) -> ScoreStore:
         team = next(team for team in self.teams if stream in team)
         recogniser = self.recogniser(team)
         if recogniser.cheap or not self.task.stores_scores(recogniser):
-            return scorer
+            return ScoreStore(self.cache)
         transforms = self._data_key(part.groups, [stream]) if self._learns_transforms(stream) else None
-        key = digest(self.model_key(part, team), transforms, stream)
-        return stored_scorer(scorer, self.cache, key, np.zeros_like(owners) if recogniser.learns else owners)
+        return ScoreStore(self.cache, digest(self.model_key(part, team), transforms, stream), not recogniser.learns)
+
+    def joint_model(self, rule: JointModel, part: TrainingPart, conditions: Sequence[Condition]) -> TrainedJoint:
+        """The rule, trained on all streams under these conditions. The streams' learned transforms are the system's."""
+        streams, layouts = self.extractor.streams, self.extractor.layouts
+        lead = fastest([layout.framing.rate for layout in layouts])
+
+        def batches(names: Sequence[str]) -> Iterator[Labelled]:
+            every = [stream.name for stream in streams]
+            for batch in self._batches(part.groups, conditions, every):
+                pairs = zip(every, layouts, strict=True)
+                frames, segments = in_step(
+                    {n: StreamInputs(batch.frames[n], batch.segments[n], o.framing) for n, o in pairs}
+                )
+                yield replace(
+                    batch, frames={name: frames[name] for name in names}, segments=dict.fromkeys(names, segments)
+                )
+
+        def train() -> JointScorer:
+            like = self.joint_model(rule, TrainingPart(part.outer), conditions).scorer if part.outer else None
+            framings = dict.fromkeys((stream.name for stream in streams), layouts[lead].framing)
+            data = TrainingData(self.task.name, self.plan.modelled, framings, batches, like, streams[lead].recogniser)
+            return _with_score_method(rule.train(data, self.seed), "train")
+
+        variants = [[self.extractor.variant(n, condition) for condition in conditions] for n in range(len(streams))]
+        system = [self.model_key(part, team) for team in self.teams]
+        scorer = self.cache.get(cache_key("models", rule.cache_key, system, variants, part), train)
+        return TrainedJoint(stream=rule.name, scorer=scorer)
 
     def _fit(self, part: TrainingPart, team: Team) -> Model:
         recogniser = self.recogniser(team)
         framings = {self.extractor.streams[n].name: self.extractor.layouts[n].framing for n in team}
-        like = self.model(TrainingPart(part.states_from), team) if part.states_from else None
-        data = TrainingData(self.task.name, self.plan.modelled, framings, partial(self._batches, part.groups), like)
+        outer = self.model(TrainingPart(part.outer), team) if self.needs_outer(part, team) else None
         with blamed_on(f"The recogniser {recogniser.spec} failed to fit"):
-            if not callable(getattr(model := recogniser.fit(data, self.seed), "score", None)):
-                raise TypeError(f"fit must return a model with a score method, not {type(model).__name__}")
-        return model
+            if outer and self._derives_held_out(team):
+                (held_out,) = set(part.outer) - set(part.groups)
+                if (derived := recogniser.without_group(outer, held_out)) is not None:
+                    return derived
+            batches = partial(self._batches, part.groups, self.conditions)
+            like = outer if self.task.states_follow_data else None
+            data = TrainingData(self.task.name, self.plan.modelled, framings, batches, like)
+            return _with_score_method(recogniser.fit(data, self.seed), "fit")
+
+    def needs_outer(self, part: TrainingPart, team: Team) -> bool:
+        """Whether a development model depends on the fold's own. If not, folds can share it."""
+        return bool(part.outer) and (self.task.states_follow_data or self._derives_held_out(team))
+
+    def _derives_held_out(self, team: Team) -> bool:
+        """A learned transform would differ between the two models."""
+        return self.recogniser(team).derives_held_out and not any(map(self._learns_transforms, team))
 
     @cached_property
     def _variants(self) -> list[list[str]]:
@@ -116,14 +157,14 @@ class Trainer:
     def _data_key(self, groups: Groups, streams: Sequence[int]) -> str:
         return digest([self._variants[stream] for stream in streams], self.plan.shards_of(groups))
 
-    def _batches(self, groups: Groups, names: Sequence[str]) -> Iterator[Labelled]:
+    def _batches(self, groups: Groups, conditions: Sequence[Condition], names: Sequence[str]) -> Iterator[Labelled]:
         """Each shard under each condition that changes one of the named streams."""
         extractor = self.extractor
         streams = {stream.name: number for number, stream in enumerate(extractor.streams) if stream.name in names}
         transforms = {name: self._transforms(groups, stream) for name, stream in streams.items() if groups}
         distinct: dict[tuple[str, ...], Condition] = {}
-        for place, condition in enumerate(self.conditions):
-            distinct.setdefault(tuple(self._variants[stream][place] for stream in streams.values()), condition)
+        for condition in conditions:
+            distinct.setdefault(tuple(extractor.variant(stream, condition) for stream in streams.values()), condition)
         for shard in self.plan.shards_of(groups):
             clean = {name: extractor.get(shard, stream, Condition()) for name, stream in streams.items()}
             # A token that lacks one of the streams would teach the model that silence is its word.
@@ -131,8 +172,8 @@ class Trainer:
                 continue
             said = self.plan.labels[shard]
             words, kept = said.words.take(whole)
-            taken = {name: extractor.segments(shard, stream).take(whole) for name, stream in streams.items()}
-            segments = {name: own for name, (own, _) in taken.items()}
+            every = {name: extractor.segments(shard, stream) for name, stream in streams.items()}
+            segments = {name: Segments(own.lengths[whole]) for name, own in every.items()}
             labels, times, group = (
                 read_only(said.labels[kept]),
                 read_only(said.times[kept]),
@@ -144,7 +185,7 @@ class Trainer:
                     features = (
                         extractor.get(shard, stream, condition, learning=True) if condition.steps else clean[name]
                     )
-                    cut = features.frames if whole.all() else features.frames[taken[name][1]]
+                    cut = features.frames if whole.all() else features.frames[whole[every[name].owners]]
                     frames[name] = read_only(transformed(cut, transforms[name], extractor.layouts[stream], name))
                 yield Labelled(frames, segments, labels, words, times, group, clean=not condition.steps)
 
@@ -193,3 +234,9 @@ class Trainer:
         starts, stops = np.minimum(np.nan_to_num(np.rint(said.times * framing.rate)), inner).astype(np.int64).T
         known = (stops > starts) & ~self.extractor.get(shard, stream, Condition()).missing[tokens]
         return (segments.bounds[tokens] + framing.margin + starts)[known], (stops - starts)[known], said.labels[known]
+
+
+def _with_score_method(model: Any, method: str) -> Any:
+    if not callable(getattr(model, "score", None)):
+        raise TypeError(f"{method} must return a model with a score method, not {type(model).__name__}")
+    return model

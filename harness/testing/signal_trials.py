@@ -10,7 +10,8 @@ from harness.errors import UserError
 from harness.interfaces.corpus import Corpus, Recording
 from harness.interfaces.corruption import Context, Corruption
 from harness.interfaces.features import Features
-from harness.interfaces.recogniser import Framing, Labelled, Model, Recogniser, TrainingData
+from harness.interfaces.framing import Framing
+from harness.interfaces.recogniser import Labelled, Model, Recogniser, TrainingData
 from harness.interfaces.signals import BOX_HEIGHT, BOX_WIDTH, MARGIN, Audio, Frames, Signal, Video
 from harness.pipeline.trained_system import check_evidence
 from harness.segments import Segments

@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from harness import Context, Corruption, Frames, Signal, Video
+from harness import Context, Corruption, Frames, Signal, Stack, StackCorruption, Video
 
 
-class Stall(Corruption):
+class Stall(StackCorruption):
     """Blocks of frames are lost independently, and the last frame that arrived stands in for them.
 
     The first to arrive also stands in for those before it. If none does, the stream is blank.
@@ -17,11 +17,13 @@ class Stall(Corruption):
     share: float = Field(ge=0, le=1, description="The chance that a block is lost.")
     ms: float = Field(default=0, ge=0, le=10_000, description="Milliseconds in a block; at least one frame.")
 
-    def apply(self, signal: Signal, context: Context) -> Signal:
-        size, frames = max(round(self.ms * signal.rate / 1000), 1), np.arange(len(signal))
-        arrived = context.rng.random(len(signal) // size + 1)[frames // size] >= self.share
-        shown = np.maximum(np.maximum.accumulate(frames * arrived), arrived.argmax())
-        return signal.with_values(signal.values[shown] if arrived.any() else np.zeros_like(signal.values))
+    def apply_to_stack(self, stack: Stack, context: Context) -> Stack:
+        size, frames = max(round(self.ms * stack.rate / 1000), 1), np.arange(len(stack.like))
+        arrived = context.rng.random((len(stack), len(frames) // size + 1))[:, frames // size] >= self.share
+        shown = np.maximum(np.maximum.accumulate(frames * arrived, axis=1), arrived.argmax(axis=1, keepdims=True))
+        values = stack.values[np.arange(len(stack))[:, None], shown]
+        values[~arrived.any(axis=1)] = 0
+        return stack.with_values(values)
 
 
 class Freeze(Stall):
@@ -42,7 +44,7 @@ class FrameDrop(Stall):
     acts_on = Frames
 
 
-class Lost(Corruption):
+class Lost(StackCorruption):
     """One stream is lost: its sound is silent, its picture black, or its features zero."""
 
     name = "lost"
@@ -51,8 +53,10 @@ class Lost(Corruption):
 
     chance: float = Field(default=1, ge=0, le=1, description="That a recording loses the stream.")
 
-    def apply(self, signal: Signal, context: Context) -> Signal:
-        return signal.with_values(np.zeros_like(signal.values)) if context.rng.random() < self.chance else signal
+    def apply_to_stack(self, stack: Stack, context: Context) -> Stack:
+        values, kept = np.zeros_like(stack.values), context.rng.random(len(stack)) >= self.chance
+        values[kept] = stack.values[kept]
+        return stack.with_values(values)
 
 
 class Offset(Corruption):

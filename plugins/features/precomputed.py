@@ -1,6 +1,6 @@
 """Features that were made elsewhere."""
 
-from harness import Array, Features, Frames
+from harness import Array, Features, Frames, Stack
 
 from .common import Normalisation, normalised
 
@@ -17,3 +17,7 @@ class Precomputed(Features):
 
     def extract(self, signal: Frames, spans: Array) -> Frames:
         return normalised(signal, spans, self.normalise)
+
+    def extract_stack(self, stack: Stack, spans: Array) -> Stack:
+        is_untouched = self.normalise == "none" and type(self).extract is Precomputed.extract
+        return stack if is_untouched else super().extract_stack(stack, spans)

@@ -93,7 +93,7 @@ def test_band_noise_stays_in_its_band():
 
 def test_a_random_number_of_streams_is_hit_and_one_is_always_spared():
     noise, draws = get_plugin("feature-noise:snr=0:hits=random"), np.random.default_rng(0)
-    assert {len(noise.victims(list("abcde"), draws)) for _ in range(100)} == {1, 2, 3, 4}
+    assert set(noise.victims(100, 5, draws).sum(axis=1)) == {1, 2, 3, 4}
 
 
 def test_a_noise_files_silent_stretches_are_not_amplified(tmp_path):

@@ -1,6 +1,7 @@
 """Classifies a summary of each token."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -47,29 +48,34 @@ class Classifier(Recogniser):
 
     def fit(self, data: TrainingData, seed: int) -> "ClassifierModel":
         (stream,) = data.streams
-        single = all(batch.segments[stream].lengths.max() == 1 for batch in data)
+        single = all(batch.segments[stream].lengths.max() == 1 for batch in data if batch.clean)
         rows = [
             (summarise(b.frames[stream], b.segments[stream], single), b.labels, np.full(len(b.labels), b.group))
             for b in data
         ]
         summaries, labels, groups = map(np.concatenate, zip(*rows, strict=True))
-        if len(set(groups.tolist())) < 2:
-            groups = np.random.default_rng(seed).integers(4, size=len(groups))
+        has_groups = len(set(groups.tolist())) > 1
+        groups = groups if has_groups else np.random.default_rng(seed).integers(4, size=len(groups))
         centre, spread = summaries.mean(axis=0), summaries.std(axis=0)
         scale = 1 / np.where(spread > 1e-6 * np.abs(centre), spread, np.inf)
         inputs, classes = (summaries - centre) * scale, len(data.vocabulary)
         log_prior = log_prior_of(np.bincount(labels, minlength=classes))
         shares = np.full(classes, 1 / classes) if log_prior is None else np.exp(log_prior)
         fit = KernelRidge.fit if self.estimator is None else self._fit_estimator
-        scorer, held_out = fit(inputs, labels, groups, shares, seed)
+        scorer, by_group, held_out = fit(inputs, labels, groups, shares, seed)
         # An estimator's own scores hold the prior, and those of the ridge don't.
         offsets = log_prior if self.estimator is None else None
         sharpness = fit_sharpness(held_out, labels, offsets)
-        return ClassifierModel(single, centre, scale, scorer, sharpness, offsets, log_prior)
+        return ClassifierModel(
+            single, centre, scale, scorer, sharpness, offsets, log_prior, by_group if has_groups else {}
+        )
+
+    def without_group(self, model: "ClassifierModel", group: int) -> "ClassifierModel | None":
+        return replace(model, scorer=model.by_group[group], by_group={}) if group in model.by_group else None
 
     def _fit_estimator(
         self, inputs: Array, labels: Array, groups: Array, shares: Array, seed: int
-    ) -> tuple["Estimator", Array]:
+    ) -> tuple["Estimator", dict[int, "Estimator"], Array]:
         from sklearn.base import clone
 
         classes = len(shares)
@@ -83,11 +89,12 @@ class Classifier(Recogniser):
                 estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32)).fit(inputs[rows], labels[rows]), classes
             )
 
-        held_out = np.zeros((len(labels), classes))
-        for held in (groups == group for group in np.unique(groups)):
-            if len(set(labels[~held].tolist())) > 1:
-                held_out[held] = fitted(~held)(inputs[held])
-        return fitted(np.arange(len(labels))), held_out
+        held_out, by_group = np.zeros((len(labels), classes)), {}
+        for group in np.unique(groups).tolist():
+            if len(set(labels[groups != group].tolist())) > 1:
+                by_group[group] = fitted(groups != group)
+                held_out[groups == group] = by_group[group](inputs[groups == group])
+        return fitted(np.arange(len(labels))), by_group, held_out
 
 
 @saved_as("harness_plugins.Estimator", "fitted", "classes")
@@ -107,7 +114,9 @@ class Estimator:
         return scores
 
 
-@saved_as("harness_plugins.ClassifierModel", "single", "centre", "scale", "scorer", "sharpness", "offsets", "log_prior")
+@saved_as(
+    "harness_plugins.ClassifierModel", "single", "centre", "scale", "scorer", "sharpness", "offsets", "log_prior", None
+)
 @dataclass(frozen=True)
 class ClassifierModel:
     single: bool
@@ -119,6 +128,8 @@ class ClassifierModel:
     offsets: Array | None = None
     log_prior: Array | None = None
     """Both are None where the classes are near enough to even."""
+    by_group: Mapping[int, KernelRidge | Estimator] = field(default_factory=dict)
+    """For each training group, a scorer that has not learned its labels."""
 
     def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
         inputs = (summarise(frames, segments, self.single) - self.centre) * self.scale

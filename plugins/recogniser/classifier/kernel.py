@@ -1,7 +1,7 @@
 """Ridge regression onto the classes, with a Gaussian kernel around at most some of the examples (Nystrom's method)."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 
@@ -11,13 +11,21 @@ LANDMARKS = 1024
 WIDTH = 1.0
 """The kernel is exp(-WIDTH * the mean squared difference of the standardised inputs)."""
 RIDGES = (0.01, 0.1, 1.0)
-BLOCK = 4096
+BLOCK = 256
+"""Rows of the kernel that are made at a time, so that they stay in the processor's cache."""
+PARTS = 4
+"""Many groups are pooled into this many."""
 
 
-def _kernel(inputs: Array, landmarks: Array) -> Array:
-    closeness = 2 * inputs @ landmarks.T
-    closeness -= np.einsum("nd,nd->n", inputs, inputs)[:, None] + np.einsum("nd,nd->n", landmarks, landmarks)
-    closeness *= WIDTH / inputs.shape[1]
+def _lifted(landmarks: Array) -> Array:
+    """`(dimensions + 2, landmarks)`: one product with this gives the log of the kernel."""
+    squares = np.einsum("nd,nd->n", landmarks, landmarks)
+    return np.vstack([2 * landmarks.T, -squares, -np.ones_like(squares)]) * np.float32(WIDTH / landmarks.shape[1])
+
+
+def _kernel(inputs: Array, lifted: Array) -> Array:
+    squares = np.einsum("nd,nd->n", inputs, inputs)
+    closeness = np.column_stack([inputs, np.ones_like(squares), squares]) @ lifted
     return np.exp(np.clip(closeness, -30, 0, out=closeness), out=closeness)
 
 
@@ -28,50 +36,66 @@ class KernelRidge:
     weights: Array
     """`(landmarks, classes)`. Far from all landmarks, every class scores 0."""
 
+    @cached_property
+    def _lifted(self) -> Array:
+        return _lifted(self.landmarks)
+
     def __call__(self, inputs: Array) -> Array:
-        return np.vstack(
-            [_kernel(inputs[at : at + BLOCK], self.landmarks) @ self.weights for at in range(0, len(inputs), BLOCK)]
-        )
+        blocks = (inputs[start : start + BLOCK] for start in range(0, len(inputs), BLOCK))
+        return np.vstack([_kernel(block, self._lifted) @ self.weights for block in blocks])
 
     @classmethod
-    def fit(cls, inputs: Array, labels: Array, groups: Array, shares: Array, seed: int) -> tuple[Self, Array]:
-        """Classes are weighted by one over their `shares`, so that the scores hold no prior.
+    def fit(
+        cls, inputs: Array, labels: Array, groups: Array, shares: Array, seed: int
+    ) -> tuple["KernelRidge", dict[int, "KernelRidge"], Array]:
+        """The model of all examples; for each group, a model that has not learned its labels; and those ones' scores.
 
-        It also gives each group's scores from the others, by which it chose the ridge.
+        Classes are weighted by one over their `shares`, so that the scores hold no prior.
         """
-        from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+        from scipy.linalg import blas, lapack
 
-        classes = len(shares)
+        classes, names = len(shares), np.unique(groups)
         landmarks = inputs[np.random.default_rng(seed).permutation(len(inputs))[:LANDMARKS]]
-        identity = np.eye(len(landmarks), dtype=np.float32)
-        whiten = solve_triangular(cholesky(_kernel(landmarks, landmarks) + 1e-2 * identity), identity)
+        lifted, diagonal = _lifted(landmarks), np.diag_indices(len(landmarks))
+        among_landmarks = _kernel(landmarks, lifted).T
+        among_landmarks[diagonal] += 1e-2
+        # In whitened features the ridge is the kernel's own norm, and float32 is precise enough.
+        whiten = lapack.strtri(lapack.spotrf(among_landmarks, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[0]
         targets = (labels[:, None] == np.arange(classes)) - np.float32(1 / classes)
         emphasis = np.sqrt(1 / (classes * shares), dtype=np.float32)[labels, None]
-        members = (
-            [np.flatnonzero(groups % 4 == part) for part in np.unique(groups % 4)]
-            if len(np.unique(groups)) > 5
-            else [np.flatnonzero(groups == g) for g in np.unique(groups)]
-        )
-        grams, sums = (
-            np.zeros((len(members), *identity.shape), np.float32),
-            np.zeros((len(members), len(landmarks), classes), np.float32),
-        )
+        part_of = {
+            name: number % PARTS if len(names) > PARTS + 1 else number for number, name in enumerate(names.tolist())
+        }
+        parts = np.array(list(part_of.values()))[np.searchsorted(names, groups)]
+        members = [np.flatnonzero(parts == part) for part in range(parts.max() + 1)]
+        grams = [np.zeros(whiten.shape, np.float32, order="F") for _ in members]
+        sums = np.zeros((len(members), len(landmarks), classes), np.float32)
         for part, own in enumerate(members):
-            for rows in np.split(own, range(BLOCK, len(own), BLOCK)):
-                features = _kernel(inputs[rows], landmarks) @ whiten
-                features *= emphasis[rows]
-                grams[part] += features.T @ features
-                sums[part] += features.T @ (targets[rows] * emphasis[rows])
-        gram, total = grams.sum(axis=0), sums.sum(axis=0)
+            for rows in np.split(own, range(4 * BLOCK, len(own), 4 * BLOCK)):
+                features = blas.strmm(
+                    1, whiten, (_kernel(inputs[rows], lifted) * emphasis[rows]).T, lower=1, overwrite_b=1
+                )
+                blas.ssyrk(1, features, 1, grams[part], lower=1, overwrite_c=1)
+                sums[part] += features @ (targets[rows] * emphasis[rows])
+        gram, total = sum(grams[1:], grams[0]), sums.sum(axis=0)
 
-        def solved(gram: Array, total: Array, ridge: float) -> Array:
-            return whiten @ cho_solve(
-                cho_factor(gram + (ridge + 1e-6 * gram.trace()) * identity, check_finite=False), total
-            )
+        def solved(without: int | None, ridge: float) -> "KernelRidge":
+            system = gram.copy("F") if without is None else gram - grams[without]
+            system[diagonal] += ridge + 1e-6 * system.trace()
+            wanted = total if without is None else total - sums[without]
+            return cls(landmarks, whiten.T @ lapack.sposv(system, wanted, lower=1, overwrite_a=1)[1])
 
-        held_out = np.empty((len(RIDGES), *targets.shape), np.float32)
-        for part, own in enumerate(members):
-            others = np.hstack([solved(gram - grams[part], total - sums[part], ridge) for ridge in RIDGES])
-            held_out[:, own] = cls(landmarks, others)(inputs[own]).reshape(len(own), len(RIDGES), -1).swapaxes(0, 1)
-        best = int((((held_out - targets) * emphasis) ** 2).sum(axis=(1, 2)).argmin())
-        return cls(landmarks, solved(gram, total, RIDGES[best])), held_out[best]
+        tried = {ridge: solved(0, ridge) for ridge in RIDGES}
+        side_by_side = cls(landmarks, np.hstack([model.weights for model in tried.values()]))(inputs[members[0]])
+        misses = side_by_side.reshape(len(members[0]), len(RIDGES), -1) - targets[members[0], None]
+        ridge = RIDGES[int(((misses * emphasis[members[0], None]) ** 2).sum(axis=(0, 2)).argmin())]
+        others, held_out = (
+            [tried[ridge], *(solved(part, ridge) for part in range(1, len(members)))],
+            np.empty_like(targets),
+        )
+        for own, model in zip(members, others, strict=True):
+            held_out[own] = cls(landmarks, model.weights)(inputs[own])
+        return solved(None, ridge), {name: others[part] for name, part in part_of.items()}, held_out
+
+    def __getstate__(self) -> dict[str, Array]:
+        return {"landmarks": self.landmarks, "weights": self.weights}

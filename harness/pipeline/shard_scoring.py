@@ -1,0 +1,165 @@
+"""Scores one shard under many conditions. Nothing is corrupted, featurised or scored twice."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.interfaces.evidence import BATCH_VALUES, Evidence, StreamEvidence
+from harness.interfaces.framing import StreamInputs
+from harness.pipeline.features import Extractor, ShardFeatures
+from harness.pipeline.stored_scores import ScoreStore
+from harness.pipeline.trained_system import TrainedSystem
+from harness.registry.conditions import Condition
+from harness.segments import Segments
+from harness.tasks.batch import Batch
+
+
+class _Scored(NamedTuple):
+    """One stream's scores for a block of tokens under one condition."""
+
+    held: Array
+    """`(tokens,)` mask of those that it has. The others are as under `clean`."""
+    evidence: StreamEvidence | None
+    measured: Mapping[str, Sequence[float]]
+    seconds: float
+
+
+@dataclass
+class ShardScorer:
+    system: TrainedSystem
+    extractor: Extractor
+    shard: int
+    learning: bool
+    """As for `Extractor.changes`."""
+    stores: Sequence[ScoreStore]
+    """For each stream."""
+    _features: dict[tuple[int, str], ShardFeatures] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._segments = [self.extractor.segments(self.shard, stream) for stream in range(len(self.stores))]
+
+    def batches(self, conditions: Sequence[Condition]) -> Iterator[Batch]:
+        """The shard's tokens, a few at a time, under each condition in turn."""
+        streams, items, blocks = range(len(self.stores)), self.extractor.shards[self.shard].items, self._blocks
+        variants = [[self._variant(stream, condition) for stream in streams] for condition in conditions]
+        last_use = {variant: place for place, own in enumerate(variants) for variant in own}
+        last_use |= {self._variant(stream, Condition()): len(conditions) for stream in streams}
+        for tokens in blocks:
+            scored: dict[tuple[int, str], _Scored] = {}
+            decoders: list[object] = []
+            for place, condition in enumerate(conditions):
+                own = [self._whole(stream, condition, tokens, scored, decoders) for stream in streams]
+                evidence = Evidence([found.evidence for found in own if found.evidence])
+                # The corruptions measured whole recordings, so only the shard's first batch reports that.
+                measured = {} if tokens.start else {k: v for found in own for k, v in found.measured.items()}
+                seconds = sum(found.seconds for found in own)
+                yield Batch(condition.label, items[tokens], evidence, self.system.vocabulary, seconds, measured)
+                for variant in (variant for variant in variants[place] if last_use[variant] == place):
+                    del scored[variant]
+                    if tokens is blocks[-1]:
+                        self._features.pop(variant, None)
+        self._features.clear()
+
+    def _whole(
+        self,
+        stream: int,
+        condition: Condition,
+        tokens: slice,
+        scored: dict[tuple[int, str], _Scored],
+        decoders: list[object],
+    ) -> _Scored:
+        """For all the block's tokens. `scored` remembers it."""
+        if (variant := self._variant(stream, condition)) not in scored:
+            found = self._stored(stream, condition, tokens)
+            evidence = found.evidence
+            if not found.held.all():
+                clean = self._whole(stream, Condition(), tokens, scored, decoders).evidence
+                assert clean is not None
+                evidence = clean if evidence is None else clean.patched(found.held, evidence)
+            assert evidence is not None
+            if found.held.any():
+                inputs = partial(self._inputs, stream, condition, tokens)
+                evidence = evidence.but(decoder=_known_decoder(evidence, decoders), inputs=inputs)
+            scored[variant] = found._replace(evidence=evidence)
+        return scored[variant]
+
+    def _stored(self, stream: int, condition: Condition, tokens: slice) -> _Scored:
+        """From the cache, if the stream's scores are kept there. Features that are quick to make again are not."""
+        store, score = self.stores[stream], partial(self._score, stream, condition, tokens)
+        if not store.keeps_blocks:
+            return score()
+        key = store.block_key(self._variant(stream, condition)[1], self.shard, self.learning, tokens)
+        if (found := store.cache.read(key)) is None:
+            found = score()
+            is_bare = found.evidence is not None and not self.extractor.stores(stream)
+            store.cache.write(key, _with_features(found, None) if is_bare else found)
+            return found
+        if found.evidence is None or self.extractor.stores(stream):
+            return found
+        return _with_features(found, lambda: score().evidence.features)  # type: ignore[union-attr]
+
+    def _score(self, stream: int, condition: Condition, tokens: slice) -> _Scored:
+        features, segments = self._features_of(stream, condition), self._segments[stream]
+        held, started = features.held[tokens], time.perf_counter()
+        if not held.any():
+            return _Scored(held, None, features.measured, 0)
+        bounds, first = Segments(segments.lengths[features.held]).bounds, int(features.held[: tokens.start].sum())
+        own = slice(first, first + int(held.sum()))
+        scorer = partial(self.system.trained_streams[stream].score, self.system.task, len(self.system.vocabulary.words))
+        evidence = self.stores[stream].by_recording(
+            scorer,
+            features.frames[bounds[own.start] : bounds[own.stop]],
+            Segments(segments.lengths[tokens][held]),
+            self.extractor.shards[self.shard].tokens.owners[tokens][held],
+        )
+        return _Scored(
+            held, evidence.flattened(features.missing[own]), features.measured, time.perf_counter() - started
+        )
+
+    def _features_of(self, stream: int, condition: Condition) -> ShardFeatures:
+        """Only a word's scores can be patched into those of the clean tokens, so sentences are all scored again."""
+        if (variant := self._variant(stream, condition)) not in self._features:
+            get = self.extractor.changes if self.system.task.fixed_classes else self.extractor.get
+            features = get(self.shard, stream, condition, self.learning)
+            if len(self._blocks) == 1:
+                return features
+            self._features[variant] = features
+        return self._features[variant]
+
+    def _inputs(self, stream: int, condition: Condition, tokens: slice) -> StreamInputs:
+        features, segments = self.extractor.get(self.shard, stream, condition, self.learning), self._segments[stream]
+        trained = self.system.trained_streams[stream]
+        frames = trained.transformed(features.frames[segments.bounds[tokens.start] : segments.bounds[tokens.stop]])
+        return StreamInputs(frames, Segments(segments.lengths[tokens]), trained.layout.framing)
+
+    def _variant(self, stream: int, condition: Condition) -> tuple[int, str]:
+        return stream, self.extractor.variant(stream, condition)
+
+    @cached_property
+    def _blocks(self) -> list[slice]:
+        """Runs of tokens whose scores make a batch of the usual size."""
+        sizes = []
+        for trained, segments in zip(self.system.trained_streams, self._segments, strict=True):
+            framing = trained.layout.framing
+            inner = segments.lengths - 2 * framing.margin
+            sizes.append(self.system.task.scores_per_word(inner, framing, trained.stream.recogniser))
+        return Segments(np.max(sizes, axis=0)).blocks(BATCH_VALUES // len(self.system.vocabulary.words))
+
+
+def _with_features(scored: _Scored, features: Callable[[], Array] | None) -> _Scored:
+    assert scored.evidence is not None
+    return scored._replace(evidence=scored.evidence.but(features=np.empty((0, 0)) if features is None else features))
+
+
+def _known_decoder(stream: StreamEvidence, known: list[object]) -> object:
+    """Equal decoders become one object, which is how evidence shows that streams share their states."""
+    for decoder in known:
+        if stream.decoder is decoder or stream.decoder.same_as(decoder):
+            return decoder
+    known.append(stream.decoder)
+    return stream.decoder
