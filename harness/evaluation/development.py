@@ -108,7 +108,8 @@ class DevelopmentSet:
 
     def _kept_batches(self) -> Iterator[_KeptBatch]:
         for part in self.scope.parts(self.source):
-            yield from self._memory.by_part.get(part) or self._scored(part)
+            if self.chosen is None or self.chosen[self.source.items_of(part)].any():
+                yield from self._memory.by_part.get(part) or self._scored(part)
 
     def _scored(self, part: Hashable) -> Iterator[_KeptBatch]:
         batches: list[_KeptBatch] = []
@@ -118,7 +119,7 @@ class DevelopmentSet:
             yield (kept := _KeptBatch(batch))
             if used < budget:
                 batches.append(kept)
-                used += sum(s.frame_scores.nbytes + s.features.nbytes for s in set(batch.evidence.streams) - counted)
+                used += sum(stream.frame_scores.nbytes for stream in set(batch.evidence.streams) - counted)
                 counted.update(batch.evidence.streams)
         self._memory.used_bytes = used
         if used < budget:

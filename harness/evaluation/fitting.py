@@ -1,5 +1,6 @@
 """Fits a rule on a development set: it picks a sweep's member, calls the rule's `fit`, and lets the task tune it."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 
@@ -10,8 +11,9 @@ from harness.evaluation.cross_fitting import cross_fit
 from harness.evaluation.development import DevelopmentSet
 from harness.evaluation.fitted import FittedRule
 from harness.evaluation.judging import loss_by
-from harness.evaluation.rules import Sweep
+from harness.evaluation.rules import Sweep, members_of
 from harness.interfaces.fusion import FusionRule
+from harness.interfaces.joint import JointModel
 from harness.interfaces.rule_calls import checked_fit
 from harness.tasks.batch import Decisions
 
@@ -26,6 +28,9 @@ def fit_rule(rule: FusionRule, development: DevelopmentSet) -> FittedRule:
 
         best = min(rule.members, key=loss)
         return replace(fit_rule(best, development), choice=best.spec)
+    if isinstance(rule, JointModel):
+        trained = development.source.joint_model(rule, development.scope.fold or 0, development.conditions)
+        return FittedRule(trained, task.tune(*_stand_in(rule, development)) if task.tunes else None)
     if rule.knows() in ("fitted", "oracle"):
         # A copy keeps a rule that stores what it learns on itself from carrying it into another fold.
         rule = checked_fit(deepcopy(rule), development.examples(rule.optimises_metric))
@@ -33,18 +38,32 @@ def fit_rule(rule: FusionRule, development: DevelopmentSet) -> FittedRule:
 
 
 def held_out_decisions(rule: FusionRule, development: DevelopmentSet) -> tuple[Decisions, Array] | None:
-    """Decisions with their true answers. Each half of the set is decided by a fit on the other half.
+    """Decisions on development tokens that the fit behind them didn't see, with their true answers.
 
     None if the set has only one recording.
     """
-    source, items, decided, truths = development.source, development.items, [], []
-
-    def fit(learned: Array) -> FittedRule:
-        return fit_rule(rule, development.only(items[learned]))
-
-    units = np.unique(source.split.held_out_units[items], return_inverse=True)[1]
-    for fitted, held_out in cross_fit(units, 2, fit):
-        for batch, own_truths in development.only(items[held_out]).labelled():
-            decided.append(source.task.decide(fitted.rule, fitted.tuning, batch))
+    decided, truths = [], []
+    for fitted, held_out in _held_out_fits(rule, development):
+        for batch, own_truths in held_out.labelled():
+            decided.append(development.source.task.decide(fitted.rule, fitted.tuning, batch))
             truths.append(own_truths)
     return (Decisions.joined(decided), np.concatenate(truths)) if decided else None
+
+
+def _held_out_fits(rule: FusionRule, development: DevelopmentSet) -> Iterator[tuple[FittedRule, DevelopmentSet]]:
+    """Each half of the set with a fit on the other half. A joint model has one stand-in, as it is dear to train."""
+    source, items = development.source, development.items
+    if isinstance(members_of(rule)[0], JointModel):
+        chosen = fit_rule(rule, development).choice if isinstance(rule, Sweep) else rule.spec
+        (member,) = (member for member in members_of(rule) if member.spec == chosen and isinstance(member, JointModel))
+        stand_in, held_out = _stand_in(member, development)
+        yield FittedRule(stand_in, source.task.tune(stand_in, held_out)), held_out
+        return
+    units = np.unique(source.split.held_out_units[items], return_inverse=True)[1]
+    for fitted, held in cross_fit(units, 2, lambda learned: fit_rule(rule, development.only(items[learned]))):
+        yield fitted, development.only(items[held])
+
+
+def _stand_in(rule: JointModel, development: DevelopmentSet) -> tuple[FusionRule, DevelopmentSet]:
+    stand_in, items = development.source.joint_stand_in(rule, development.scope.fold or 0, development.conditions)
+    return stand_in, development.only(items)

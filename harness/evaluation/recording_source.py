@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product, zip_longest
 from typing import Any, NamedTuple
 
@@ -16,8 +16,10 @@ from harness.evaluation.provenance import Provenance
 from harness.evaluation.recording_provenance import describe_recordings
 from harness.evaluation.source import EvidenceSource
 from harness.execution.workers import Workers
-from harness.interfaces.fusion import Setting
+from harness.interfaces.fusion import FusionRule, Setting
+from harness.interfaces.joint import JointModel
 from harness.interfaces.plugin import Plugin
+from harness.pipeline.shard_scoring import ShardScorer
 from harness.pipeline.systems import Team, setting_of
 from harness.pipeline.trained_system import TrainedSystem
 from harness.pipeline.training import Trainer, TrainingPart
@@ -86,7 +88,7 @@ class RecordingSource(EvidenceSource):
         """Shards of the fold's training part or `dev` part, each scored by a system that was not trained on it."""
         own, by_group = self.split.folds[fold], []
         for group, train in own.development:
-            trained_on = TrainingPart(train, own.train if self.task.states_follow_data and train != own.train else ())
+            trained_on = TrainingPart(train, () if train == own.train else own.train)
             by_group.append([ShardPart(shard, trained_on, learning=True) for shard in self.plan.shards_of((group,))])
         # Systems that copy a fold's states can't serve another fold, so as few as possible are used.
         turns = by_group if self.task.states_follow_data else zip_longest(*by_group)
@@ -104,20 +106,36 @@ class RecordingSource(EvidenceSource):
         return self._system(trained_on)
 
     def batches(self, part: ShardPart, conditions: Sequence[str]) -> Iterator[Batch]:
-        chosen, storing = (
-            [self.conditions[label] for label in conditions],
-            partial(self.trainer.storing, part.trained_on),
-        )
-        return self._system(part.trained_on).batches(self.extractor, part.shard, chosen, part.learning, storing)
+        stores = [self.trainer.score_store(part.trained_on, stream) for stream in range(len(self.extractor.streams))]
+        scorer = ShardScorer(self._system(part.trained_on), self.extractor, part.shard, part.learning, stores)
+        return scorer.batches([self.conditions[label] for label in conditions])
+
+    def training_parts(self, fold: int) -> list[ShardPart]:
+        train = self.split.folds[fold].train
+        return [ShardPart(shard, TrainingPart(train)) for shard in self.plan.shards_of(train)]
+
+    def joint_model(self, rule: JointModel, fold: int, conditions: Sequence[str]) -> FusionRule:
+        chosen = [self.conditions[label] for label in conditions]
+        return self.trainer.joint_model(rule, TrainingPart(self.split.folds[fold].train), chosen)
+
+    def joint_stand_in(self, rule: JointModel, fold: int, conditions: Sequence[str]) -> tuple[FusionRule, Array]:
+        parts = self.development_parts(fold)
+        items = np.concatenate([self.items_of(part) for part in parts if part.trained_on == parts[0].trained_on])
+        chosen = [self.conditions[label] for label in conditions]
+        return self.trainer.joint_model(rule, parts[0].trained_on, chosen), items
 
     def prepare(self, workers: Workers, needs: Mapping[ShardPart, set[str]]) -> None:
         trainer, streams = self.trainer, self.extractor.streams
-        untrained = [
-            (trained_on, team)
-            for trained_on in sorted({part.trained_on for part in needs}, key=lambda own: (-len(own.groups), own))
+        parts = {part.trained_on for part in needs}
+        by_key = {
+            trainer.model_key(trained_on, team): (trained_on, team)
+            for trained_on in sorted(
+                parts | {TrainingPart(own.outer) for own in parts if own.outer}, key=_largest_first
+            )
             for team in trainer.teams
-            if trainer.recogniser(team).learns and trainer.model_key(trained_on, team) not in trainer.cache
-        ]
+            if trainer.recogniser(team).learns
+        }
+        untrained = [task for key, task in by_key.items() if key not in trainer.cache]
         wanted: dict[tuple[int, int], set[str]] = defaultdict(set)
         for (part, conditions), stream in product(needs.items(), range(len(streams))):
             wanted[stream, part.shard] |= conditions
@@ -126,9 +144,10 @@ class RecordingSource(EvidenceSource):
                 wanted[stream, shard] |= {condition.label for condition in trainer.conditions}
         has_networks = any(stream.recogniser.front_end() for stream in streams)
         workers.map("Extracting features", self.extract, list(self._missing_features(wanted)), apart=has_networks)
-        risky = any(not stream.recogniser.cheap or workers.registry.is_foreign(stream.recogniser) for stream in streams)
-        workers.map("Training models", self.train, [own for own in untrained if not own[0].states_from], risky)
-        workers.map("Training development models", self.train, [own for own in untrained if own[0].states_from], risky)
+        risky = any(stream.recogniser.isolated or workers.registry.is_foreign(stream.recogniser) for stream in streams)
+        dependent = [task for task in untrained if trainer.needs_outer(*task)]
+        workers.map("Training models", self.train, [task for task in untrained if task not in dependent], risky)
+        workers.map("Training development models", self.train, dependent, risky)
 
     def extract(self, shard: int, stream: int, conditions: Sequence[str]) -> None:
         self.extractor.store(shard, stream, [self.conditions[label] for label in conditions])
@@ -141,7 +160,7 @@ class RecordingSource(EvidenceSource):
         for (stream, shard), labels in sorted(wanted.items()):
             distinct = {self._variants[label][stream]: label for label in sorted(labels)}.values()
             missing = [
-                label for label in distinct if not self.extractor.is_stored(shard, stream, self.conditions[label])
+                label for label in distinct if not self.extractor.is_ready(shard, stream, self.conditions[label])
             ]
             for start in range(0, len(missing), CONDITIONS_PER_TASK):
                 yield shard, stream, missing[start : start + CONDITIONS_PER_TASK]
@@ -166,3 +185,7 @@ class RecordingSource(EvidenceSource):
             trainer.model_key(TrainingPart(fold.train), team) for fold in self.split.folds for team in trainer.teams
         ]
         return digest(models, [condition.fingerprint for condition in trainer.conditions])
+
+
+def _largest_first(part: TrainingPart) -> tuple[int, TrainingPart]:
+    return -len(part.groups), part

@@ -21,7 +21,7 @@ from harness.errors import RulesFailed, UserError
 from harness.evaluation.benchmark import Benchmark, Cell
 from harness.evaluation.grading import Grader, stored_metrics
 from harness.evaluation.outcomes import Outcome
-from harness.evaluation.rules import Sweep, members_of
+from harness.evaluation.rules import Sweep, is_joint, members_of
 from harness.evaluation.scheduling import complete
 from harness.evaluation.source import EvidenceSource
 from harness.evaluation.work import Work
@@ -109,13 +109,13 @@ class Recorder:
             "seed": benchmark.source.seed,
             "single_stream": isinstance(rule, SingleStream),
             "baseline": isinstance(rule, SingleStream | Majority),
-            "joint": False,
+            "joint": is_joint(rule),
             "fit_seconds": sum(outcome.fit_seconds.values()) if knowledge != "blind" else None,
             "tuned_for": tuned_for,
             "seconds": outcome.seconds,
             "scoring_seconds": outcome.scoring_seconds,
             "fit_noise": self.fit_noise.name if is_fitted and not self.fit_noise.is_default else None,
-            **met_columns(knowledge, (self.fit_noise.name, met), provenance.trained_on, tuned_for),
+            **met_columns(knowledge, (self.fit_noise.name, met), provenance.trained_on, tuned_for, is_joint(rule)),
             "parameters": json.dumps(rule.parameters),
             "fitted": _json(list(outcome.fitted.values())),
             "diagnostics": _json(dict(outcome.diagnostics)),

@@ -12,6 +12,7 @@ from harness.data.splits import Split
 from harness.digests import digest
 from harness.errors import UserError, describe
 from harness.interfaces.fusion import FusionRule, Knowledge, Setting
+from harness.interfaces.joint import JointModel
 from harness.interfaces.rule_calls import why_unsuitable
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice, Spec, items_of, single, usual_plugins
@@ -59,13 +60,17 @@ def members_of(rule: FusionRule) -> Sequence[FusionRule]:
     return rule.members if isinstance(rule, Sweep) else [rule]
 
 
+def is_joint(rule: FusionRule) -> bool:
+    return isinstance(members_of(rule)[0], JointModel)
+
+
 @dataclass(frozen=True)
 class RuleChoice:
     """What `--fusion` names, before it is known what the evidence will offer."""
 
     asked: Sequence[FusionRule]
     optional: Sequence[FusionRule]
-    """Those that `all` brings. They are skipped where they don't apply."""
+    """Those that `all` brings, which are skipped where they don't apply. Joint models are too dear to come unasked."""
 
     def for_setting(self, setting: Setting, can_fit: bool, uneven: bool = False) -> list[FusionRule]:
         """The single streams, then `majority` if the classes are `uneven`, then the rules."""
@@ -89,7 +94,7 @@ def _objection(rule: FusionRule, setting: Setting, can_fit: bool) -> str | None:
         reason = why_unsuitable(rule, setting)
     except Exception as error:
         return f"failed before the run: {describe(error)}"
-    if not reason and rule.knows() == "fitted" and not can_fit:
+    if not reason and rule.knows() == "fitted" and not can_fit and not is_joint(rule):
         return "needs development data, and there is too little to hold any out. Add data, or a 'dev' split"
     return reason
 
@@ -100,7 +105,7 @@ def choose_rules(registry: Registry, choice: Choice, tune: bool = False) -> Rule
     known = registry.names(FusionRule)
     for parts in items_of(choice):
         if parts == [Spec(ALL, {})]:
-            optional = list(usual_plugins(registry, FusionRule))
+            optional = [rule for rule in usual_plugins(registry, FusionRule) if not is_joint(rule)]
         elif isinstance(parts[0], Spec) and parts[0].name.endswith("-only") and parts[0].name not in known:
             asked.append(SingleStream(stream=parts[0].name.removesuffix("-only")))
         elif parts == [Spec(Majority.name, {})] and Majority.name not in known:

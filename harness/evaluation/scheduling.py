@@ -8,6 +8,7 @@ from harness.evaluation.benchmark import Cell
 from harness.evaluation.development import Scope
 from harness.evaluation.failures import Failures, map_surviving
 from harness.evaluation.outcomes import Outcome
+from harness.evaluation.rules import is_joint
 from harness.evaluation.source import EvidenceSource
 from harness.evaluation.work import Work
 from harness.execution.workers import Workers
@@ -33,15 +34,20 @@ def fit_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: Failu
             fits[scope].append(rule)
     tested = {cell.condition for cell in cells}
     needs = defaultdict(set, {part: set(tested) for fold in source.folds for part in source.test_parts(fold)})
-    for scope in fits:
-        for part in scope.parts(source):
+    joint = {rule for rule, own in enumerate(benchmark.rules) if is_joint(own)}
+    for scope, rules in fits.items():
+        trained_on = source.training_parts(scope.fold or 0) if joint.intersection(rules) else []
+        fitted_on = scope.parts(source) if source.task.tunes or not joint.issuperset(rules) else []
+        for part in (*trained_on, *fitted_on):
             needs[part].update(scope.conditions)
     source.prepare(workers, needs)
     ways = _ways(source, workers)
 
     def tasks() -> list[tuple[Any, ...]]:
-        alive = {scope: [rule for rule in rules if rule not in failures] for scope, rules in fits.items()}
-        return [(scope, rules[way::ways]) for scope, rules in alive.items() for way in range(min(ways, len(rules)))]
+        """Joint models take longest and share nothing, so each has a task of its own, and they come first."""
+        alone = [(scope, [rule]) for scope, rules in fits.items() for rule in rules if rule in joint - failures.keys()]
+        others = {scope: [r for r in rules if r not in joint and r not in failures] for scope, rules in fits.items()}
+        return alone + [(scope, own[way::ways]) for scope, own in others.items() for way in range(min(ways, len(own)))]
 
     for failed in map_surviving(workers, "Fitting rules", work.fit, tasks, failures):
         failures.update(failed)

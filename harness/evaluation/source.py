@@ -12,7 +12,8 @@ from harness.data.splits import Split
 from harness.evaluation.fitted import FrontEnd
 from harness.evaluation.provenance import Provenance
 from harness.execution.workers import Workers
-from harness.interfaces.fusion import Setting
+from harness.interfaces.fusion import FusionRule, Setting
+from harness.interfaces.joint import JointModel
 from harness.interfaces.plugin import Plugin
 from harness.tasks import Task
 from harness.tasks.batch import Batch
@@ -68,6 +69,18 @@ class EvidenceSource(ABC):
     @abstractmethod
     def batches(self, part: Any, conditions: Sequence[str]) -> Iterator[Batch]:
         """The part's tokens, a few at a time, under each condition in turn."""
+
+    def training_parts(self, fold: int) -> Sequence[Hashable]:
+        """What the fold's joint models are trained on. This and the next two are for a `setting` with `features`."""
+        raise NotImplementedError
+
+    def joint_model(self, rule: JointModel, fold: int, conditions: Sequence[str]) -> FusionRule:
+        """The rule, trained on the fold's training part."""
+        raise NotImplementedError
+
+    def joint_stand_in(self, rule: JointModel, fold: int, conditions: Sequence[str]) -> tuple[FusionRule, Array]:
+        """The rule, trained without some of the fold's development items; and those items."""
+        raise NotImplementedError
 
     @property
     def folds(self) -> range:

@@ -19,7 +19,7 @@ class Stopwatch:
     def decide(self, fusion: FittedFusion, batch: Batch) -> tuple[Decisions, float]:
         """The decisions, and the seconds that they take. A stream that conditions share decides alone only once."""
         rule = fusion.fitted_rule.rule
-        if not isinstance(rule, SingleStream):
+        if type(rule) is not SingleStream:
             return self._timed(fusion, batch)
         if (stream := rule.of(batch.unprepared)) not in self._decided_alone:
             self._decided_alone[stream] = self._timed(fusion, batch)
@@ -34,7 +34,7 @@ class Stopwatch:
             _ = batch.evidence.frame_scores
         elif "scores" in rule.needs:
             shared = sum(map(self._decoded, batch.evidence.streams))
-        elif isinstance(rule, SingleStream) and fusion.front_end.task.fixed_classes:
+        elif type(rule) is SingleStream and fusion.front_end.task.fixed_classes:
             shared = self._decoded(rule.of(batch.evidence))
         started = time.perf_counter()
         return fusion.decide(batch), time.perf_counter() - started + shared

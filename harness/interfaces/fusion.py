@@ -28,6 +28,8 @@ class Setting:
     scores: bool = True
     """Each stream can score any word or sentence. Plain transcripts can't."""
     vocabulary: tuple[str, ...] = ()
+    features: bool = False
+    """The streams come with their features and training labels, as joint models need. Outside scores don't."""
 
     @property
     def fixed_classes(self) -> bool:

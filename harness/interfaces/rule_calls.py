@@ -12,6 +12,7 @@ from harness.interfaces.fit_signature import signature_of
 from harness.interfaces.fusion import FusionRule, Setting
 
 _IF_LACKING = {
+    "features": "is a joint model, which trains on every stream's features. Outside or pretrained models give none",
     "sentences": "combines transcripts, and these tokens are single words or items",
     "scores": "needs a score for any sentence, and these streams give only transcripts. Use a rule of transcripts",
     "shared_states": "fuses frame by frame, but this system's streams share no frames or states. "

@@ -192,6 +192,7 @@ def met_columns(
     fitted: tuple[str | None, Sequence[str]],
     trained: tuple[str | None, Sequence[str]],
     tuned_for: str | None = None,
+    joint: bool = False,
 ) -> dict[str, str]:
     """Each pair is a short name for some conditions, if they have one, and their labels."""
 
@@ -199,7 +200,9 @@ def met_columns(
         return name if name and len(name) <= 24 else labels[0] if len(labels) == 1 else f"{len(labels)} conditions"
 
     phrases = [f"trained on {brief(*trained)}"] if set(trained[1]) - {CLEAN} else []
-    if knowledge != "blind":
+    if joint:
+        phrases.append(f"trained jointly on the whole training part under {brief(*fitted)}")
+    elif knowledge != "blind":
         unknown = {"oracle": "the test labels", "prefitted": "data that may hold the test labels"}
         phrases.append(f"fitted on {unknown.get(knowledge) or brief(*fitted)}")
     if tuned_for:

@@ -42,7 +42,7 @@ def with_candidates(
     decoders = {decoder: replace(decoder, listing=candidates) for decoder in scoring}
     return Evidence(
         [
-            replace(stream, decoder=decoders.get(stream.decoder, stream.decoder), listing=listing)
+            stream.but(decoder=decoders.get(stream.decoder, stream.decoder), listing=listing)
             for stream, listing in zip(evidence.streams, listings, strict=True)
         ]
     )

@@ -12,8 +12,9 @@ from harness.arrays import Array
 from harness.errors import UserError, suggest
 from harness.interfaces.corpus import Problem, Recording
 from harness.interfaces.evidence import Evidence, StreamEvidence
+from harness.interfaces.framing import Framing
 from harness.interfaces.fusion import FusionRule, Setting
-from harness.interfaces.recogniser import Framing, Recogniser
+from harness.interfaces.recogniser import Recogniser
 from harness.interfaces.rule_calls import checked_score
 from harness.saving import saved_as
 from harness.search.words import Decoder

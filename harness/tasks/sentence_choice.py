@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -142,7 +142,7 @@ def as_characters(evidence: Evidence) -> Evidence:
     def listing(stream: StreamEvidence) -> list[list[Hypothesis]]:
         return [list(map(spelled, own)) for own in stream.hypotheses]
 
-    return Evidence([replace(stream, listing=partial(listing, stream)) for stream in evidence.streams], evidence.groups)
+    return Evidence([stream.but(listing=partial(listing, stream)) for stream in evidence.streams], evidence.groups)
 
 
 def _is_sentence(words: Any) -> bool:

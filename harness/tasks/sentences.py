@@ -13,8 +13,9 @@ from harness.arrays import Array, objects
 from harness.errors import UserError
 from harness.interfaces.corpus import Problem, Recording
 from harness.interfaces.evidence import Evidence, StreamEvidence
+from harness.interfaces.framing import Framing
 from harness.interfaces.fusion import FusionRule, Setting
-from harness.interfaces.recogniser import Framing, Recogniser
+from harness.interfaces.recogniser import Recogniser
 from harness.saving import saved_as
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights

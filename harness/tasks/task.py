@@ -9,8 +9,9 @@ import numpy as np
 from harness.arrays import Array
 from harness.interfaces.corpus import Problem, Recording
 from harness.interfaces.evidence import Evidence, StreamEvidence
+from harness.interfaces.framing import Framing
 from harness.interfaces.fusion import FusionRule, Setting
-from harness.interfaces.recogniser import Framing, Recogniser
+from harness.interfaces.recogniser import Recogniser
 from harness.interfaces.recogniser import Task as TaskName
 from harness.search.grammar import Grammar
 from harness.tasks.batch import Batch, Decisions, Vocabulary

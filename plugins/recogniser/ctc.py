@@ -29,7 +29,7 @@ from harness import (
     saved_as,
 )
 
-from .extras import Device, require, torch_device
+from .networks.extras import Device, require, torch_device
 
 MARGIN = 2
 """Frames beside an isolated word, into which its labels may stray. Any other label is free there."""
@@ -56,6 +56,7 @@ class Ctc(Recogniser):
     acts_on = Audio
     tasks = ("words", "sentences")
     learns = False
+    isolated = True
     cheap = True
 
     model: Path | str = Field(default="facebook/wav2vec2-base-960h", description="A name on Hugging Face, or a folder.")
@@ -74,7 +75,7 @@ class Ctc(Recogniser):
         )
 
     def front_end(self) -> Features:
-        require(self.name, "torch", "transformers")
+        require(f"The recogniser {self.name}", "torch", "transformers")
         return CtcPosteriors(model=self.model, device=self.device)
 
     def framing(self, rate: float, seconds: float, task: Task) -> Framing:

@@ -132,6 +132,12 @@ class Spans:
         return segments, self.starts[segments.owners] + segments.parts(self.lengths)
 
 
+def without_margins(segments: Segments, margin: int) -> tuple[Segments, Array]:
+    """The tokens' own frames, and their rows."""
+    inner = Segments(segments.lengths - 2 * margin)
+    return inner, segments.bounds[inner.owners] + margin + inner.positions
+
+
 def with_marks(data: TrainingData, marks: Sequence[T]) -> Iterator[tuple[Labelled, T]]:
     """`marks` are those of the clean batches. A corrupted copy has that of its original."""
     number = -1

@@ -2,19 +2,35 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from harness import Array, Framing, Segments, StreamEvidence, Task, TrainingData, saved_as
 
-from ..extras import Device, require, torch_device
-from ..gmm_hmm.alignment import word_spans
-from ..hmms import HmmRecogniser, Topology, count_states, staying
+from ..hmms import HmmRecogniser, Topology, without_margins
+from ..networks.extras import Device, require, torch_device
+from ..networks.recipe import Recipe
+from ..networks.scaling import Scaler
+from ..networks.targets import FrameTargets, frame_targets, only_clean, sample_of
+from ..networks.training_set import Copy, TrainingSet
 
 CONTEXT_SECONDS = 0.24
 """On each side of a frame."""
+COMPONENTS = 128
+"""A larger input is reduced to this many principal ones."""
+
+
+class Restraint(NamedTuple):
+    dropout: float
+    input_noise: float
+    weight_decay: float
+
+
+LIGHT, HEAVY = Restraint(0.2, 0.1, 0.1), Restraint(0.4, 0.6, 0.5)
+"""The second is for inputs that are reduced, such as pixels, which a network soon learns by heart."""
 
 
 class Neural(HmmRecogniser):
@@ -22,51 +38,53 @@ class Neural(HmmRecogniser):
 
     score(s) = log P(s|X) - log P(s)
 
-    Each word's frames are shared evenly among its states. Each pass shows every token once, clean or in one
-    of its corrupted copies. Training stops when a held-out tenth of the tokens no longer gains, and keeps a
-    running average of the weights. It needs PyTorch.
+    It learns the states that Gaussian mixtures align to the clean frames. Each pass shows every token once, clean or
+    in one of its corrupted copies, and the result is a running average of the weights. It needs PyTorch.
     """
 
     name = "neural"
-    revision = 1
+    revision = 2
+    isolated = True
 
     channels: int = Field(default=128, ge=4, le=2048, description="Of each layer.")
-    epochs: int = Field(default=60, ge=1, le=10_000, description="The most passes over the training part.")
+    epochs: int = Field(default=60, ge=1, le=10_000, description="Passes over the training part.")
     device: Device = "cpu"
 
     def front_end(self) -> None:
-        require(self.name, "torch")
+        require(f"The recogniser {self.name}", "torch")
 
     def framing(self, rate: float, seconds: float, task: Task) -> Framing:
         margin = round(CONTEXT_SECONDS * rate) if task == "words" and round(seconds * rate) > 1 else 0
         return Framing(rate, super().framing(rate, seconds, task).shortest, margin)
 
     def fit(self, data: TrainingData, seed: int) -> "NeuralModel":
-        from .training import train
-
-        spans = word_spans(data, self.flat_start)
-        states = Segments(count_states(data, spans))
-        targets, visits = [], np.zeros(len(states))
-        for own in spans:
-            segments, rows = own.rows()
-            targets.append(np.full(rows.max(initial=0) + 1, -1))
-            targets[-1][rows] = states.bounds[own.labels][segments.owners] + segments.parts(states.lengths[own.labels])
-            visits += np.bincount(own.labels, minlength=len(states))
-        frames = np.bincount(np.concatenate(targets) + 1, minlength=states.total + 1)[1:]
-        shape = Shape(
-            self.channels, states.total, max(round(CONTEXT_SECONDS * data.framings[data.streams[0]].rate / 6), 1)
+        targets, framing = (
+            frame_targets(data, self.flat_start, self.scoring == "forward"),
+            data.framings[data.streams[0]],
         )
+        shape = Shape(self.channels, len(targets.log_priors), max(round(CONTEXT_SECONDS * framing.rate / 6), 1))
         weights = {
-            stream: train(
-                data.of(stream), targets, shape, self.epochs, seed, torch_device(self.device), (n, len(data.streams))
-            )
-            for n, stream in enumerate(data.streams)
+            stream: self._trained(data.of(stream), targets, shape, seed, (number, len(data.streams)))
+            for number, stream in enumerate(data.streams)
         }
-        topology = Topology(
-            data.vocabulary, states.lengths, staying(visits[states.owners], 1.0 * frames), self.scoring == "forward"
-        )
-        priors = np.log(np.maximum(frames, frames.mean() * (frames == 0)) / frames.sum()).astype(np.float32)
-        return NeuralModel(topology, shape, weights, priors, data.framings[data.streams[0]].margin, self.device)
+        return NeuralModel(targets.topology, shape, weights, targets.log_priors, framing.margin, self.device)
+
+    def _trained(
+        self, data: TrainingData, targets: FrameTargets, shape: "Shape", seed: int, part: tuple[int, int]
+    ) -> dict[str, Array]:
+        from ..networks.training import train
+        from .network import Network
+
+        (stream,) = data.streams
+        clean = [(sample_of([batch.frames[stream]]).copy(), batch.segments[stream]) for batch in only_clean(data)]
+        scale = Scaler.standardising(np.concatenate([sample for sample, _ in clean]), COMPONENTS)
+        copies = (Copy([scale(batch.frames[stream])], batch.clean) for batch in data)
+        examples = TrainingSet.of(copies, [segments for _, segments in clean], targets.states, seed)
+        restraint = HEAVY if scale.width < len(scale.centre) else LIGHT
+        recipe = Recipe(self.epochs, weight_decay=restraint.weight_decay, mixup=0.4, smoothing=0.05)
+        build = partial(Network, shape, scale.width, restraint.dropout, restraint.input_noise)
+        weights = train(build, examples, recipe, seed, torch_device(self.device), part)
+        return weights | {"centre": scale.centre, "axes": scale.axes}
 
 
 @saved_as("harness_plugins.Shape", "channels", "states", "dilation")
@@ -83,16 +101,32 @@ class Shape:
 class NeuralModel:
     topology: Topology
     shape: Shape
-    weights: Mapping[str, Mapping[str, Any]]
-    """By stream, then by PyTorch's names."""
+    weights: Mapping[str, Mapping[str, Array]]
+    """By stream, then by PyTorch's names. `centre` and `axes` are those of its `Scaler`."""
     log_priors: Array
     margin: int
     device: str
 
     def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
-        from .network import log_posteriors
+        from ..networks.training import log_posteriors
 
-        inner = Segments(segments.lengths - 2 * self.margin)
-        rows = segments.bounds[inner.owners] + self.margin + inner.positions
-        scores = log_posteriors(self.shape, self.weights[stream], frames, segments, torch_device(self.device))[rows]
+        (scale, network), (inner, rows) = self._networks[stream], without_margins(segments, self.margin)
+        scores = log_posteriors(network, [scale(frames)], segments, torch_device(self.device))[rows]
         return StreamEvidence(stream, frames[rows], scores - self.log_priors, self.topology.decoder(inner))
+
+    @cached_property
+    def _networks(self) -> dict[str, tuple[Scaler, Any]]:
+        from ..networks.training import restored
+        from .network import Network
+
+        networks = {}
+        for stream, weights in self.weights.items():
+            scale, own = Scaler(weights["centre"], weights["axes"]), {k: v for k, v in weights.items() if "." in k}
+            networks[stream] = (
+                scale,
+                restored(partial(Network, self.shape, scale.width), own, torch_device(self.device)),
+            )
+        return networks
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_networks"}

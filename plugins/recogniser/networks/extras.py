@@ -1,4 +1,4 @@
-"""What the recognisers that need the extra `neural` share."""
+"""What the plugins that need the extra `neural` share."""
 
 from importlib.util import find_spec
 from typing import Annotated
@@ -10,10 +10,10 @@ from harness import UserError
 Device = Annotated[str, Field(description="As PyTorch names it, such as cuda. Write cuda:1 as cuda1.")]
 
 
-def require(recogniser: str, *modules: str) -> None:
+def require(plugin: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
         raise UserError(
-            f"The recogniser {recogniser} needs {' and '.join(missing)}. "
+            f"{plugin} needs {' and '.join(missing)}. "
             'Install streamfuse with its extra: pip install ".[neural]" in its folder.'
         )
 

@@ -1,0 +1,55 @@
+"""A trained joint model as a rule. It makes one stream of evidence from all the streams' features, and follows that."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from harness.arrays import Array, read_only
+from harness.interfaces.evidence import Evidence, StreamEvidence
+from harness.interfaces.framing import StreamInputs
+from harness.saving import saved_as
+from harness.segments import Segments
+from harness.tasks.single_stream import SingleStream
+
+_LATEST: WeakKeyDictionary[Evidence, tuple[object, StreamEvidence]] = WeakKeyDictionary()
+"""The model that last scored a batch, and its answer. One decision asks for that several times."""
+
+
+@saved_as("harness.TrainedJoint", "stream", "scorer")
+class TrainedJoint(SingleStream):
+    scorer: Any
+
+    def of(self, evidence: Evidence) -> StreamEvidence:
+        if evidence not in _LATEST or _LATEST[evidence][0] is not self.scorer:
+            names = [stream.name for stream in evidence.streams]
+            frames, segments = in_step({stream.name: stream.inputs() for stream in evidence.streams})
+            scored = self.scorer.score(frames, segments, dict(zip(names, evidence.missing, strict=True)))
+            if not isinstance(scored, StreamEvidence) or len(scored.decoder.lengths) != len(segments):
+                raise TypeError(f"score must return StreamEvidence for {len(segments)} tokens")
+            _LATEST[evidence] = self.scorer, scored.flattened(np.logical_and.reduce(evidence.missing))
+        return _LATEST[evidence][1]
+
+
+def fastest(rates: Sequence[float]) -> int:
+    """The stream whose frames the others follow."""
+    return int(np.argmax(rates))
+
+
+def in_step(streams: Mapping[str, StreamInputs]) -> tuple[dict[str, Array], Segments]:
+    """Each stream's frames that are nearest in time to those of the fastest, and that one's segments."""
+    every = list(streams.values())
+    lead = every[fastest([own.framing.rate for own in every])]
+
+    def followed(own: StreamInputs) -> Array:
+        if own.framing == lead.framing:
+            return own.frames
+        owners, position = lead.segments.owners, lead.segments.positions - lead.framing.margin
+        lead_inner, inner = (s.segments.lengths[owners] - 2 * s.framing.margin for s in (lead, own))
+        within = np.clip(position, 0, lead_inner)
+        outside = np.floor((position - within) * own.framing.rate / lead.framing.rate).astype(np.int64)
+        rows = np.clip(own.framing.margin + within * inner // lead_inner + outside, 0, own.segments.lengths[owners] - 1)
+        return read_only(own.frames[own.segments.bounds[owners] + rows])
+
+    return {name: followed(own) for name, own in streams.items()}, lead.segments
