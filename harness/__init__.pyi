@@ -60,6 +60,7 @@ from .interfaces.evidence import StreamEvidence as StreamEvidence
 from .interfaces.features import Features as Features
 from .interfaces.features import Transform as Transform
 from .interfaces.framing import Framing as Framing
+from .interfaces.fusion import AdaptiveRule as AdaptiveRule
 from .interfaces.fusion import FrameRule as FrameRule
 from .interfaces.fusion import FusionRule as FusionRule
 from .interfaces.fusion import Knowledge as Knowledge

@@ -12,7 +12,7 @@ from harness.data.stocktaking import take_inventory
 from harness.evaluation.benchmark import Benchmark
 from harness.evaluation.recording_source import RecordingSource
 from harness.evaluation.results import FitNoise
-from harness.evaluation.rules import RuleChoice, has_uneven_classes
+from harness.evaluation.rules import RuleChoice, has_uneven_classes, is_fitted
 from harness.execution.cache import Cache
 from harness.execution.workers import Workers
 from harness.interfaces.corpus import Corpus
@@ -90,7 +90,7 @@ class Experiment:
             return applicable(choose_conditions(self.registry, text, domain=in_use.domain), in_use, purpose)
 
         testing, training = self.test_conditions(in_use), chosen(self._train_noise, "training")
-        fitted = [rule.spec for rule in rules if rule.knows() == "fitted"]
+        fitted = [rule.spec for rule in rules if is_fitted(rule)]
         needs_them = fitted or (for_use and self.options.fit_noise)
         fitting = chosen(self.options.fit_noise or self.fit_noise.name, "fitting") if needs_them else []
         if not self.options.fit_noise and {c.label for c in fitting} - {c.label for c in testing}:

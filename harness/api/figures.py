@@ -1,5 +1,6 @@
 """`report` and `plot`: a board as a web page, and as a figure."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from harness.leaderboard.scope import Asked
 from harness.registry.specs import Choice, usual_plugins
 from harness.report.figures import check_image_path, save_figure
 from harness.report.html import render_report
-from harness.report.plot import draw_diagram, draw_ranking
+from harness.report.plot import draw_against, draw_diagram, draw_ranking
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,24 +56,35 @@ def plot(
     plugins: Sequence[str | Path] = (),
     metric: Choice | None = None,
     diagram: str | None = None,
+    against: str | None = None,
 ) -> "Figure":
     """A metric under each condition with 95% bands: of the rules in `fusion`, or of the best three and two baselines.
 
-    `diagram` draws a metric's own figure instead: `reliability`, `risk-coverage` or `det`. The other arguments are
-    those of `show`. Of several systems, that with the most rules is drawn.
+    `diagram` draws a metric's own figure instead: `reliability`, `risk-coverage` or `det`. `against` draws the mean
+    against a parameter of the rules, such as the `items` of adaptive ones. The other arguments are those of `show`. Of
+    several systems, that with the most rules is drawn.
     """
+    if diagram and against:
+        raise UserError("Give --diagram or --against, not both.")
     if out is not None:
         check_image_path(Path(out))
     chosen = only_board(find_boards(board, leaderboard), "by giving its name")
     asked = Asked(suite, noise, plugins, metric, fusion)
     asked = _with_diagram(asked, diagram) if diagram else asked
     ranking = max(rank_board(chosen, asked, system), key=lambda found: len(found.fusions))
-    rules = _chosen_rules(ranking) or [*ranking.fusions[:RULES_PLOTTED], *ranking.baselines[:2]]
+    usual = [*ranking.fusions[:RULES_PLOTTED], *ranking.baselines[:2]]
+    if against:
+        entries = ranking.system.entries
+        usual = [rule for rule in ranking.fusions if against in json.loads(entries[rule]["parameters"])] or usual
+    rules = _chosen_rules(ranking) or usual
     if not 0 < len(rules) <= MAX_RULES_PLOTTED:
         raise UserError(
             f"A plot takes 1 to {MAX_RULES_PLOTTED} rules that have all of the conditions, not {len(rules)}."
         )
-    figure = draw_diagram(ranking, rules) if diagram else draw_ranking(ranking, rules)
+    if against:
+        figure = draw_against(ranking, rules, against)
+    else:
+        figure = draw_diagram(ranking, rules) if diagram else draw_ranking(ranking, rules)
     if out is not None:
         save_figure(figure, Path(out), dpi=300)
     return figure

@@ -14,6 +14,7 @@ from harness.api.table_input import Outside
 from harness.arrays import Array
 from harness.errors import blamed_on
 from harness.evaluation.fitted import FittedFusion
+from harness.evaluation.pools import pooled
 from harness.files import existing_path
 from harness.interfaces.corruption import CLEAN
 from harness.interfaces.fusion import FusionRule
@@ -94,7 +95,7 @@ class FittedModel:
         as_given = {str(name): name for name in self.classes}
         words = [as_given.get(word, word) for word in front_end.vocabulary.words]
         column_of = {word: column for column, word in enumerate(words)}
-        for batch in new.batches:
+        for batch in pooled(new.batches, new.items.ids, self.fitted.fitted_rule.pool_size):
             with blamed_on(f"Rule {self.about['rule']} failed"):
                 answers, scores = self.fitted.decide(batch)
             predictions, confidences = (

@@ -10,6 +10,7 @@ from harness.interfaces.kinds import KINDS
 from harness.registry.discovery import Registry
 
 USAGE = {name: kind.usage for name, kind in KINDS.items() if kind.usage}
+USAGE["joint"] = USAGE["fusion"]  # a joint model is an entry of --fusion, with a template of its own
 
 
 def new_plugin(name: str, kind: str = "fusion", parent: str | Path = ".") -> Path:
@@ -18,7 +19,9 @@ def new_plugin(name: str, kind: str = "fusion", parent: str | Path = ".") -> Pat
         raise UserError(f"There is no kind '{kind}'. {suggest(kind, USAGE)}")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name) or len(name) > 60:
         raise UserError(f"'{name}' can't name a plugin. Use letters, digits and hyphens, as in my-rule.")
-    if name in ("all", "clean") or any(e.plugin.name == name and e.plugin.kind == kind for e in Registry().entries):
+    if name in ("all", "clean") or any(
+        e.plugin.name == name and USAGE.get(e.plugin.kind) == USAGE[kind] for e in Registry().entries
+    ):
         raise UserError(f"The name '{name}' is taken. Choose another.")
     folder = Path(parent) / name
     if folder.exists():

@@ -119,9 +119,10 @@ def plot(
     board: Board = None,
     fusion: Annotated[list[str] | None, typer.Option(help="The rules to draw.", show_default="the best three")] = None,
     diagram: Annotated[str | None, typer.Option(help="reliability, risk-coverage or det, instead of curves.")] = None,
+    against: Annotated[str | None, typer.Option(help="A parameter of the rules for the x axis, such as items.")] = None,
     system: System = None,
     **keywords: Any,
 ) -> None:
     """Draw rules' curves with their 95% bands for a paper. --noise NAME keeps one kind of corruption."""
-    harness.plot(board, out, fusion=fusion, diagram=diagram, system=system, **keywords)
+    harness.plot(board, out, fusion=fusion, diagram=diagram, against=against, system=system, **keywords)
     say(f"Wrote {out}")

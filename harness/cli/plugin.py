@@ -37,7 +37,9 @@ def list_(
 @app.command()
 def new(
     name: Annotated[str, typer.Argument(help="The plugin's name, and its folder's.")],
-    kind: Annotated[str, typer.Option(help="fusion, corruption, features, recogniser or corpus.")] = "fusion",
+    kind: Annotated[
+        str, typer.Option(help="fusion, joint, corruption, features, recogniser, corpus or metric.")
+    ] = "fusion",
 ) -> None:
     """Write an installable package with a working example, a test and a README."""
     folder = harness.new_plugin(name, kind)

@@ -10,7 +10,7 @@ import numpy as np
 from harness.errors import UserError
 from harness.evaluation.confidence import calibration_sample
 from harness.evaluation.development import Scope
-from harness.evaluation.rules import Sweep, members_of
+from harness.evaluation.rules import Sweep, is_fitted, members_of, pool_size
 from harness.evaluation.source import EvidenceSource
 from harness.execution.cache import cache_key
 from harness.interfaces.corruption import CLEAN
@@ -55,10 +55,10 @@ class Benchmark:
 
     def scope(self, cell: Cell, fold: int) -> Scope | None:
         """What the rule is fitted or tuned on for this cell and fold. None if it needs neither."""
-        knowledge = self.rules[cell.rule].knows()
-        if knowledge == "oracle":
+        rule = self.rules[cell.rule]
+        if rule.knows() == "oracle":
             return Scope(None, (cell.condition,))
-        if knowledge == "fitted":
+        if is_fitted(rule):
             return Scope(fold, tuple(self.fit_conditions))
         return self.tuning_scope(fold)
 
@@ -78,9 +78,15 @@ class Benchmark:
             return []
         return [Cell(rule, condition) for condition in self._plain_conditions if condition in self.test_conditions]
 
-    def calibrating_parts(self, fold: int) -> Sequence[Hashable]:
-        """Enough of the fold's test parts for that."""
+    def adapts(self, rule: int) -> bool:
+        """Whether the rule needs all of a fold's test parts in one piece of work."""
+        return pool_size(self.rules[rule]) is not None
+
+    def calibrating_parts(self, fold: int, rule: int) -> Sequence[Hashable]:
+        """Enough of the fold's test parts to calibrate the rule."""
         parts = self.source.test_parts(fold)
+        if self.adapts(rule):
+            return parts
         sizes = np.cumsum([len(self.source.items_of(part)) for part in parts])
         width = self.source.task.class_count(self.source.words) or SENTENCE_WIDTH
         return parts[: int(np.searchsorted(sizes, calibration_sample(width))) + 1]

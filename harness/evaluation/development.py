@@ -9,6 +9,7 @@ import numpy as np
 
 from harness.arrays import Array, read_only
 from harness.evaluation.judging import MetricJudge
+from harness.evaluation.pools import pooled
 from harness.evaluation.source import EvidenceSource
 from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
 from harness.interfaces.metric import Metric
@@ -81,6 +82,16 @@ class DevelopmentSet:
             if wanted.any():
                 batch = batch if wanted.all() else batch.take(np.flatnonzero(wanted))
                 yield batch, self.source.truths[batch.items]
+
+    def as_tested(self, pool_size: int | None) -> Iterator[tuple[Batch, Array]]:
+        """Like `labelled`, but in pools for an adaptive rule."""
+        if pool_size is None:
+            yield from self.labelled()
+            return
+        scored = self.source.by_condition(self.scope.parts(self.source), self.conditions)
+        batches = (batch.take(np.flatnonzero(wanted)) for batch in scored if (wanted := self._wanted(batch)).any())
+        for pool in pooled(batches, self.source.split.items.ids, pool_size, self.source.seed):
+            yield self.source.task.prepare(pool, self.stream_tunings), self.source.truths[pool.items]
 
     @property
     def vocabulary(self) -> Vocabulary:

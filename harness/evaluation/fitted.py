@@ -30,7 +30,7 @@ class FrontEnd(Protocol):
         ...
 
 
-@saved_as("harness.FittedRule", "rule", "tuning", "choice", None)
+@saved_as("harness.FittedRule", "rule", "tuning", "choice", None, "pool_size")
 @dataclass(frozen=True)
 class FittedRule:
     rule: FusionRule
@@ -41,6 +41,8 @@ class FittedRule:
     """The member that a sweep picked."""
     seconds: float = 0.0
     """What the fit took."""
+    pool_size: int | None = None
+    """For an adaptive rule, the most tokens that it gets at a time."""
 
     @property
     def record(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from harness.evaluation.cross_fitting import cross_fit
 from harness.evaluation.development import DevelopmentSet
 from harness.evaluation.fitted import FittedRule
 from harness.evaluation.judging import loss_by
-from harness.evaluation.rules import Sweep, members_of
+from harness.evaluation.rules import Sweep, is_fitted, members_of, pool_size
 from harness.interfaces.fusion import FusionRule
 from harness.interfaces.joint import JointModel
 from harness.interfaces.rule_calls import checked_fit
@@ -31,10 +31,11 @@ def fit_rule(rule: FusionRule, development: DevelopmentSet) -> FittedRule:
     if isinstance(rule, JointModel):
         trained = development.source.joint_model(rule, development.scope.fold or 0, development.conditions)
         return FittedRule(trained, task.tune(*_stand_in(rule, development)) if task.tunes else None)
-    if rule.knows() in ("fitted", "oracle"):
+    fitted = rule
+    if is_fitted(rule) or rule.knows() == "oracle":
         # A copy keeps a rule that stores what it learns on itself from carrying it into another fold.
-        rule = checked_fit(deepcopy(rule), development.examples(rule.optimises_metric))
-    return FittedRule(rule, task.tune(rule, development))
+        fitted = checked_fit(deepcopy(rule), development.examples(rule.optimises_metric))
+    return FittedRule(fitted, task.tune(fitted, development), pool_size=pool_size(rule))
 
 
 def held_out_decisions(rule: FusionRule, development: DevelopmentSet) -> tuple[Decisions, Array] | None:
@@ -44,7 +45,7 @@ def held_out_decisions(rule: FusionRule, development: DevelopmentSet) -> tuple[D
     """
     decided, truths = [], []
     for fitted, held_out in _held_out_fits(rule, development):
-        for batch, own_truths in held_out.labelled():
+        for batch, own_truths in held_out.as_tested(fitted.pool_size):
             decided.append(development.source.task.decide(fitted.rule, fitted.tuning, batch))
             truths.append(own_truths)
     return (Decisions.joined(decided), np.concatenate(truths)) if decided else None

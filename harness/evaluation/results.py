@@ -21,7 +21,7 @@ from harness.errors import RulesFailed, UserError
 from harness.evaluation.benchmark import Benchmark, Cell
 from harness.evaluation.grading import Grader, stored_metrics
 from harness.evaluation.outcomes import Outcome
-from harness.evaluation.rules import Sweep, is_joint, members_of
+from harness.evaluation.rules import Sweep, is_fitted, is_joint, members_of
 from harness.evaluation.scheduling import complete
 from harness.evaluation.source import EvidenceSource
 from harness.evaluation.work import Work
@@ -99,8 +99,9 @@ class Recorder:
     def _cell_columns(self, benchmark: Benchmark, cell: Cell, outcome: Outcome) -> dict[str, Any]:
         rule, provenance, scope = benchmark.rules[cell.rule], benchmark.source.provenance, benchmark.scope(cell, 0)
         knowledge, tuned_for = rule.knows(), benchmark.tuned_for(cell.rule)
-        is_fitted, met = knowledge == "fitted", scope.conditions if scope and knowledge != "blind" else ()
-        fit_ids = [provenance.condition_ids[label] for label in benchmark.fit_conditions] if is_fitted else None
+        learns = is_fitted(rule)
+        met = scope.conditions if scope and (learns or knowledge in ("oracle", "prefitted")) else ()
+        fit_ids = [provenance.condition_ids[label] for label in benchmark.fit_conditions] if learns else None
         return {
             "fusion": rule.spec,
             "knowledge": knowledge,
@@ -110,11 +111,11 @@ class Recorder:
             "single_stream": isinstance(rule, SingleStream),
             "baseline": isinstance(rule, SingleStream | Majority),
             "joint": is_joint(rule),
-            "fit_seconds": sum(outcome.fit_seconds.values()) if knowledge != "blind" else None,
+            "fit_seconds": sum(outcome.fit_seconds.values()) if met else None,
             "tuned_for": tuned_for,
             "seconds": outcome.seconds,
             "scoring_seconds": outcome.scoring_seconds,
-            "fit_noise": self.fit_noise.name if is_fitted and not self.fit_noise.is_default else None,
+            "fit_noise": self.fit_noise.name if learns and not self.fit_noise.is_default else None,
             **met_columns(knowledge, (self.fit_noise.name, met), provenance.trained_on, tuned_for, is_joint(rule)),
             "parameters": json.dumps(rule.parameters),
             "fitted": _json(list(outcome.fitted.values())),

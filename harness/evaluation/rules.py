@@ -1,6 +1,7 @@
 """Turns `--fusion` into the rules of a run, and adds the single streams that they are judged against."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 from harness.data.splits import Split
 from harness.digests import digest
 from harness.errors import UserError, describe
-from harness.interfaces.fusion import FusionRule, Knowledge, Setting
+from harness.interfaces.fusion import AdaptiveRule, FusionRule, Knowledge, Setting
 from harness.interfaces.joint import JointModel
 from harness.interfaces.rule_calls import why_unsuitable
 from harness.registry.discovery import Registry
@@ -48,7 +49,7 @@ class Sweep(FusionRule):
         return {"members": [member.spec for member in self.members]}
 
     def knows(self) -> Knowledge:
-        return "fitted"
+        return "adaptive" if any(member.knows() == "adaptive" for member in self.members) else "fitted"
 
     def objection(self, setting: Setting) -> str | None:
         if any(member.knows() == "oracle" for member in self.members):
@@ -62,6 +63,20 @@ def members_of(rule: FusionRule) -> Sequence[FusionRule]:
 
 def is_joint(rule: FusionRule) -> bool:
     return isinstance(members_of(rule)[0], JointModel)
+
+
+def is_fitted(rule: FusionRule) -> bool:
+    """Whether it learns from labelled development data. An adaptive rule may do that too."""
+    if rule.knows() == "adaptive":
+        return isinstance(rule, Sweep) or type(rule).fit is not FusionRule.fit
+    return rule.knows() == "fitted"
+
+
+def pool_size(rule: FusionRule) -> int | None:
+    """The most tokens that the rule adapts on at a time. None if it doesn't adapt."""
+    if rule.knowledge != "adaptive" and rule.knows() != "adaptive":
+        return None
+    return (rule.items if isinstance(rule, AdaptiveRule) else None) or sys.maxsize
 
 
 @dataclass(frozen=True)
@@ -94,7 +109,7 @@ def _objection(rule: FusionRule, setting: Setting, can_fit: bool) -> str | None:
         reason = why_unsuitable(rule, setting)
     except Exception as error:
         return f"failed before the run: {describe(error)}"
-    if not reason and rule.knows() == "fitted" and not can_fit and not is_joint(rule):
+    if not reason and is_fitted(rule) and not can_fit and not is_joint(rule):
         return "needs development data, and there is too little to hold any out. Add data, or a 'dev' split"
     return reason
 

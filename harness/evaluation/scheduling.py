@@ -1,7 +1,9 @@
 """Hands out the work that the cache lacks: the evidence, the fits, the calibrations and the decisions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from itertools import filterfalse
 from typing import Any
 
 from harness.evaluation.benchmark import Cell
@@ -73,16 +75,24 @@ def _decide_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: F
 
     def calibrations() -> list[tuple[Any, ...]]:
         alive, ways = [rule for rule in uncalibrated if rule not in failures], _ways(source, workers)
-        return [(fold, alive[way::ways]) for fold in source.folds for way in range(min(ways, len(alive)))]
+        groups = list(filter(benchmark.adapts, alive)), list(filterfalse(benchmark.adapts, alive))
+        return [(fold, own[way::ways]) for own in groups for fold in source.folds for way in range(min(ways, len(own)))]
 
     def decisions() -> list[tuple[Any, ...]]:
-        alive, tasks = [cell for cell in cells if cell.rule not in failures], []
+        pooled: defaultdict[tuple[int, str], list[Cell]] = defaultdict(list)
+        by_part: defaultdict[tuple[int, Hashable], list[Cell]] = defaultdict(list)
+        decided_parts = cache(benchmark.calibrating_parts)
         for fold in source.folds:
-            decided = benchmark.calibrating_parts(fold)
-            for part in source.test_parts(fold):
-                left = [cell for cell in alive if cell not in calibrating or part not in decided]
-                tasks += [(fold, [part], left)] if left else []
-        return tasks
+            parts = source.test_parts(fold)
+            for cell in (cell for cell in cells if cell.rule not in failures):
+                left = parts[len(decided_parts(fold, cell.rule)) :] if cell in calibrating else parts
+                if left and benchmark.adapts(cell.rule):
+                    pooled[fold, cell.condition].append(cell)
+                    continue
+                for part in left:
+                    by_part[fold, part].append(cell)
+        tasks: list[tuple[Any, ...]] = [(fold, [part], own) for (fold, part), own in by_part.items()]
+        return tasks + [(fold, source.test_parts(fold), own) for (fold, _), own in pooled.items()]
 
     gather("Fusing", work.calibrate, calibrations)
     gather("Fusing", work.decide, decisions)

@@ -70,6 +70,13 @@ class EvidenceSource(ABC):
     def batches(self, part: Any, conditions: Sequence[str]) -> Iterator[Batch]:
         """The part's tokens, a few at a time, under each condition in turn."""
 
+    def by_condition(self, parts: Sequence[Hashable], conditions: Sequence[str]) -> Iterator[Batch]:
+        """All parts under one condition, and then under the next. They are shuffled, as a corpus may be sorted."""
+        order = np.random.default_rng(self.seed).permutation(len(parts))
+        for condition in conditions:
+            for place in order:
+                yield from self.batches(parts[place], [condition])
+
     def training_parts(self, fold: int) -> Sequence[Hashable]:
         """What the fold's joint models are trained on. This and the next two are for a `setting` with `features`."""
         raise NotImplementedError

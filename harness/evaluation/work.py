@@ -16,10 +16,12 @@ from harness.evaluation.failures import Failures, noting_failure
 from harness.evaluation.fitted import FittedFusion, FittedRule
 from harness.evaluation.fitting import fit_rule, held_out_decisions
 from harness.evaluation.outcomes import Outcome
+from harness.evaluation.pools import pooled
+from harness.evaluation.rules import pool_size
 from harness.evaluation.stopwatch import Stopwatch
 from harness.execution.cache import Cache, cache_key
 from harness.interfaces.plugin import Plugin
-from harness.tasks.batch import Decisions
+from harness.tasks.batch import Batch, Decisions
 
 Outcomes: TypeAlias = dict[Cell, Outcome]
 
@@ -55,10 +57,13 @@ class Work:
         return failures
 
     def calibrate(self, fold: int, rules: Sequence[int]) -> tuple[Outcomes, Failures]:
-        """Store each rule's calibration for a fold. Gives the outcomes of any test parts that were decided for it."""
+        """Store each rule's calibration for a fold. Gives the outcomes of any test parts that were decided for it.
+
+        Either all of the rules adapt, or none does.
+        """
         benchmark, source, failures = self.benchmark, self.benchmark.source, Failures()
         cells = [cell for rule in rules for cell in benchmark.calibrating_cells(rule)]
-        parts = benchmark.calibrating_parts(fold)
+        parts = benchmark.calibrating_parts(fold, rules[0])
         key = self._outcomes_key(parts, cells)
         is_calibrated = all(benchmark.calibration_key(rule, fold) in self.cache for rule in rules)
         if is_calibrated and (stored := self.cache.read(key)) is not None:
@@ -86,7 +91,8 @@ class Work:
     def fitted(self, cell: Cell, fold: int) -> FittedFusion:
         """What the fold tests for this cell."""
         scope = self.benchmark.scope(cell, fold)
-        rule = self._fitted_rule(cell.rule, scope) if scope else FittedRule(self.benchmark.rules[cell.rule])
+        given = self.benchmark.rules[cell.rule]
+        rule = self._fitted_rule(cell.rule, scope) if scope else FittedRule(given, pool_size=pool_size(given))
         return FittedFusion(self.benchmark.source.front_end(fold), self.stream_tunings(fold), rule)
 
     def development(self, scope: Scope) -> DevelopmentSet:
@@ -104,12 +110,14 @@ class Work:
     def _decided(
         self, fold: int, parts: Sequence[Hashable], cells: Sequence[Cell], failures: Failures
     ) -> Iterator[_Decided]:
-        stopwatch, by_condition = Stopwatch(), defaultdict[str, dict[Cell, FittedFusion]](dict)
+        stopwatch = Stopwatch()
+        by_pool_size: defaultdict[int | None, dict[str, dict[Cell, FittedFusion]]] = defaultdict(dict)
         for cell in (cell for cell in cells if cell.rule not in failures):
             with noting_failure(failures, cell.rule):
-                by_condition[cell.condition][cell] = self.fitted(cell, fold)
-        for part in parts if by_condition else ():
-            for batch in self.benchmark.source.batches(part, list(by_condition)):
+                fusion = self.fitted(cell, fold)
+                by_pool_size[fusion.fitted_rule.pool_size].setdefault(cell.condition, {})[cell] = fusion
+        for size, by_condition in by_pool_size.items():
+            for batch in self._batches(parts, list(by_condition), size):
                 for cell, fusion in by_condition[batch.condition].items():
                     if cell.rule in failures:
                         continue
@@ -119,6 +127,13 @@ class Work:
                         outcome = Outcome.of(fusion, batch, decisions, seconds)
                     if cell.rule not in failures:
                         yield _Decided(cell, batch.items, decisions, outcome)
+
+    def _batches(self, parts: Sequence[Hashable], conditions: Sequence[str], size: int | None) -> Iterator[Batch]:
+        """In pools, if they have a `size`."""
+        source = self.benchmark.source
+        if size is None:
+            return (batch for part in parts for batch in source.batches(part, conditions))
+        return pooled(source.by_condition(parts, conditions), source.split.items.ids, size, source.seed)
 
     def _gathered(self, fold: int, decided: Iterable[_Decided], failures: Failures, key: str) -> Outcomes:
         """The outcomes with their probabilities, which are stored under `key` unless a rule has failed."""

@@ -122,6 +122,21 @@ class StreamEvidence:
             inputs=inputs,
         )
 
+    def followed_by(self, others: Sequence[Self], decoder: Any) -> Self:
+        """These tokens and then those of the others, whose `decoder` that is."""
+        pieces = [self, *others]
+        missing = np.concatenate(
+            [np.zeros(len(p.decoder.lengths), bool) if p.missing is None else p.missing for p in pieces]
+        )
+        return self.but(
+            features=lambda: np.concatenate([piece.features for piece in pieces]),
+            frame_scores=np.concatenate([piece.frame_scores for piece in pieces]),
+            decoder=decoder,
+            listing=lambda: [own for piece in pieces for own in piece.hypotheses],
+            missing=missing if missing.any() else None,
+            inputs=_no_inputs,
+        )
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_features": self.features, "inputs": _no_inputs}
 
@@ -180,6 +195,15 @@ class Evidence:
         decoders = {stream.decoder: stream.decoder.take(chosen) for stream in self.streams}
         streams = [stream.take(chosen, decoders[stream.decoder]) for stream in self.streams]
         return Evidence(streams, None if self.groups is None else self.groups[chosen])
+
+    def followed_by(self, others: Sequence["Evidence"]) -> "Evidence":
+        """These tokens and then those of the others, which the same streams scored."""
+        decoders, streams = dict[Any, Any](), []
+        for first, *rest in zip(*(own.streams for own in (self, *others)), strict=True):
+            if first.decoder not in decoders:
+                decoders[first.decoder] = first.decoder.followed_by([stream.decoder for stream in rest])
+            streams.append(first.followed_by(rest, decoders[first.decoder]))
+        return Evidence(streams)
 
     def costs(self, labels: Array) -> Array:
         """`(tokens, words)` each answer's errors, given the true ones: 0 or 1, or a candidate's word errors."""

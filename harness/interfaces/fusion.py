@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from harness.arrays import Array
 from harness.errors import UserError
@@ -12,7 +13,7 @@ from harness.interfaces.evidence import Evidence, Examples, Hypothesis
 from harness.interfaces.fit_signature import signature_of, signing
 from harness.interfaces.plugin import Plugin
 
-Knowledge: TypeAlias = Literal["blind", "fitted", "oracle", "prefitted"]
+Knowledge: TypeAlias = Literal["blind", "fitted", "adaptive", "oracle", "prefitted"]
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,11 @@ class FusionRule(Plugin):
 
     def knows(self) -> Knowledge:
         """What this instance is allowed to see. Override it if that depends on a parameter."""
-        if self.knowledge != "blind":
+        if self.knowledge not in ("blind", "adaptive"):
             return self.knowledge
-        if type(self).fit is not FusionRule.fit:
-            return "fitted"
-        return "prefitted" if signature_of(self) else "blind"
+        if type(self).fit is FusionRule.fit:
+            return "prefitted" if signature_of(self) else self.knowledge
+        return "fitted" if self.knowledge == "blind" else self.knowledge
 
     def objection(self, setting: Setting) -> str | None:
         """Any reason beyond `needs` why the rule can't run, as the end of a sentence that starts with its name."""
@@ -161,6 +162,23 @@ class WordRule(FusionRule):
 
     def score(self, evidence: Evidence) -> Array:
         return self.fuse(evidence.word_scores)
+
+
+class AdaptiveRule(FusionRule):
+    """Learns from the unlabelled items that it decides. Its batches are pools of one fold under one condition.
+
+    A pool's tokens come in random order. The rule may also have a `fit` step, and may be a `WordRule` or `FrameRule`.
+
+    class Centred(AdaptiveRule, WordRule):
+        name = "centred"
+
+        def fuse(self, scores):
+            return (scores - scores.mean(axis=1, keepdims=True)).sum(axis=0)
+    """
+
+    knowledge = "adaptive"
+
+    items: int | None = Field(default=None, ge=1, description="The most items in a pool. Default: all of the fold's.")
 
 
 class TranscriptRule(FusionRule):

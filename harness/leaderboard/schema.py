@@ -202,11 +202,13 @@ def met_columns(
     phrases = [f"trained on {brief(*trained)}"] if set(trained[1]) - {CLEAN} else []
     if joint:
         phrases.append(f"trained jointly on the whole training part under {brief(*fitted)}")
-    elif knowledge != "blind":
+    elif knowledge != "blind" and (knowledge != "adaptive" or fitted[1]):
         unknown = {"oracle": "the test labels", "prefitted": "data that may hold the test labels"}
         phrases.append(f"fitted on {unknown.get(knowledge) or brief(*fitted)}")
     if tuned_for:
         phrases.append(f"for {tuned_for}")
+    if knowledge == "adaptive":
+        phrases.append("adapted to the unlabelled test items of each fold and condition")
     return {"met": ", ".join(phrases), "met_conditions": json.dumps(list(dict.fromkeys([*trained[1], *fitted[1]])))}
 
 

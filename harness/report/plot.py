@@ -1,12 +1,16 @@
 """A ranking as a figure for a paper: its metric under each condition, or the metric's own diagram."""
 
+import json
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harness.errors import UserError
 from harness.interfaces.corruption import CLEAN
 from harness.leaderboard.ranking import Ranking
 from harness.report.curves import readable, sweeps_of
@@ -81,6 +85,39 @@ def draw_diagram(ranking: Ranking, rules: Sequence[str]) -> "Figure":
         axes.set(xlim=(0, 102), ylim=(0, None))
     axes.grid(color="0.9")
     axes.set(xlabel=printable(diagram.x_label), ylabel=printable(diagram.y_label))
+    _add_legend(ranking, figure, axes)
+    return figure
+
+
+def draw_against(ranking: Ranking, rules: Sequence[str], parameter: str) -> "Figure":
+    """The mean over the ranking's conditions against a parameter of the rules. One that lacks it is a level line."""
+    card, entries = ranking.card, ranking.system.entries
+    families: dict[str, dict[float, str]] = {}
+    level: list[str] = []
+    for rule in rules:
+        parameters = json.loads(entries[rule]["parameters"])
+        if parameter in parameters and isinstance(value := parameters[parameter], int | float | None):
+            name = re.sub(rf":{re.escape(parameter)}=[^:\s]*", "", _label(ranking, rule))
+            families.setdefault(name, {})[math.inf if value is None else value] = rule
+        else:
+            level.append(rule)
+    if len(values := sorted({value for members in families.values() for value in members})) < 2:
+        raise UserError(f"No rule here was run with several values of '{parameter}'. Run RULE:{parameter}=A,B first.")
+    families |= {_label(ranking, rule): dict.fromkeys(values, rule) for rule in level}
+
+    def curve(members: Mapping[float, str]) -> Curve:
+        rules = [members.get(value) for value in values]
+        return Curve(
+            [fmean(card.value(rule, c) for c in ranking.conditions) if rule else math.nan for rule in rules],
+            [card.interval(rule, ranking.conditions) if rule else (math.nan, math.nan) for rule in rules],
+            rules[0] in ranking.baselines,
+        )
+
+    figure, (axes,) = _with_room_for_legend([(2.4, 1)], COLUMN_INCHES, list(families))
+    ticks = [f"{value:g}" if value < math.inf else "no limit" for value in values]
+    draw_curves(axes, ticks, {name: curve(members) for name, members in families.items()}, False)
+    axes.autoscale(axis="y")
+    axes.set(xlabel=printable(parameter), ylabel=printable(card.test_set.wording.axis(card.metric)))
     _add_legend(ranking, figure, axes)
     return figure
 

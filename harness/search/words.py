@@ -1,5 +1,6 @@
 """Scores whole-word left-to-right HMMs against a batch of tokens."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -37,6 +38,10 @@ class Tokens:
 
     def take(self, tokens: Array) -> Self:
         return replace(self, lengths=self.lengths[tokens])
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """For these tokens and then those of the others, which the same model scored."""
+        return replace(self, lengths=np.concatenate([own.lengths for own in (self, *others)]))
 
     def checked(self, scores: ArrayLike, columns: int) -> Array:
         values = read_only(scores, np.float32)

@@ -12,7 +12,9 @@ import numpy as np
 from harness.arrays import Array
 from harness.errors import UserError
 from harness.interfaces.fusion import FusionRule
+from harness.interfaces.joint import JointModel
 from harness.interfaces.plugin import Plugin
+from harness.testing.joint_trials import JointTrial
 from harness.testing.metric_trials import MetricTrial
 from harness.testing.rule_trials import FusionTrial, TranscriptTrial
 from harness.testing.signal_trials import CorpusTrial, CorruptionTrial, FeaturesTrial, RecogniserTrial
@@ -72,6 +74,8 @@ TRIALS: dict[str, Callable[[Any], Trial]] = {
 def trial_for(plugin: Plugin) -> Trial:
     if plugin.kind not in TRIALS:
         raise UserError(f"{plugin.name} is a {plugin.kind}. There are checks for these kinds: {', '.join(TRIALS)}.")
+    if isinstance(plugin, JointModel):
+        return JointTrial(plugin)
     of_transcripts = isinstance(plugin, FusionRule) and "sentences" in plugin.needs
     return TranscriptTrial(plugin) if of_transcripts else TRIALS[plugin.kind](plugin)
 
@@ -160,7 +164,8 @@ CHECKS = (
     Check(
         "independent",
         "Batches are arbitrary. Take statistics within a token (`decoder.token_means`) or learn them in `fit`, "
-        "and keep no state between calls. A metric's tallies must add up over units.",
+        "and keep no state between calls. Only an `AdaptiveRule` may learn from its batch. A metric's tallies must "
+        "add up over units.",
         _independent,
     ),
 )

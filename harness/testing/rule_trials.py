@@ -58,6 +58,11 @@ class FusionTrial(Trial):
     def regrouped(self, plugin: FusionRule) -> Iterator[tuple[Array, Array]]:
         evidence = self.inputs("ordinary")[0]
         whole = self.apply(plugin, evidence)
+        if self.plugin.knows() == "adaptive":  # it may learn from its pool, but not from earlier ones
+            for other in (self.inputs("ordinary")[1], evidence.take([0])):
+                self.apply(plugin, other)
+                yield whole, self.apply(plugin, evidence)
+            return
         for tokens in (list(range(TOKENS))[::-1], [0], [5], [3, 7, 8]):
             yield whole[tokens], self.apply(plugin, evidence.take(tokens))
 

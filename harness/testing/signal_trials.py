@@ -87,13 +87,13 @@ class RecogniserTrial(Trial):
         super().__init__(plugin)
         if "words" not in plugin.tasks:
             raise UserError(f"The recogniser {plugin.spec} can't be checked: it recognises no isolated words.")
-        own, self.dimensions = plugin.front_end(), DIMENSIONS
+        self.recogniser, own, self.dimensions = plugin, plugin.front_end(), DIMENSIONS
         if own is not None:
             signal = _signal(own.acts_on if own.acts_on is not Signal else Frames, 0, 1)
             self.dimensions = own.checked_extract(signal, np.array([[0, 1.0]])).values.shape[1]
 
     def _batch(self, seed: int, case: Case) -> Labelled:
-        rng, framing = np.random.default_rng(seed), self._framing(case)
+        rng, framing = np.random.default_rng(seed), self.framing(case)
         labels, lengths = (
             rng.permutation(TOKENS) % WORDS,
             rng.integers(8, 16, TOKENS) if case != "one-frame" else np.ones(TOKENS, int),
@@ -104,12 +104,14 @@ class RecogniserTrial(Trial):
         words, times = Segments(np.ones(TOKENS, int)), np.full((TOKENS, 2), np.nan)
         return Labelled({"stream": frames}, {"stream": segments}, read_only(labels), words, times, seed % 4, True)
 
-    def _framing(self, case: Case) -> Framing:
-        return self.plugin.framing(100, 0.01 if case == "one-frame" else 0.12, "words")
+    def framing(self, case: Case) -> Framing:
+        return self.recogniser.framing(100, 0.01 if case == "one-frame" else 0.12, "words")
+
+    def training_batches(self, case: Case) -> list[Labelled]:
+        return [self._batch(seed, case if case == "one-frame" else "ordinary") for seed in range(10, 14)]
 
     def prepared(self, case: Case) -> Model:
-        batches = [self._batch(seed, case if case == "one-frame" else "ordinary") for seed in range(10, 14)]
-        framings = {"stream": self._framing(case)}
+        batches, framings = self.training_batches(case), {"stream": self.framing(case)}
         return self.plugin.fit(
             TrainingData("words", VOCABULARY, framings, lambda _: iter(batches * self.plugin.learns)), 0
         )

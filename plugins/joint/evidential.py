@@ -18,14 +18,12 @@ BATCH, WEIGHT_DECAY = 200, 1e-5
 
 
 class EvidentialNetwork(JointNetwork):
-    """Each view, scaled to [0, 1], has a small network that ends in a softplus, which gives its evidence for each class."""
+    """Each view, scaled to [0, 1], has a small network whose softplus gives its evidence for each class."""
 
     reads_frames = False
 
     epochs: int = Field(default=500, ge=1, le=100_000, description="Passes over the training part.")
-    hidden: int = Field(
-        default=128, ge=0, le=4096, description="Units of a ReLU layer; 0 for none, as their code runs."
-    )
+    hidden: int = Field(default=128, ge=0, le=4096, description="Units of a ReLU layer, or 0 for none.")
     annealing: int = Field(default=50, ge=1, description="Epochs over which the weight of the KL term rises to 1.")
 
     def scaler(self, sample: Array, by_frame: bool) -> Scaler:
@@ -59,7 +57,8 @@ class EcmlNet(EvidentialNetwork):
     """Evidential conflictive multi-view learning: evidence from each view, averaged two views at a time.
 
     The loss is the mean of TMC's terms, plus gamma times the degree of conflict between the views. Xu et al., AAAI
-    2024, with the settings of the paper's appendix. It needs PyTorch. A token with frames is summarised, as `classifier` does it.
+    2024, with the settings of the paper's appendix. It needs PyTorch. A token with frames is summarised, as
+    `classifier` does it.
     """
 
     name = "ecml-net"

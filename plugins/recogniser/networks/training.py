@@ -133,7 +133,7 @@ def restored(build: Callable[[], nn.Module], weights: Mapping[str, Array], devic
 
 
 def log_posteriors(network: nn.Module, streams: Sequence[Array], segments: Segments, device: str) -> Array:
-    """`(frames, outputs)` for tokens that lie end to end. Only tokens of one length share a batch, so none is padded."""
+    """`(frames, outputs)` for tokens that lie end to end. Only those of one length share a batch, so none is padded."""
     out: Array | None = None
     with _on_one_thread(), torch.inference_mode():
         for length in np.unique(segments.lengths).tolist():
