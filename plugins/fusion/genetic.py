@@ -1,47 +1,37 @@
-"""A genetic algorithm over one real number, built from DEAP's operators."""
+"""A genetic algorithm over one real number: tournaments, blend crossover, Gaussian mutation and elitism."""
 
-import random
-import threading
 from collections.abc import Callable
+from functools import cache
+from random import Random
 
 POPULATION, ELITES, TOURNAMENT = 20, 2, 2
 CROSSOVER_CHANCE, MUTATION_CHANCE = 0.7, 0.5
-
-_RANDOM = threading.Lock()
+BLEND_REACH = 0.5
+"""A child may lie beyond its parents by this share of the distance between them."""
 
 
 def maximise(fitness: Callable[[float], float], bounds: tuple[float, float], generations: int, seed: int) -> float:
     """The fittest value found within the bounds."""
-    with _RANDOM:  # DEAP draws from Python's global generator, which is the caller's
-        state = random.getstate()
-        random.seed(seed)
-        try:
-            return _evolve(fitness, bounds, generations)
-        finally:
-            random.setstate(state)
-
-
-def _evolve(fitness: Callable[[float], float], bounds: tuple[float, float], generations: int) -> float:
-    from deap import base, tools
-
-    low, high = bounds
-
-    class Fitness(base.Fitness):  # type: ignore[misc]
-        weights = (1.0,)
-
-    class Individual(list[float]):
-        def __init__(self, gene: float) -> None:
-            super().__init__([min(max(gene, low), high)])
-            self.fitness = Fitness((fitness(self[0]),))
-
-    population = [Individual(random.uniform(low, high)) for _ in range(POPULATION)]
+    # Python's global generator won't do, as other threads draw from it, such as those of a Dask worker.
+    rng, fitness, (low, high) = Random(seed), cache(fitness), bounds
+    population = [rng.uniform(low, high) for _ in range(POPULATION)]
     for _ in range(generations):
-        children = [list(parent) for parent in tools.selTournament(population, POPULATION - ELITES, TOURNAMENT)]
-        for pair in zip(children[::2], children[1::2], strict=True):
-            if random.random() < CROSSOVER_CHANCE:
-                tools.cxBlend(*pair, alpha=0.5)
-        for child in children:
-            # Accuracy is a staircase with narrow top steps, so mutations come in all sizes.
-            tools.mutGaussian(child, mu=0, sigma=(high - low) * 10 ** random.uniform(-3, -0.5), indpb=MUTATION_CHANCE)
-        population = tools.selBest(population, ELITES) + [Individual(gene) for (gene,) in children]
-    return tools.selBest(population, 1)[0][0]
+        tournaments = ([rng.choice(population) for _ in range(TOURNAMENT)] for _ in range(POPULATION - ELITES))
+        parents = [max(rivals, key=fitness) for rivals in tournaments]
+        children = [child for pair in zip(parents[::2], parents[1::2], strict=True) for child in _crossed(*pair, rng)]
+        mutated = [min(max(_mutated(child, high - low, rng), low), high) for child in children]
+        population = sorted(population, key=fitness, reverse=True)[:ELITES] + mutated
+    return max(population, key=fitness)
+
+
+def _crossed(first: float, second: float, rng: Random) -> tuple[float, float]:
+    if rng.random() >= CROSSOVER_CHANCE:
+        return first, second
+    share = (1 + 2 * BLEND_REACH) * rng.random() - BLEND_REACH
+    return (1 - share) * first + share * second, share * first + (1 - share) * second
+
+
+def _mutated(gene: float, span: float, rng: Random) -> float:
+    """Accuracy is a staircase with narrow top steps, so mutations come in all sizes."""
+    deviation = span * 10 ** rng.uniform(-3, -0.5)
+    return gene + rng.gauss(0, deviation) if rng.random() < MUTATION_CHANCE else gene

@@ -31,7 +31,8 @@ def test_a_row_does_not_depend_on_its_company_the_order_or_the_workers(small, tm
 
 
 def test_all_runs_every_rule_that_applies(small):
-    everything = set(harness.list_plugins("fusion")["name"].to_pylist()) - {"rover", "mbr", "fixed"}
+    everything = set(harness.list_plugins("fusion")["name"].to_pylist()) - {"rover", "mbr", "vote", "fixed"}
+    everything -= {"early", "joint", "tmc-net", "ecml-net"}  # joint models come only when they are named
     two = run(corpus=Blobs(), fit_noise="clean")
     three = run(corpus=Blobs(streams=("a", "b", "c")), fit_noise="clean", noise="frame-drop:share=0.5:stream=c")
     assert set(two["fusion"].to_pylist()) == everything - {"median", "mean-evidence"} | {"left-only", "right-only"}

@@ -76,7 +76,7 @@ def test_editing_a_plugin_or_its_helper_redoes_its_work_and_no_other():
     _, before = stages(**options)
     Path("noise.py").write_text(noise.format(-1))
     done, after = stages(**options)
-    assert done == {"Extracting features", "Fusing"}
+    assert done == {"Fusing"}
     assert after["mwsp", "n"] != before["mwsp", "n"]
     Path("rule.py").write_text(Path("rule.py").read_text().replace("s[0]", "s[1]"))
     assert stages(**{**options, "fusion": "mwsp"})[0] == set()
