@@ -120,6 +120,10 @@ class Options(BaseModel):
         Flag("clean or missing: what a stream is under a condition that doesn't list it."),
     ] = None
     speakers: Any = None
+    speaker_in_id: Annotated[
+        str | None,
+        Flag("Where an id holds its speaker: a pattern such as {speaker}-* or *_{speaker}_*.", metavar="PATTERN"),
+    ] = None
     reference: Annotated[
         Path | None, _for_sentences("The references, for files that have none.", Path, metavar="FILE")
     ] = None
@@ -234,7 +238,7 @@ _SPLIT = ("folds", "split", "seed")
 _SENTENCES = ("count", "normalise", "nbest")
 _SYSTEM = ("limit", "task", "words", "features", "recogniser", "train_noise", "grammar", *_SENTENCES)
 _READING = ("scale", "probabilities", "classes", "absent", "alphabet", "blank", "delimiter")
-_TABLE = (*_READING, "reference", "speakers", "name", "synthetic", *_SENTENCES)
+_TABLE = (*_READING, "reference", "speakers", "speaker_in_id", "name", "synthetic", *_SENTENCES)
 SETUP = ("plugins", "cache", "jobs", "progress")
 
 RUN = (

@@ -80,7 +80,7 @@ class OutsideInput:
         flags = {
             "scale": ",".join(f"{stream}={scale}" for stream, scale in self.reader.scales.items()) or None,
             "classes": ",".join(map(str, given.classes)) if given.paths and given.classes is not None else None,
-            **{key: getattr(options, key) for key in ("blank", "delimiter", "absent", "name")},
+            **{key: getattr(options, key) for key in ("blank", "delimiter", "absent", "speaker_in_id", "name")},
             "synthetic": given.synthetic,
             **{key: names[path] for key, path in given.other_files.items()},
             **{key: value for key, value in self.reader.task.board_options.items() if key not in ("task", "words")},

@@ -17,6 +17,7 @@ from harness.data.rows import spelling, stream_names
 from harness.data.scales import as_log_scores, look_of, refuse_other_look, stream_scales, with_absent_streams
 from harness.data.score_arrays import scores_from_arrays
 from harness.data.score_tables import scores_from_sheets
+from harness.data.speakers_in_ids import with_speakers_from_ids
 from harness.data.transcript_rows import CtcOptions, TranscriptRows, holds_sentences
 from harness.errors import UserError
 from harness.files import existing_path
@@ -73,6 +74,7 @@ class TableInput:
         else:
             parts = None if options.split_by else options.split
             raw = scores_from_arrays(self._arrays, self._labels, self.classes, options.speakers, parts)
+        raw = replace(raw, items=with_speakers_from_ids(raw.items, options.speaker_in_id))
         looks = {name: look_of(raw.values[:, n][raw.present[:, n]]) for n, name in enumerate(raw.streams)}
         scales = (dict.fromkeys(raw.streams, SIMILARITY) if matchers else {}) | self._scales(looks)
         table = with_absent_streams(as_log_scores(raw, scales), options.absent)
@@ -96,6 +98,7 @@ class TableInput:
         table = rows.transcripts(
             task.normaliser, scales, CtcOptions(self.other_files.get("alphabet"), blank, options.delimiter)
         )
+        table = replace(table, items=with_speakers_from_ids(table.items, options.speaker_in_id))
         return table, TableReader(
             task, table.streams, Vocabulary.of_classes([]), [], scales, rows.looks, self._kept_options
         )
