@@ -70,7 +70,7 @@ class TableInput:
         if self._arrays is None:
             matchers = by_matcher(self._sheets[0], self._class_names) if len(self._sheets) == 1 else []
             streams, sheets = zip(*matchers, strict=True) if matchers else (stream_names(self.paths), self._sheets)
-            raw = scores_from_sheets(sheets, streams, self._class_names)
+            raw = scores_from_sheets(sheets, streams, self._class_names, self._fitted_streams)
         else:
             parts = None if options.split_by else options.split
             raw = scores_from_arrays(self._arrays, self._labels, self.classes, options.speakers, parts)
@@ -86,8 +86,8 @@ class TableInput:
             raise UserError(f"'{mixed[0]}' has no column 'hypothesis', unlike the other files.")
         options, sheets, references = self._options, self._sheets, self._references
         if references is not None:
-            sheets = [with_references(sheet, references, path) for sheet, path in zip(sheets, self.paths, strict=True)]
-        rows = TranscriptRows(sheets, self.paths)
+            sheets = with_references(sheets, references, self.paths)
+        rows = TranscriptRows(sheets, self.paths, self._fitted_streams)
         task = (
             self._fitted.task
             if self._fitted and isinstance(self._fitted.task, Sentences)
@@ -116,6 +116,10 @@ class TableInput:
         for stream in looks.keys() - scales.keys():
             refuse_other_look(stream, self._fitted.looks.get(stream, ""), looks[stream])
         return {**self._fitted.scales, **scales}
+
+    @property
+    def _fitted_streams(self) -> Sequence[str]:
+        return self._fitted.streams if self._fitted else ()
 
     @property
     def _class_names(self) -> list[str] | None:

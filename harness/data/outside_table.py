@@ -11,6 +11,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.data.corrections import SIMILARITY, StreamCorrection
 from harness.data.items import Items
+from harness.data.voices import are_voices
 from harness.errors import UserError
 from harness.interfaces.corruption import CLEAN
 from harness.interfaces.evidence import BATCH_VALUES, Evidence
@@ -65,6 +66,10 @@ class OutsideTable(ABC):
         """Those of the items for which some stream has output under the condition."""
         return items[self.present[self.conditions.index(condition)][:, items].any(axis=0)]
 
+    def conditions_of(self, items: Array) -> list[str]:
+        """Those under which any of the items has output."""
+        return [condition for condition in self.conditions if len(self.with_evidence(condition, items))]
+
     def check_comparable(self) -> None:
         """Refuses what can't be fused or compared, and counts what is missing."""
         if not any(self.items.labels):
@@ -78,18 +83,35 @@ class OutsideTable(ABC):
         parts = np.array([part or "test" for part in self.items.splits])
         if ignored := np.count_nonzero(parts == "train"):
             log.info("%d 'train' items are left out: models score their own training data too well.", ignored)
+        self._check_test_sets(parts)
+        if are_voices(self.streams):
+            return  # items need not have as many voices as each other
         for condition, present in zip(self.conditions, self.present, strict=True):
-            if len(self.conditions) > 1 and len(absent := np.flatnonzero((parts == "test") & ~present.any(axis=0))):
-                raise UserError(
-                    f"{len(absent)} test item(s), such as '{self.items.ids[absent[0]]}', have no scores under the "
-                    f"condition '{condition}'. Conditions are compared on the same items, so each needs the same ids."
-                )
-            counted = (parts == "test") | ((parts == "dev") & present.any(axis=0))
+            counted = (parts != "train") & present.any(axis=0)
+            if len(self.conditions) == 1:
+                counted |= parts == "test"
             counts = zip(self.streams, (~present[:, counted]).sum(axis=1).tolist(), strict=True)
             if lacking := [f"'{stream}' is missing for {count}" for stream, count in counts if count]:
                 listing = ", and ".join(lacking[:8]) + (", and others for some" if lacking[8:] else "")
                 message = "The stream %s of %d items under '%s'. It counts as uninformative there."
                 log.warning(message, listing, counted.sum(), condition)
+
+    def _check_test_sets(self, parts: Array) -> None:
+        """Conditions have the same test items. Beside a `dev` part, they may instead be test sets that share none.
+
+        Without one, copies of an item under other ids could fall on both sides of a fold.
+        """
+        is_test, has_output = parts == "test", np.asarray(self.present.any(axis=1))
+        test_sets = list({own.tobytes(): own for own in has_output[:, is_test]}.values())
+        if len(self.conditions) == 1 or ("dev" in parts and np.all(np.count_nonzero(test_sets, axis=0) == 1)):
+            return
+        for condition, own in zip(self.conditions, has_output, strict=True):
+            if len(absent := np.flatnonzero(is_test & ~own)):
+                raise UserError(
+                    f"{len(absent)} test item(s), such as '{self.items.ids[absent[0]]}', have no scores under the "
+                    f"condition '{condition}'. Conditions are compared on the same items, so each needs the same ids. "
+                    "If there is a 'dev' split, they may instead have no test item in common."
+                )
 
 
 @saved_as(

@@ -1,10 +1,13 @@
 """Joins a system's file of transcripts with a file of references."""
 
 import logging
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.data.transcript_rows import transcript_roles
+from harness.data.voices import are_rare
 from harness.errors import UserError
 from harness.formats.outputs import sheet_of
 from harness.formats.sheet import Sheet
@@ -12,8 +15,23 @@ from harness.formats.sheet import Sheet
 log = logging.getLogger("harness")
 
 
-def with_references(sheet: Sheet, reference: Sheet, path: Path) -> Sheet:
-    """The sheet with each id's label, speaker and split. A file of one stream counts as empty where it lacks an id."""
+def with_references(sheets: Sequence[Sheet], reference: Sheet, paths: Sequence[Path]) -> list[Sheet]:
+    """The sheets with each id's label, speaker and split.
+
+    A file of one stream counts as empty where it lacks an id, unless it is one of many that have a few ids each.
+    """
+    files_with = Counter(name for sheet in sheets for name in _folded_ids(sheet))
+    are_partial = are_rare(len(sheets), max(files_with.values(), default=0))
+    if are_partial and (lacking := sorted(_folded_ids(reference) - files_with.keys())):
+        raise UserError(f"No file has {len(lacking)} id(s) of '{reference.name}', such as '{lacking[0]}'.")
+    return [_labelled(sheet, reference, path, are_partial) for sheet, path in zip(sheets, paths, strict=True)]
+
+
+def _folded_ids(sheet: Sheet) -> set[str]:
+    return {name.casefold() for name in sheet.text(sheet.roles(["id"])["id"]).to_pylist()}
+
+
+def _labelled(sheet: Sheet, reference: Sheet, path: Path, is_partial: bool) -> Sheet:
     roles = reference.roles(["id", "label", "text", "hypothesis", "speaker", "split", "recording"])
     label = next((roles[role] for role in ("label", "text", "hypothesis") if role in roles), None)
     if label is None:
@@ -28,7 +46,7 @@ def with_references(sheet: Sheet, reference: Sheet, path: Path) -> Sheet:
         raise UserError(
             f"{len(strangers)} id(s) of '{sheet.name}', such as '{strangers[0]}', are not in '{reference.name}'."
         )
-    if lacking := sorted(row_of.keys() - columns["id"]):
+    if lacking := [] if is_partial else sorted(row_of.keys() - columns["id"]):
         if {"stream", "condition", "posteriors"} & columns.keys():
             raise UserError(
                 f"'{sheet.name}' has nothing for {len(lacking)} id(s) of '{reference.name}', such as '{lacking[0]}'."

@@ -13,16 +13,15 @@ import pyarrow as pa
 
 from harness.arrays import Array
 from harness.data.items import Items
+from harness.data.voices import MANY_STREAMS, are_rare, are_voices, voice_names, voice_of_rows
 from harness.errors import UserError, by_cause
 from harness.formats.headers import SPLITS, split_name
 from harness.formats.sheet import Sheet
 from harness.interfaces.corpus import in_stream_order, one_spelling
 from harness.interfaces.corruption import CLEAN
-from harness.segments import Segments
 
 ROLES = ("id", "label", "stream", "condition", "split", "speaker", "recording")
 MAX_COMPLAINTS = 1000
-MANY_STREAMS = 20
 
 log = logging.getLogger("harness")
 
@@ -45,8 +44,9 @@ class Rows:
         roles: Sequence[Mapping[str, int]],
         streams: Sequence[str],
         optional: Collection[str] = (),
+        fitted_streams: Sequence[str] = (),
     ) -> Self:
-        """`streams` name the sheets that have no column for that."""
+        """`streams` name the sheets that have no column for that. `fitted_streams` are a saved rule's, if any."""
         rows = cls(sheets, optional=optional)
         for role in ROLES:
             columns = [
@@ -66,31 +66,38 @@ class Rows:
         for code, name in enumerate(rows.names["split"]):
             if name and name not in SPLITS:
                 rows.complain(rows.codes["split"] == code, f"its split is '{name}', not train, dev or test")
-        rows._pool_rare_streams()
+        rows._pool_into_voices(fitted_streams)
         return rows
 
-    def _pool_rare_streams(self) -> None:
-        """Hundreds of streams on a few items each, such as crowd workers, become an item's first, second and so on."""
-        _, streams, items = self.shape
-        if streams < MANY_STREAMS:
+    def _pool_into_voices(self, fitted_streams: Sequence[str]) -> None:
+        """Where the streams are many and rare, or where they were so for the rule that these rows are new data for."""
+        streams, items = self.names["stream"], self.shape[2]
+        was_pooled = are_voices(fitted_streams)
+        if set(streams) <= set(fitted_streams) or (fitted_streams and not was_pooled):
             return
-        owners = self.codes["condition"] * items + self.codes["id"]
-        pairs, firsts, pair_of_row = np.unique(
-            owners * streams + self.codes["stream"], return_index=True, return_inverse=True
-        )
-        counts = np.unique(pairs // streams, return_counts=True)[1]
-        if streams < 3 * counts.max():
+        if not was_pooled and len(streams) < MANY_STREAMS:
             return
-        places = np.empty(len(pairs), np.int64)
-        places[np.lexsort((firsts, pairs // streams))] = Segments(counts).positions
-        width = len(str(counts.max()))
-        self.codes["stream"] = places[pair_of_row]
-        self.names["stream"] = [f"voice{place + 1:0{width}}" for place in range(counts.max())]
+        voices = voice_of_rows(self.codes["condition"] * items + self.codes["id"], self.codes["stream"])
+        most = int(voices.max()) + 1
+        if not was_pooled and not are_rare(len(streams), most):
+            return
+        self.names["author"], self.codes["author"] = streams, self.codes["stream"]
+        self.names["stream"], self.codes["stream"] = list(fitted_streams) or voice_names(most), voices
+        if most > len(self.names["stream"]):
+            name = self.names["id"][self.codes["id"][voices.argmax()]]
+            raise UserError(f"The id '{name}' has {most} streams, and the model takes {len(fitted_streams)} at most.")
         message = (
             "There are %d streams, and no item has more than %d."
             " So each item's are called %s and so on, in the order of its rows."
         )
-        log.info(message, streams, counts.max(), self.names["stream"][0])
+        log.info(message, len(streams), most, self.names["stream"][0])
+
+    @property
+    def authors(self) -> list[str]:
+        """Each row's own stream, if the streams were pooled into voices. Otherwise empty text."""
+        if "author" not in self.codes:
+            return [""] * len(self.codes["id"])
+        return [self.names["author"][code] for code in self.codes["author"].tolist()]
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -19,12 +19,14 @@ from harness.formats.tables import MAX_CELLS
 log = logging.getLogger("harness")
 
 
-def scores_from_sheets(sheets: Sequence[Sheet], streams: Sequence[str], classes: Sequence[str] | None) -> Scores:
+def scores_from_sheets(
+    sheets: Sequence[Sheet], streams: Sequence[str], classes: Sequence[str] | None, fitted_streams: Sequence[str] = ()
+) -> Scores:
     """`streams` name the sheets that have no column for that. `classes`, if given, are the only columns of scores."""
     known = set(classes) if classes else {label for sheet in sheets for label in _labels(sheet)}
     _refuse_several_labels(sheets, known)
     roles = [sheet.roles(ROLES, named_by_labels(sheet, ROLES, known)) for sheet in sheets]
-    rows = Rows.of(sheets, roles, streams)
+    rows = Rows.of(sheets, roles, streams, fitted_streams=fitted_streams)
     _refuse_label_rows(rows)
     items = rows.items()
     columns = [_candidates(sheet, list(own.values()), known) for sheet, own in zip(sheets, roles, strict=True)]

@@ -54,11 +54,11 @@ def transcript_roles(sheet: Sheet) -> dict[str, int]:
 class TranscriptRows:
     """The rows of all sheets, end to end. Those of one id, stream and condition are an N-best list."""
 
-    def __init__(self, sheets: Sequence[Sheet], paths: Sequence[Path]) -> None:
+    def __init__(self, sheets: Sequence[Sheet], paths: Sequence[Path], fitted_streams: Sequence[str] = ()) -> None:
         if empty := [sheet.name for sheet in sheets if not len(sheet)]:
             raise UserError(f"'{empty[0]}' holds no transcripts. With --reference, it counts as having heard nothing.")
         self._roles, self._paths = list(map(transcript_roles, sheets)), paths
-        self._rows = Rows.of(sheets, self._roles, stream_names(paths), optional=["label"])
+        self._rows = Rows.of(sheets, self._roles, stream_names(paths), ["label"], fitted_streams)
         _refuse_unknown_distinctions(self._rows, self._roles)
         self.streams, self.has_posteriors = self._rows.names["stream"], any("posteriors" in own for own in self._roles)
         self._scores, self._ranks = self._numbers("score"), self._numbers("rank")
@@ -91,7 +91,7 @@ class TranscriptRows:
 
     def _outputs(self, spelling: Normaliser, scores: Sequence[float]) -> Array:
         """See `Transcripts.outputs`."""
-        rows, cells = self._rows, self._rows.cells.tolist()
+        rows, cells, authors = self._rows, self._rows.cells.tolist(), self._rows.authors
         texts, confidences, places = map(self._texts, ("hypothesis", "confidences", "posteriors"))
         folders = [path.parent for path, sheet in zip(self._paths, rows.sheets, strict=True) for _ in range(len(sheet))]
         lists: dict[int, list[Hypothesis]] = defaultdict(list)
@@ -103,7 +103,8 @@ class TranscriptRows:
                 outputs.flat[cells[row]] = str(folders[row] / places[row].replace("\\", "/"))
                 continue
             try:
-                lists[cells[row]].append(_hypothesis(texts[row], confidences[row], scores[row], spelling))
+                words, sure = _words_and_confidences(texts[row], confidences[row], spelling)
+                lists[cells[row]].append(Hypothesis(words, scores[row], sure, authors[row]))
             except ValueError:
                 rows.problems.append((row, "its confidences are not a number from 0 to 1 for each word"))
         rows.refuse_problems("transcripts")
@@ -164,18 +165,20 @@ def _refuse_unknown_distinctions(rows: Rows, roles: Sequence[Mapping[str, int]])
                 )
 
 
-def _hypothesis(text: str, confidences: str, score: float, normaliser: Normaliser) -> Hypothesis:
+def _words_and_confidences(
+    text: str, confidences: str, normaliser: Normaliser
+) -> tuple[tuple[str, ...], list[float] | None]:
     """Raises `ValueError` unless there is no confidence, or one from 0 to 1 for each word as it was typed."""
     from rapidfuzz.distance import Levenshtein
 
     words = tuple(normaliser(text).split())
     if not confidences:
-        return Hypothesis(words, score)
+        return words, None
     typed = list(zip(text.split(), map(float, confidences.split()), strict=True))
     if not all(0 <= confidence <= 1.001 for _, confidence in typed):
         raise ValueError
     if list(words) == text.lower().split():
-        return Hypothesis(words, score, [confidence for _, confidence in typed])
+        return words, [confidence for _, confidence in typed]
     # Normalising may split, drop or join words. Each character keeps the confidence of the word that it came from.
     sources = [(character, confidence) for word, confidence in typed for character in word.lower()]
     letters = np.full(sum(map(len, words)), np.mean([confidence for _, confidence in typed]))
@@ -184,4 +187,4 @@ def _hypothesis(text: str, confidences: str, score: float, normaliser: Normalise
             letters[block.dest_start : block.dest_end] = [
                 value for _, value in sources[block.src_start : block.src_end]
             ]
-    return Hypothesis(words, score, Segments(list(map(len, words))).means(letters).round(9).tolist() if words else [])
+    return words, Segments(list(map(len, words))).means(letters).round(9).tolist() if words else []

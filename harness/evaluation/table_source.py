@@ -97,8 +97,10 @@ class TableSource(EvidenceSource):
         return self._readers[fold]
 
     def batches(self, part: TablePart, conditions: Sequence[str]) -> Iterator[Batch]:
+        """Where there is only one condition, a test item that no stream has output for is still decided."""
+        keeps_all = not part.learning and len(self.table.conditions) == 1
         for condition in conditions:
-            items = self.table.with_evidence(condition, self.items_of(part)) if part.learning else self.items_of(part)
+            items = self.items_of(part) if keeps_all else self.table.with_evidence(condition, self.items_of(part))
             if len(items):
                 yield self.front_end(part.fold).batch(self.table, condition, items)
 

@@ -20,7 +20,7 @@ _SYNONYMS = {
     "participant participant_id person person_id user user_id patient patient_id "
     "volunteer volunteer_id wearer wearer_id signer signer_id writer writer_id actor actor_id",
     "split": "splits subset set partition data_split split_name",
-    "stream": "streams modality model view system stream_name stream_id",
+    "stream": "streams modality model view system stream_name stream_id worker worker_id",
     "condition": "conditions cond condition_name",
     "start": "onset begin start_time",
     "end": "stop end_time",

@@ -26,6 +26,8 @@ class Hypothesis(NamedTuple):
     """A natural log, up to a constant for the token. It is 0 if the system gives none."""
     confidences: Sequence[float] | None = None
     """From 0 to 1 for each word, if the system gives them."""
+    author: str = ""
+    """Who wrote it, where a stream pools many people or systems."""
 
 
 def _no_inputs() -> StreamInputs:
