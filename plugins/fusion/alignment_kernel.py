@@ -7,15 +7,42 @@ from harness import Array
 
 SUBSTITUTION, GAP, PASSING_NULL, AGAINST_NULL = 4.0, 3.0, 0.001, 1.0
 """SCTK's costs."""
+LIKE_SPELLING, UNLIKE_SPELLING = 2.0, 5.0
+"""The range of a substitution's cost, where spelling counts."""
 PAIRED, ADDED, SKIPPED = 0, 1, 2
 
 
+@njit(inline="always")
+def _least_cost(slot: Array, codes: Array, code: int) -> float:
+    cost = SUBSTITUTION
+    for arc in slot:
+        if arc < 0:
+            cost = min(cost, AGAINST_NULL)
+        elif codes[arc] == code:
+            cost = 0.0
+    return cost
+
+
+@njit(inline="always")
+def _mean_cost(slot: Array, codes: Array, code: int, unlikeness: Array) -> float:
+    total = 0.0
+    for arc in slot:
+        if arc < 0:
+            total += GAP
+        elif codes[arc] != code:
+            total += LIKE_SPELLING + (UNLIKE_SPELLING - LIKE_SPELLING) * unlikeness[codes[arc], code]
+    return total / len(slot)
+
+
 @njit(cache=True, nogil=True)
-def align_all(codes: Array, lengths: Array, bands: Array) -> Array:
+def align_all(codes: Array, lengths: Array, bands: Array, unlikeness: Array, by_spelling: int) -> Array:
     """For sentences whose words lie end to end, `(slots, sentences)` places of words, or -1 for none.
 
     `bands` is `(sentences, words of the first + 1, 2)`: after so many words of the first sentence, the fewest and
     the most words of each other one that an alignment may have used.
+
+    The first `by_spelling` sentences pay the mean of their costs against a slot's words, by the `(codes, codes)`
+    `unlikeness` of their spellings, from 0 to 1. The others pay the least, as in SCTK.
     """
     network, start = np.empty((0, len(lengths)), np.int64), 0
     for sentence, size in enumerate(lengths):
@@ -31,19 +58,19 @@ def align_all(codes: Array, lengths: Array, bands: Array) -> Array:
         for i in range(1, len(limits)):
             costs, above = above, costs
             costs[max(limits[max(i - 2, 0), 0] - 1, 0) : limits[i, 0]] = np.inf
-            skip = GAP
-            for earlier in range(sentence):
-                skip = PASSING_NULL if network[i - 1, earlier] < 0 else skip
+            slot = network[i - 1, :sentence]
+            nulls = 0
+            for arc in slot:
+                if arc < 0:
+                    nulls += 1
+            skip = GAP * (1 - nulls / sentence) if sentence < by_spelling else PASSING_NULL if nulls else GAP
             for j in range(limits[i, 0], limits[i, 1] + 1):
                 paired, added, skipped = np.inf, np.inf, above[j] + skip
                 if j:
-                    swap = SUBSTITUTION
-                    for earlier in range(sentence):
-                        arc = network[i - 1, earlier]
-                        if arc < 0:
-                            swap = min(swap, AGAINST_NULL)
-                        elif codes[arc] == codes[start + j - 1]:
-                            swap = 0.0
+                    if sentence < by_spelling:
+                        swap = _mean_cost(slot, codes, codes[start + j - 1], unlikeness)
+                    else:
+                        swap = _least_cost(slot, codes, codes[start + j - 1])
                     paired, added = above[j - 1] + swap, costs[j - 1] + GAP
                 costs[j] = best = min(paired, added, skipped)
                 moves[offsets[i] + j] = PAIRED if paired == best else ADDED if added == best else SKIPPED

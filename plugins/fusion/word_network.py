@@ -11,8 +11,11 @@ REACH = 200
 """In a long transcript, the alignment keeps within this many words of its plain alignment with the first."""
 
 
-def word_network(sentences: Sequence[Sequence[str]]) -> Array:
-    """`(slots, sentences)`: the place of each word among all the sentences' words, or `NULL`."""
+def word_network(sentences: Sequence[Sequence[str]], by_spelling: int = 0) -> Array:
+    """`(slots, sentences)`: the place of each word among all the sentences' words, or `NULL`.
+
+    The first `by_spelling` sentences put words of like spelling together. The others are aligned as SCTK does it.
+    """
     from .alignment_kernel import align_all
 
     code_of: dict[str, int] = {}
@@ -23,7 +26,16 @@ def word_network(sentences: Sequence[Sequence[str]]) -> Array:
     for number, own in enumerate(coded):
         if number and len(own) > REACH:
             bands[number] = _band(coded[0], own)
-    return align_all(np.array([code for own in coded for code in own], np.int64), lengths, bands)
+    codes = np.array([code for own in coded for code in own], np.int64)
+    unlikeness = _unlikeness(list(code_of)) if by_spelling else np.empty((0, 0), np.float32)
+    return align_all(codes, lengths, bands, unlikeness, by_spelling)
+
+
+def _unlikeness(words: Sequence[str]) -> Array:
+    from rapidfuzz.distance import Indel
+    from rapidfuzz.process import cdist
+
+    return cdist(words, words, scorer=Indel.normalized_distance, dtype=np.float32)
 
 
 def _band(first: Sequence[int], other: Sequence[int]) -> Array:
