@@ -13,7 +13,9 @@ from harness.evaluation.pools import pooled
 from harness.evaluation.source import EvidenceSource
 from harness.interfaces.evidence import Evidence, Examples, StreamEvidence
 from harness.interfaces.metric import Metric
+from harness.search.lexicons import Sentence
 from harness.tasks.batch import Batch, Vocabulary
+from harness.tasks.sentence_choice import transcript_example
 
 
 class Scope(NamedTuple):
@@ -101,7 +103,14 @@ class DevelopmentSet:
         """What a rule's `fit` gets. Without `by_metric`, their `losses` count errors."""
         source, tokens = self.source, len(self.items) * len(self.conditions)
         judge = MetricJudge.of(self.metric, source.task, self.vocabulary, tokens) if by_metric else None
-        return Examples(self, source.seed, source.setting.vocabulary, source.task.fixed_classes, judge)
+        return Examples(
+            self, source.seed, source.setting.vocabulary, source.task.fixed_classes, judge, self._transcripts
+        )
+
+    def _transcripts(self) -> Iterator[tuple[Evidence, list[Sentence]]]:
+        for batch, truths in self.labelled():
+            evidence = Evidence(batch.evidence.streams, self.source.split.held_out_units[batch.items])
+            yield transcript_example(evidence, truths, self.source.task.unit)
 
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
         for kept in self._kept_batches():

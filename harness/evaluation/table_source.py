@@ -10,12 +10,16 @@ import numpy as np
 from harness.arrays import Array
 from harness.data.outside_table import OutsideTable, TableReader
 from harness.data.splits import Split
+from harness.data.transcripts import Transcripts
 from harness.digests import digest
 from harness.evaluation.provenance import REVISION, Provenance
 from harness.evaluation.source import EvidenceSource
 from harness.execution.workers import Workers
 from harness.interfaces.fusion import Setting
 from harness.tasks.batch import Batch
+
+DEVELOPMENT_TRANSCRIPTS = 20_000
+"""The most that rules are fitted on. The task's own limit is for sentences that have to be searched for."""
 
 
 class TablePart(NamedTuple):
@@ -112,6 +116,8 @@ class TableSource(EvidenceSource):
     def _items(self) -> dict[tuple[int, bool], Array]:
         """For each fold, its test items, and a sample of its development items."""
         rng, found = np.random.default_rng(self.seed), {}
+        is_text = isinstance(self.table, Transcripts) and not self.table.lexicons
+        most = DEVELOPMENT_TRANSCRIPTS if is_text else self.task.development_items
         for number, fold in enumerate(self.split.folds):
             development = self.split.members(tuple(group for group, _ in fold.development))
             found[number, False] = self.split.members(fold.test)

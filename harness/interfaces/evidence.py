@@ -283,6 +283,8 @@ class Examples:
     """False for sentences, where a column holds another candidate for each token."""
     judge: Judge | None = None
     """None if `losses` counts errors. A rule gets one only if it sets `optimises_metric`."""
+    transcripts: Callable[[], Iterable[tuple[Evidence, Sequence[Sentence]]]] = tuple
+    """For a rule of transcripts: gives each batch as `transcribe` would get it, with its tokens' references."""
 
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
         return iter(self.batches)

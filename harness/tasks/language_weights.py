@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 
 from harness.arrays import Array, objects
-from harness.interfaces.fusion import FusionRule
+from harness.interfaces.fusion import FusionRule, TranscriptRule
 from harness.search.graph import Weights
 from harness.tasks.sentence_choice import SentenceChoice, sentence_choice
 from harness.tasks.task import LabelledBatches, Task
@@ -25,6 +25,8 @@ RELUCTANCE = 0.5
 
 def tuned_weights(task: Task, rule: FusionRule, development: LabelledBatches) -> Weights | None:
     """None if the rule writes its own sentences, or if there is no development data."""
+    if isinstance(rule, TranscriptRule):
+        return None
     choices: list[SentenceChoice] = []
     truths: list[Array] = []
     turns, room, has_grammar = len(development.conditions), TUNING_VALUES, False

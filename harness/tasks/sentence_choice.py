@@ -16,6 +16,7 @@ from harness.search.graph import Weights
 from harness.search.lexicons import Sentence
 from harness.tasks.batch import Batch
 from harness.tasks.single_stream import SingleStream
+from harness.text.alternatives import first_reading
 
 FRAME_WEIGHT, CANDIDATE_WEIGHT = 0.3, 0.05
 """The usual language weights, as multiples of how far a rule's best score lies above its median one."""
@@ -143,6 +144,14 @@ def as_characters(evidence: Evidence) -> Evidence:
         return [list(map(spelled, own)) for own in stream.hypotheses]
 
     return Evidence([stream.but(listing=partial(listing, stream)) for stream in evidence.streams], evidence.groups)
+
+
+def transcript_example(evidence: Evidence, truths: Array, unit: str) -> tuple[Evidence, list[Sentence]]:
+    """The evidence and its references, both in the units that a rule of transcripts votes on."""
+    references = [tuple(first_reading(" ".join(own)).split()) for own in truths]
+    if unit == "characters":
+        return as_characters(evidence), [tuple(SPACE.join(words)) for words in references]
+    return evidence, references
 
 
 def _is_sentence(words: Any) -> bool:

@@ -83,9 +83,10 @@ class TranscriptTrial(Trial):
         )
 
     def prepared(self, case: Case) -> FusionRule:
-        return checked_fit(
-            self.plugin, Examples([(self._batch(10, "ordinary"), np.zeros(TOKENS, int))], fixed_classes=False)
-        )
+        evidence = self._batch(10, "ordinary")
+        transcripts = [(evidence, [own[0].words for own in evidence.streams[0].hypotheses])]
+        examples = Examples([(evidence, np.zeros(TOKENS, int))], fixed_classes=False, transcripts=transcripts.copy)
+        return checked_fit(self.plugin, examples)
 
     def inputs(self, case: Case) -> list[Evidence]:
         return [self._batch(seed, case) for seed in range(2)]
