@@ -11,6 +11,7 @@ from .reliability_map import ReliabilityMap
 from .reliability_ratio import GaReliabilityRatio, ReliabilityRatio
 from .stacking import Stacking
 from .transcripts import Mbr, Rover
+from .vote import Vote
 
 __all__ = [
     "Borda",
@@ -40,4 +41,5 @@ __all__ = [
     "Stacking",
     "Sum",
     "Tmc",
+    "Vote",
 ]
