@@ -48,6 +48,8 @@ from .interfaces.corpus import Corpus as Corpus
 from .interfaces.corpus import Problem as Problem
 from .interfaces.corpus import Recording as Recording
 from .interfaces.corpus import Token as Token
+from .interfaces.corpus import TranscribedClip as TranscribedClip
+from .interfaces.corpus import TranscriptCorpus as TranscriptCorpus
 from .interfaces.corpus import in_stream_order as in_stream_order
 from .interfaces.corruption import CLEAN as CLEAN
 from .interfaces.corruption import Context as Context

@@ -15,15 +15,16 @@ import pyarrow as pa
 
 from harness.api.experiment import Experiment
 from harness.api.options import LOOK_AT_CORPUS, Options, takes
+from harness.api.outside import OutsideInput
 from harness.api.session import workers_for
-from harness.data.corpora import title_of
+from harness.data.corpora import open_corpus, title_of
 from harness.data.inventory import Inventory
 from harness.data.stocktaking import take_inventory
 from harness.errors import UserError
 from harness.evaluation.rules import RuleChoice
 from harness.execution.workers import Progress
 from harness.files import require_writable
-from harness.interfaces.corpus import Corpus
+from harness.interfaces.corpus import Corpus, TranscriptCorpus
 from harness.leaderboard.schema import with_notes
 from harness.registry.conditions import choose_conditions
 from harness.registry.discovery import Registry
@@ -41,7 +42,10 @@ def check_corpus(corpus: Choice | Path, **keywords: Any) -> pa.Table:
     The table's notes describe the speakers, words, durations and split.
     """
     options = Options.of(LOOK_AT_CORPUS, keywords | {"corpus": corpus})
-    experiment = Experiment.of(options, registry := Registry(options.plugins))
+    opened = open_corpus(registry := Registry(options.plugins), corpus)
+    if isinstance(opened, TranscriptCorpus):
+        return _check_transcripts(opened, options, registry)
+    experiment = Experiment.of(options.model_copy(update={"corpus": opened}), registry)
     title, refusal = title_of(experiment.corpus), None
     with workers_for(options, registry) as workers, _warnings() as warnings:
         inventory = take_inventory(experiment.corpus, experiment.task, workers, "check")
@@ -63,6 +67,28 @@ def check_corpus(corpus: Choice | Path, **keywords: Any) -> pa.Table:
         found = [(title, record.getMessage(), "a warning") for record in warnings]
     found += [(p.where, p.message, "stops a run" if p.fatal else "left out") for p in inventory.problems]
     found += [(title, refusal, "stops a run")] if refusal else []
+    return _problem_table(found, notes)
+
+
+def _check_transcripts(corpus: TranscriptCorpus, options: Options, registry: Registry) -> pa.Table:
+    title, notes, found = title_of(corpus), [], []
+    with _warnings() as warnings:
+        try:
+            outside = OutsideInput.of(corpus, None, options, registry)
+            table, every = outside.table, np.arange(len(outside.table.items))
+            sizes = (f"{condition} ({len(table.with_evidence(condition, every)):,})" for condition in table.conditions)
+            notes = [
+                f"{title}: {len(every):,} clip(s), with {int(table.present.sum()):,} transcripts.",
+                f"Streams: {', '.join(table.streams)}",
+                f"Conditions, with their clips: {', '.join(sizes)}",
+                f"Split: {outside.split(0).description}",
+            ]
+        except UserError as error:
+            found.append((title, str(error), "stops a run"))
+        return _problem_table(found + [(title, record.getMessage(), "a warning") for record in warnings], notes)
+
+
+def _problem_table(found: list[tuple[str, str, str]], notes: Sequence[str]) -> pa.Table:
     found.sort(key=lambda problem: re.sub(r"\d+", lambda number: number[0].zfill(12), problem[0]))
     return with_notes(
         pa.Table.from_pylist([dict(zip(PROBLEMS.names, row, strict=True)) for row in found], PROBLEMS), notes

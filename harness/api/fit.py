@@ -11,6 +11,7 @@ from harness.api.model import FittedModel
 from harness.api.options import FIT_RULE, FIT_SYSTEM, Options, takes
 from harness.api.outside import Outside, OutsideInput
 from harness.api.session import refuse_overwriting, workers_for
+from harness.data.corpora import open_corpus
 from harness.errors import UserError
 from harness.evaluation.benchmark import Benchmark
 from harness.evaluation.final_fit import fit_for_use
@@ -18,6 +19,7 @@ from harness.evaluation.rules import RuleChoice, choose_rules, members_of
 from harness.evaluation.work import Work
 from harness.execution.workers import Workers
 from harness.files import require_writable
+from harness.interfaces.corpus import Corpus, TranscriptCorpus
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice
 
@@ -45,11 +47,13 @@ def fit(
     if out is not None:
         require_writable(Path(out).parent, "folder", "--out")
 
+    data = open_corpus(registry, options.corpus) if scores is None else scores
     with workers_for(options, registry) as workers:
-        if scores is None:
-            benchmark, inputs = _on_recordings(Experiment.of(options, registry), seed, rules, workers)
+        if isinstance(data, Corpus) and not isinstance(data, TranscriptCorpus):
+            experiment = Experiment.of(options.model_copy(update={"corpus": data}), registry)
+            benchmark, inputs = _on_recordings(experiment, seed, rules, workers)
         else:
-            benchmark, inputs = _on_table(OutsideInput.of(scores, labels, options, registry), seed, rules)
+            benchmark, inputs = _on_table(OutsideInput.of(data, labels, options, registry), seed, rules)
         if out is not None:
             refuse_overwriting(Path(out), options, inputs)
         fitted, measured = fit_for_use(Work(benchmark, workers.cache), workers)
@@ -91,4 +95,4 @@ def _on_table(outside: OutsideInput, seed: int, rules: RuleChoice) -> tuple[Benc
     """The same for outside systems' output."""
     if not outside.options.split_by and not {"", "dev"} & set(outside.table.items.splits):
         raise UserError("No item is in the 'dev' split. To fit on the 'test' items too, add --split recording.")
-    return outside.benchmark(outside.split(seed).final(), seed, rules), list(outside.given.paths)
+    return outside.benchmark(outside.split(seed).final(), seed, rules), [*outside.given.paths, outside.given.corpus]

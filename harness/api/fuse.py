@@ -6,11 +6,12 @@ from typing import Any
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from harness.api.joining import Joining
 from harness.api.options import FUSE, Options, takes
 from harness.api.outside import Outside, OutsideInput
 from harness.api.session import workers_for, writable_leaderboard
 from harness.evaluation.results import Recorder
-from harness.evaluation.rules import choose_rules
+from harness.evaluation.rules import RuleChoice, choose_rules
 from harness.registry.discovery import Registry
 
 
@@ -24,8 +25,17 @@ def fuse(scores: Outside, labels: ArrayLike | None = None, **keywords: Any) -> p
     """
     started, options = time.perf_counter(), Options.of(FUSE, keywords)
     registry = Registry(options.plugins)
-    rules, leaderboard = choose_rules(registry, options.fusion, options.tune), writable_leaderboard(options)
-    outside = OutsideInput.of(scores, labels, options, registry)
+    rules = choose_rules(registry, options.fusion, options.tune)
+    return run_on_table(OutsideInput.of(scores, labels, options, registry), rules, registry, started)
+
+
+def run_on_table(
+    outside: OutsideInput, rules: RuleChoice, registry: Registry, started: float, joining: Joining | None = None
+) -> pa.Table:
+    """`started` is the `time.perf_counter()` at which the command began."""
+    options, leaderboard = outside.options, writable_leaderboard(outside.options)
     benchmarks = [outside.benchmark(outside.split(seed), seed, rules) for seed in options.seed]
+    if joining:
+        joining.join(benchmarks[0].source, leaderboard)
     with workers_for(options, registry) as workers:
         return Recorder(workers, leaderboard, outside.fit_noise, started).run(benchmarks)

@@ -10,7 +10,7 @@ from harness.errors import UserError
 from harness.evaluation.recording_provenance import MARK_DIGITS, content_marks
 from harness.evaluation.source import EvidenceSource
 from harness.files import DEFAULT_LEADERBOARD, atomic_write
-from harness.interfaces.corpus import Corpus
+from harness.interfaces.corpus import Corpus, TranscriptCorpus
 from harness.leaderboard.board import Board, find_boards, named, only_board, read_boards
 from harness.leaderboard.scope import contenders, shared_seeds, usual_conditions
 from harness.leaderboard.store import PUBLISHED, board_folder
@@ -54,18 +54,21 @@ class Joining:
             reader = registry.find(Corpus, system.newest["reader"])
             if "path" in reader.model_fields:
                 command = f"`bench corpus get {reader.name}` downloads them. " if reader.can_download() else ""
+                what = "transcripts" if issubclass(reader, TranscriptCorpus) else "recordings"
                 raise UserError(
-                    f"{board.name} needs its recordings: {board.description}. {command}Name their folder with --corpus."
+                    f"{board.name} needs its {what}: {board.description}. {command}Name their folder with --corpus."
                 )
             options["corpus"] = system.newest["command"][2]
         return cls(board, system, Options.of(RUN, options | given))
 
-    def join(self, inventory: Inventory, source: EvidenceSource, leaderboard: Path | None) -> None:
-        """Refuses other data, and copies the board's files to where the new rows will go."""
+    def join(self, source: EvidenceSource, leaderboard: Path | None, inventory: Inventory | None = None) -> None:
+        """Refuses other data, and copies the board's files to where the new rows will go.
+
+        A corpus of transcripts has no `inventory` of recordings.
+        """
         if source.provenance.board_id != self.board.founding_row["board"]:
-            raise UserError(
-                f"These recordings are not those of {self.board.name}: {self._differences(inventory, source)}."
-            )
+            what = "recordings" if inventory else "transcripts"
+            raise UserError(f"These {what} are not those of {self.board.name}: {self._differences(inventory, source)}.")
         for run in self.board.runs if leaderboard is not None else ():
             if isinstance(run.origin, Path) and leaderboard is not None:
                 target = board_folder(self.board.founding_row, leaderboard) / run.origin.name
@@ -73,19 +76,19 @@ class Joining:
                     with atomic_write(target) as file:
                         file.write(run.origin.read_bytes())
 
-    def _differences(self, inventory: Inventory, source: EvidenceSource) -> str:
-        test_set, marks = self.system.card.test_set, content_marks(inventory)
+    def _differences(self, inventory: Inventory | None, source: EvidenceSource) -> str:
+        test_set, marks = self.system.card.test_set, content_marks(inventory) if inventory else {}
         ids, speakers = (test_set.tokens.field(name).to_pylist() for name in ("id", "speaker"))
         theirs = dict(zip(ids, zip(test_set.references, speakers, strict=True), strict=True))
         tested = source.split.items.take(source.tested)
         ours = dict(zip(tested.ids, zip(tested.labels, tested.speakers, strict=True), strict=True))
-        shared, recorded = sorted(theirs.keys() & ours.keys()), self.system.newest["content_marks"]
+        shared, recorded = sorted(theirs.keys() & ours.keys()), self.system.newest.get("content_marks", "")
         their_marks = {name: recorded[MARK_DIGITS * n : MARK_DIGITS * (n + 1)] for n, name in enumerate(ids)}
         kinds = {
             "of its test tokens are missing": sorted(theirs.keys() - ours.keys()),
             "tokens are not on the board": sorted(ours.keys() - theirs.keys()),
             "tokens have another label or speaker": [name for name in shared if theirs[name] != ours[name]],
-            "tokens have other files or times": [name for name in shared if marks[name] != their_marks[name]],
+            "tokens have other files or times": [name for name in shared if marks and marks[name] != their_marks[name]],
         }
         found = [f"{len(names):,} {what}, such as '{names[0]}'" for what, names in kinds.items() if names]
         return "; ".join(found) or "the test tokens are the same, but a file, the training part or a setting differs"

@@ -1,30 +1,41 @@
-"""From the files or arrays that `fuse` and `fit` are given to a benchmark on them."""
+"""From outside systems' output, in files, in arrays or in a corpus of transcripts, to a benchmark on them."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from harness.api.options import Options
 from harness.api.table_input import Outside, TableInput
+from harness.data.corpora import argument_for, local_paths, title_of
 from harness.data.outside_table import OutsideTable, TableReader
 from harness.data.rows import file_title
 from harness.data.splits import Split, Splitting
+from harness.data.voices import MANY_STREAMS
+from harness.digests import digest
 from harness.errors import UserError, suggest
 from harness.evaluation.benchmark import Benchmark
 from harness.evaluation.provenance import as_flags
 from harness.evaluation.results import FitNoise
 from harness.evaluation.rules import RuleChoice, has_uneven_classes
 from harness.evaluation.table_source import TableOrigin, TableSource
+from harness.interfaces.corpus import TranscriptCorpus
 from harness.interfaces.corruption import CLEAN
 from harness.interfaces.metric import Metric
 from harness.registry.discovery import Registry
 from harness.registry.specs import choose_metric
+from harness.tasks import Sentences
 
 __all__ = ["Outside", "OutsideInput"]
+
+_FOR_RECORDINGS = ("suite", "features", "recogniser", "train_noise", "grammar", "nbest", "save_scores")
+
+log = logging.getLogger("harness")
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,13 @@ class OutsideInput:
     metric: Metric
 
     @classmethod
-    def of(cls, scores: Outside, labels: ArrayLike | None, options: Options, registry: Registry) -> Self:
+    def of(
+        cls, scores: Outside | TranscriptCorpus, labels: ArrayLike | None, options: Options, registry: Registry
+    ) -> Self:
+        if isinstance(scores, TranscriptCorpus):
+            _refuse_options_for_recordings(options, scores)
+            if scores.credit:
+                log.info("%s", scores.credit)
         metric = choose_metric(registry, options.metric)
         given = TableInput(scores, labels, options)
         table, reader = given.read()
@@ -51,30 +68,64 @@ class OutsideInput:
         can_fit = all(fold.development for fold in split.folds)
         rules = choice.for_setting(self.table.setting, can_fit, has_uneven_classes(self.reader.task, split))
         source = TableSource(self.table, self.reader, self._origin, split, seed)
-        return Benchmark(source, rules, self.table.conditions, self._fit_conditions, self.metric)
+        tested = self.table.conditions_of(split.members(tuple(group for fold in split.folds for group in fold.test)))
+        test_conditions = self._chosen("noise", tested, "test") or tested
+        return Benchmark(source, rules, test_conditions, sorted(self._fit_conditions), self.metric)
 
     @property
     def fit_noise(self) -> FitNoise:
         is_all = len(self._fit_conditions) == len(self.table.conditions)
-        return FitNoise("every condition" if is_all else ",".join(self._named_conditions), is_all)
+        is_default = len(self._fit_conditions) == len(self._development_conditions)
+        named = self._fit_conditions if is_default else self._named("fit_noise")
+        return FitNoise("every condition" if is_all else ",".join(named), is_default)
 
     @cached_property
-    def _named_conditions(self) -> list[str]:
-        typed, known = self.options.fit_noise, self.table.conditions
-        items = [typed] if isinstance(typed, str) else list(typed or ())
-        named = [part.strip() for item in items for part in ([item] if item in known else str(item).split(","))]
-        if unknown := [label for label in named if label not in known]:
-            raise UserError(f"--fit-noise: there is no condition '{unknown[0]}'. {suggest(unknown[0], known)}")
-        return named
+    def _development_conditions(self) -> Sequence[str]:
+        """Those that rules can be fitted under: all, unless the table's own `dev` part has only some."""
+        own_part = np.flatnonzero(np.equal(self.table.items.splits, "dev"))
+        if self.options.split_by or not len(own_part):
+            return self.table.conditions
+        return self.table.conditions_of(own_part)
 
-    @property
-    def _fit_conditions(self) -> list[str]:
-        """All of the table's, unless the user names some. `clean` is always among them."""
-        wanted = {*self._named_conditions, CLEAN} if self._named_conditions else self.table.conditions
-        return sorted(label for label in self.table.conditions if label in wanted)
+    @cached_property
+    def _fit_conditions(self) -> Sequence[str]:
+        return self._chosen("fit_noise", self._development_conditions, "dev") or self._development_conditions
+
+    def _named(self, option: str) -> list[str]:
+        typed, known = getattr(self.options, option), self.table.conditions
+        items = [typed] if isinstance(typed, str) else list(typed or ())
+        return [part.strip() for item in items for part in ([item] if item in known else str(item).split(","))]
+
+    def _chosen(self, option: str, available: Sequence[str], part: str) -> list[str]:
+        """The conditions that the option names, if any; and then `clean` too, if that is available."""
+        named, flag = self._named(option), f"--{option.replace('_', '-')}"
+        if unknown := [label for label in named if label not in self.table.conditions]:
+            raise UserError(f"{flag}: there is no condition '{unknown[0]}'. {suggest(unknown[0], available)}")
+        chosen = [label for label in available if named and label in (*named, CLEAN)]
+        if named and not chosen:
+            raise UserError(f"{flag}: '{named[0]}' has no '{part}' items. These do: {', '.join(available)}.")
+        return chosen
 
     @cached_property
     def _origin(self) -> TableOrigin:
+        return self._origin_of_corpus(self.given.corpus) if self.given.corpus else self._origin_of_files()
+
+    def _origin_of_corpus(self, corpus: TranscriptCorpus) -> TableOrigin:
+        """As for a corpus of recordings, the content is part of the board, and the metadata let a run join it."""
+        options, (sheet,) = self.options, self.given.sheets
+        chosen = {"folds": options.folds, "split": options.split_by, "limit": options.limit}
+        recorded = self.reader.task.board_options | {key: value for key, value in chosen.items() if value}
+        return TableOrigin(
+            title_of(corpus) + (f" (sample of {options.limit})" if options.limit else ""),
+            corpus.synthetic,
+            ["run", "--corpus", argument_for(corpus), *as_flags(recorded)],
+            local_paths([corpus]),
+            "its own transcripts",
+            [digest([column.to_pylist() for column in sheet.columns])],
+            {"options": recorded, "reader": corpus.name, "credit": corpus.credit},
+        )
+
+    def _origin_of_files(self) -> TableOrigin:
         options, given = self.options, self.given
         names = _portable([*given.paths, *given.other_files.values()])
         flags = {
@@ -88,9 +139,20 @@ class OutsideInput:
             "split": options.split_by,
             **self.reader.task.system_options,
         }
-        title = options.name or "+".join(dict.fromkeys(map(file_title, given.paths))) or "arrays"
+        titles = list(dict.fromkeys(map(file_title, given.paths)))
+        listing = "+".join(titles) if len(titles) < MANY_STREAMS else f"{titles[0]}+{len(titles) - 1}-more"
+        title = options.name or listing or "arrays"
         command = ["fuse", *([names[path] for path in given.paths] or ["arrays"]), *as_flags(flags)]
-        return TableOrigin(title, given.synthetic, command, {name: str(path) for path, name in names.items()})
+        return TableOrigin(title, given.synthetic, command, {name: str(path) for path, name in names.items()}, title)
+
+
+def _refuse_options_for_recordings(options: Options, corpus: TranscriptCorpus) -> None:
+    unusable = [key for key in _FOR_RECORDINGS if key in options.given]
+    if options.given.get("task", Sentences.name) != Sentences.name:
+        unusable.append(f"task {options.task}")
+    if unusable:
+        flag = unusable[0].replace("_", "-")
+        raise UserError(f"The corpus {corpus.name} has transcripts and no recordings, so --{flag} doesn't apply.")
 
 
 def _portable(paths: Sequence[Path]) -> dict[Path, str]:

@@ -1,4 +1,4 @@
-"""`run`: benchmarks rules on a corpus of recordings."""
+"""`run`: benchmarks rules on a corpus of recordings, or of transcripts."""
 
 import time
 from typing import Any
@@ -6,13 +6,17 @@ from typing import Any
 import pyarrow as pa
 
 from harness.api.experiment import Experiment
+from harness.api.fuse import run_on_table
 from harness.api.joining import Joining
 from harness.api.options import RUN, Options, takes
+from harness.api.outside import OutsideInput
 from harness.api.session import refuse_overwriting, workers_for, writable_leaderboard
+from harness.data.corpora import open_corpus
 from harness.evaluation.results import Recorder
 from harness.evaluation.rules import choose_rules
 from harness.evaluation.saved_scores import ScoreWriter, check_destination
 from harness.evaluation.work import Work
+from harness.interfaces.corpus import TranscriptCorpus
 from harness.registry.discovery import Registry
 
 
@@ -27,7 +31,10 @@ def run(**keywords: Any) -> pa.Table:
     registry = Registry(options.plugins)
     joining = Joining.of(options, registry) if options.board is not None else None
     options = joining.options if joining else options
-    rules, experiment = choose_rules(registry, options.fusion, options.tune), Experiment.of(options, registry)
+    rules, corpus = choose_rules(registry, options.fusion, options.tune), open_corpus(registry, options.corpus)
+    if isinstance(corpus, TranscriptCorpus):
+        return run_on_table(OutsideInput.of(corpus, None, options, registry), rules, registry, started, joining)
+    experiment = Experiment.of(options.model_copy(update={"corpus": corpus}), registry)
     leaderboard = writable_leaderboard(options)
     if options.save_scores:
         check_destination(options.save_scores, len(options.seed))
@@ -40,7 +47,7 @@ def run(**keywords: Any) -> pa.Table:
             for seed in options.seed
         ]
         if joining:
-            joining.join(inventory, benchmarks[0].source, leaderboard)
+            joining.join(benchmarks[0].source, leaderboard, inventory)
         results = Recorder(workers, leaderboard, experiment.fit_noise, started).run(benchmarks)
         if options.save_scores:
             ScoreWriter(Work(benchmarks[0], workers.cache)).write(options.save_scores, workers)

@@ -18,12 +18,15 @@ from harness.data.scales import as_log_scores, look_of, refuse_other_look, strea
 from harness.data.score_arrays import scores_from_arrays
 from harness.data.score_tables import scores_from_sheets
 from harness.data.speakers_in_ids import with_speakers_from_ids
+from harness.data.transcript_corpora import corpus_sheet
 from harness.data.transcript_rows import CtcOptions, TranscriptRows, holds_sentences
 from harness.errors import UserError
 from harness.files import existing_path
 from harness.formats.outputs import read_outputs
 from harness.formats.saved_marks import read_marks
+from harness.formats.sheet import Sheet
 from harness.formats.tables import NoSuchColumn, read_table
+from harness.interfaces.corpus import TranscriptCorpus
 from harness.tasks import Classes, Sentences
 from harness.tasks.batch import Vocabulary
 
@@ -36,29 +39,41 @@ _KEPT_OPTIONS = ("absent", "blank", "delimiter")
 
 class TableInput:
     def __init__(
-        self, given: Outside, labels: ArrayLike | None, options: Options, fitted: TableReader | None = None
+        self,
+        given: Outside | TranscriptCorpus,
+        labels: ArrayLike | None,
+        options: Options,
+        fitted: TableReader | None = None,
     ) -> None:
         """`fitted` is the reader of a saved rule, if these are new data for one."""
         self._arrays, self._labels, self._fitted = given if isinstance(given, Mapping) else None, labels, fitted
         self._options = options.model_copy(update={**fitted.options, **options.given}) if fitted else options
-        self.paths = [] if isinstance(given, Mapping) else _existing_paths(given)
+        self.corpus = given if isinstance(given, TranscriptCorpus) else None
+        self.paths = [] if isinstance(given, Mapping | TranscriptCorpus) else _existing_paths(given)
         named = {"reference": options.reference, "alphabet": options.alphabet}
         self.other_files = {key: existing_path(path, key) for key, path in named.items() if path}
         self.classes = options.classes.split(",") if isinstance(options.classes, str) else options.classes
         if self.classes is None and fitted and fitted.classes:
             self.classes = fitted.classes
-        try:
-            self._sheets, self._references = read_outputs(self.paths, self.other_files.get("reference"))
-        except NoSuchColumn:  # a list of trials needs no ids
-            self._sheets, self._references = [read_table(self.paths[0], [])], None
-            if self.paths[1:] or not by_matcher(self._sheets[0], self._class_names):
-                raise
+        self.sheets, self._references = self._read_sheets()
         self._marks = list(map(read_marks, self.paths))
-        self.synthetic = options.synthetic or any(marks.synthetic for marks in self._marks)
+        self.synthetic = options.synthetic or any(own.synthetic for own in (*self._marks, self.corpus) if own)
+
+    def _read_sheets(self) -> tuple[list[Sheet], Sheet | None]:
+        """The streams' output, and the references if those come apart."""
+        if self.corpus:
+            return [corpus_sheet(self.corpus, self._options.limit)], None
+        try:
+            return read_outputs(self.paths, self.other_files.get("reference"))
+        except NoSuchColumn:  # a list of trials needs no ids
+            sheet = read_table(self.paths[0], [])
+            if self.paths[1:] or not by_matcher(sheet, self._class_names):
+                raise
+            return [sheet], None
 
     def read(self) -> tuple[OutsideTable, TableReader]:
         """The table, on the natural-log scale, and how it was read."""
-        are_sentences = any(map(holds_sentences, self._sheets))
+        are_sentences = any(map(holds_sentences, self.sheets))
         if self._fitted and are_sentences != isinstance(self._fitted.task, Sentences):
             raise UserError(
                 f"The model was fitted on {'scores of classes' if are_sentences else 'sentences'}, and these are not."
@@ -68,8 +83,8 @@ class TableInput:
     def _read_scores(self) -> tuple[OutsideTable, TableReader]:
         options, task, matchers = self._options, Classes.of(self._options.given), []
         if self._arrays is None:
-            matchers = by_matcher(self._sheets[0], self._class_names) if len(self._sheets) == 1 else []
-            streams, sheets = zip(*matchers, strict=True) if matchers else (stream_names(self.paths), self._sheets)
+            matchers = by_matcher(self.sheets[0], self._class_names) if len(self.sheets) == 1 else []
+            streams, sheets = zip(*matchers, strict=True) if matchers else (stream_names(self.paths), self.sheets)
             raw = scores_from_sheets(sheets, streams, self._class_names, self._fitted_streams)
         else:
             parts = None if options.split_by else options.split
@@ -82,12 +97,12 @@ class TableInput:
         return table, TableReader(task, table.streams, vocabulary, columns, scales, looks, self._kept_options)
 
     def _read_sentences(self) -> tuple[OutsideTable, TableReader]:
-        if mixed := [sheet.name for sheet in self._sheets if not holds_sentences(sheet)]:
+        if mixed := [sheet.name for sheet in self.sheets if not holds_sentences(sheet)]:
             raise UserError(f"'{mixed[0]}' has no column 'hypothesis', unlike the other files.")
-        options, sheets, references = self._options, self._sheets, self._references
+        options, sheets, references = self._options, self.sheets, self._references
         if references is not None:
             sheets = with_references(sheets, references, self.paths)
-        rows = TranscriptRows(sheets, self.paths, self._fitted_streams)
+        rows = TranscriptRows(sheets, self.paths or [Path(sheets[0].name)], self._fitted_streams)
         task = (
             self._fitted.task
             if self._fitted and isinstance(self._fitted.task, Sentences)
@@ -105,7 +120,7 @@ class TableInput:
 
     def _scales(self, looks: Mapping[str, str]) -> dict[str, str]:
         """The user's, or else those that the files note, or else those of a saved rule, if the scores look alike."""
-        saved = [sheet for sheet, marks in zip(self._sheets, self._marks, strict=True) if marks.log_scale]
+        saved = [sheet for sheet, marks in zip(self.sheets, self._marks, strict=False) if marks.log_scale]
         names = (name for sheet in saved for name in sheet.text(sheet.find("stream")).unique().to_pylist())
         scales = {spelling("stream", name): "log" for name in names}
         if self._options.probabilities:

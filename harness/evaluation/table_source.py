@@ -1,9 +1,9 @@
 """Evidence from outside systems: a table of their scores, or of their transcripts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,11 @@ class TableOrigin(NamedTuple):
     synthetic: bool
     command: Sequence[str]
     local_paths: dict[str, str]
+    system: str
+    board_parts: Sequence[str] = ()
+    """What identifies the board, beside the items and their split."""
+    details: Mapping[str, Any] = {}
+    """For the result file's metadata."""
 
 
 @dataclass
@@ -70,17 +75,23 @@ class TableSource(EvidenceSource):
             self.words,
             self.split.description,
             self.task.title,
+            *origin.board_parts,
         ]
         return Provenance(
             corpus=origin.title,
             synthetic=origin.synthetic,
-            system=origin.title,
+            system=origin.system,
             board_id=digest(*protocol, *([] if items.recordings == items.ids else [items.recordings])),
             system_id=digest(REVISION, self.table.content, *self.reader.similarities),
             condition_ids={condition: digest(condition) for condition in self.table.conditions},
             command=origin.command,
             local_paths=origin.local_paths,
-            details={"streams": list(self.table.streams), "scales": dict(self.reader.scales), **self.task.details},
+            details={
+                "streams": list(self.table.streams),
+                "scales": dict(self.reader.scales),
+                **self.task.details,
+                **origin.details,
+            },
         )
 
     def key(self, condition: str) -> str:
@@ -121,5 +132,5 @@ class TableSource(EvidenceSource):
         for number, fold in enumerate(self.split.folds):
             development = self.split.members(tuple(group for group, _ in fold.development))
             found[number, False] = self.split.members(fold.test)
-            found[number, True] = np.sort(rng.permutation(development)[: self.task.development_items])
+            found[number, True] = np.sort(rng.permutation(development)[:most])
         return found

@@ -84,6 +84,8 @@ class Corpus(Plugin):
     """The system that suits it, where that is not the usual one."""
     exact: ClassVar[bool] = False
     """Whether its signals are stored numbers, the same on any machine. Those then identify a board, not the files."""
+    last_resort: ClassVar[bool] = False
+    """Whether it recognises folders by little more than their types of file, and so gives way to any other reader."""
 
     @abstractmethod
     def recordings(self) -> Iterable[Recording | Problem]:
@@ -122,3 +124,39 @@ class Corpus(Plugin):
     def download(cls, folder: Path, talkers: Sequence[str], progress: Callable[[str, int, int], None]) -> Path:
         """Fetch a public corpus into `folder`, calling `progress(task, done, total)`. Returns its path."""
         raise UserError(f"The corpus '{cls.name}' has no download.")
+
+
+@dataclass(frozen=True, slots=True)
+class TranscribedClip:
+    """One sentence of a `TranscriptCorpus`."""
+
+    id: str
+    reference: str
+    transcripts: Sequence[tuple[str, str]]
+    """Pairs of who wrote it, a person or a system, and the text. Each writer is a stream."""
+    split: Literal["dev", "test"] | None = None
+    condition: str = ""
+    """Such as the test set that it is in. Default: `clean`."""
+    speaker: str = ""
+    recording: str = ""
+    """Clips that share one are held out together, and are one unit in intervals. Default: the id."""
+
+
+class TranscriptCorpus(Corpus):
+    """Sentences that people or systems have already transcribed. Rules fuse those transcripts, as in `fuse`."""
+
+    credit: ClassVar[str] = ""
+    """Who made the data. Results carry it."""
+
+    @abstractmethod
+    def clips(self) -> Iterable[TranscribedClip]:
+        """Raises `UserError` if the files can't be used."""
+
+    def recordings(self) -> Iterable[Recording | Problem]:
+        raise self._no_recordings()
+
+    def load(self, recording: Recording) -> Mapping[str, Signal]:
+        raise self._no_recordings()
+
+    def _no_recordings(self) -> UserError:
+        return UserError(f"The corpus {self.name} has transcripts and no recordings. Use it with `run` or `fit`.")
