@@ -42,6 +42,7 @@ def open_corpus(
         path = existing_path(choice, "corpus")
         readers = [reader for reader in registry.of_kind(Corpus) if _recognises(reader, path, labelled)]
         readers = [reader for reader in readers if not any(reader in other.__mro__[1:] for other in readers)]
+        readers = [reader for reader in readers if not reader.last_resort] or readers
         if len(readers) == 1:
             return opened(readers[0], path=path)
         if readers:

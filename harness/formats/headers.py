@@ -48,7 +48,7 @@ def split_name(cell: str) -> str:
 
 def means(key: str, role: str) -> bool:
     """Whether a column with this key plays the role."""
-    return key.replace("_", "") in (role, *_SYNONYMS.get(role, "").replace("_", "").split())
+    return key.replace("_", "") in (role.replace("_", ""), *_SYNONYMS.get(role, "").replace("_", "").split())
 
 
 def match_roles(table: str, keys: Mapping[int, str], wanted: Sequence[str]) -> dict[str, int]:

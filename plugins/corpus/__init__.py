@@ -1,5 +1,6 @@
 """Corpora."""
 
+from .crowdspeech import Crowdspeech
 from .demo import Demo
 from .folder import Folder
 from .grid import Grid
@@ -7,4 +8,4 @@ from .manifest import Manifest
 from .uci import Dsads, Mfeat
 from .views import Views
 
-__all__ = ["Demo", "Dsads", "Folder", "Grid", "Manifest", "Mfeat", "Views"]
+__all__ = ["Crowdspeech", "Demo", "Dsads", "Folder", "Grid", "Manifest", "Mfeat", "Views"]

@@ -103,6 +103,7 @@ class Mfeat(Views):
 
     name = "mfeat"
     revision = 1
+    last_resort = False
 
     @classmethod
     def recognises(cls, path: Path) -> bool:

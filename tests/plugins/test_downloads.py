@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness_plugins.corpus import downloads, uci
+from harness_plugins.corpus import crowdspeech, downloads, uci
 
 import harness
 
@@ -47,6 +47,7 @@ def server(monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("STREAMFUSE_GRID_RECORD", f"{state.url}/record")
         monkeypatch.setenv("STREAMFUSE_UCI", state.url)
+        monkeypatch.setenv("STREAMFUSE_CROWDSPEECH", state.url)
         monkeypatch.setattr(downloads, "BACKOFF_SECONDS", 0)
         threading.Thread(target=partial(listening.serve_forever, 0.01), daemon=True).start()
         yield state
@@ -103,3 +104,13 @@ def test_a_busy_or_cut_download_is_tried_again(server, bench, monkeypatch, name,
     assert (finished.status, "CC BY 4.0" in finished.err, Path(unpacked).read_text()) == (0, True, "0 25000 two")
     assert time.monotonic() - started >= 1  # as Retry-After asked
     assert [agent.partition("/")[0] for agent in server.agents] == ["streamfuse"] * 3
+
+
+def test_crowdspeech_comes_with_its_credit_and_must_match_its_checksums(server, bench, monkeypatch):
+    server.files |= {name: name.encode() for name in crowdspeech.CHECKSUMS}
+    assert "does not match" in bench("corpus", "get", "crowdspeech").err
+    for name, body in server.files.items():
+        monkeypatch.setitem(crowdspeech.CHECKSUMS, name, hashlib.sha256(body).hexdigest())
+    finished = bench("corpus", "get", "crowdspeech")
+    assert (finished.status, "Pavlichenko" in finished.err, "--corpus crowdspeech" in finished.err) == (0, True, True)
+    assert {file.name: file.read_bytes() for file in Path("crowdspeech").iterdir()} == server.files

@@ -23,6 +23,7 @@ class Views(Corpus):
     revision = 1
     system = "sensors"
     exact = True
+    last_resort = True
 
     path: Path | None = Field(default=None, description="The file or folder.")
     arrays: dict[str, Any] | None = Field(default=None, description="Or, from Python, what an .npz file would hold.")
