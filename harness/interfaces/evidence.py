@@ -85,7 +85,7 @@ class StreamEvidence:
             return self
         missing = missing if self.missing is None else missing | self.missing
         rows = missing[self.decoder.segments.owners, None]
-        scores = np.where(rows, np.float32(-np.log(self.frame_scores.shape[1])), self.frame_scores)
+        scores = np.where(rows, np.float32(-np.log(self.frame_scores.shape[1] or 1)), self.frame_scores)
         return self.but(features=lambda: np.where(rows, 0, self.features), frame_scores=scores, missing=missing)
 
     def but(self, **changes: Any) -> Self:

@@ -31,6 +31,8 @@ class Setting:
     vocabulary: tuple[str, ...] = ()
     features: bool = False
     """The streams come with their features and training labels, as joint models need. Outside scores don't."""
+    common_scale: bool = True
+    """The streams' scores can be compared as they are. Those of different recognisers are rescaled for blind rules."""
 
     @property
     def fixed_classes(self) -> bool:
