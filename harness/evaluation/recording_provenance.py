@@ -66,6 +66,7 @@ def describe_recordings(
         },
         "train_conditions": [condition.label for condition in trainer.conditions],
         "conditions": {label: list(map(_described, condition.steps)) for label, condition in conditions.items()},
+        "caveats": _caveats(inventory, conditions),
     }
     return Provenance(
         corpus=title_of(corpus) + (f" (sample of {options['limit']})" if "limit" in options else ""),
@@ -83,6 +84,13 @@ def describe_recordings(
 
 def _described(plugin: Plugin) -> dict[str, Any]:
     return {"name": plugin.name, **plugin.parameters}
+
+
+def _caveats(inventory: Inventory, conditions: Mapping[str, Condition]) -> dict[str, list[str]]:
+    """By condition, what its corruptions want said about their results on this corpus."""
+    speakers = {usable.recording.speaker for usable in inventory.recordings} - {""}
+    said = {label: [step.caveat(speakers) for step in condition.steps] for label, condition in conditions.items()}
+    return {label: list(filter(None, caveats)) for label, caveats in said.items() if any(caveats)}
 
 
 def _board_id(inventory: Inventory, split: Split, uses_own_split: bool, limit: int | None) -> str:

@@ -1,7 +1,7 @@
 """The contract for corruptions."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
@@ -84,6 +84,10 @@ class Corruption(Plugin):
         for name in {name for report in reports for name in report}:
             context.measured[name] = fmean(report[name] for report in reports if name in report)
         return Stack.of(corrupted)
+
+    def caveat(self, speakers: Set[str]) -> str | None:
+        """A sentence that must go with this corruption's results on a corpus of these speakers, if any must."""
+        return None
 
     def victims(self, recordings: int, streams: int, rng: np.random.Generator) -> Array:
         """`(recordings, streams)` mask of the streams that each recording loses. `random` spares at least one."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 from harness.errors import UserError, suggest
 from harness.interfaces.corruption import CLEAN
 from harness.leaderboard.board import Board, only_board
-from harness.leaderboard.notes import met_notes
+from harness.leaderboard.notes import condition_notes, met_notes
 from harness.leaderboard.schema import with_notes
 from harness.leaderboard.scope import Asked
 from harness.leaderboard.scorecard import Row, Scorecard, spread
@@ -140,6 +140,7 @@ class _Match:
             yield f"{alone} condition(s) that only one side has are left out."
         if a.system.name != b.system.name:
             yield f"The systems differ: A is {a.system.name}, and B is {b.system.name}."
+        yield from condition_notes([*a.system.provenance.values(), *b.system.provenance.values()], self.conditions)
         for condition in self.conditions:
             one, other = (card.rows[side.rule, condition] for card, side in zip(self.cards, (a, b), strict=True))
             if a.system.name == b.system.name and one["system_id"] != other["system_id"]:

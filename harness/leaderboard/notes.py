@@ -1,7 +1,7 @@
 """The sentences that go with any table of results: what its entries knew, and how to read it."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from harness.interfaces.metric import Metric
@@ -29,6 +29,12 @@ def met_notes(entries: Entries) -> Iterator[str]:
 def rule_notes(entries: Entries) -> Iterator[str]:
     for note in dict.fromkeys(row["note"] for _, row in entries if row["note"]):
         yield f"{', '.join(dict.fromkeys(name for name, row in entries if row['note'] == note))}: {note}."
+
+
+def condition_notes(provenances: Iterable[Mapping[str, Any]], conditions: Sequence[str]) -> list[str]:
+    """The caveats that some runs recorded for these conditions, each once."""
+    recorded = [provenance.get("caveats", {}) for provenance in provenances]
+    return list(dict.fromkeys(note for caveats in recorded for label in conditions for note in caveats.get(label, ())))
 
 
 def uneven_note(test_set: TestSet, beside: Metric) -> str:

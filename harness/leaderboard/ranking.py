@@ -14,7 +14,7 @@ from harness.interfaces.metric import Metric
 from harness.leaderboard.board import Board
 from harness.leaderboard.commands import Commands
 from harness.leaderboard.criteria import PaperCriteria
-from harness.leaderboard.notes import met_notes, uneven_note
+from harness.leaderboard.notes import condition_notes, met_notes, uneven_note
 from harness.leaderboard.schema import RANKED, with_notes
 from harness.leaderboard.scope import Asked, contenders, shared_seeds, usual_conditions
 from harness.leaderboard.scorecard import ERROR_RATE, Row, Scorecard, spread, why_unavailable
@@ -230,6 +230,7 @@ class Ranking:
         if self.beside:
             yield uneven_note(self.card.test_set, self.beside)
         yield from met_notes([(rule, system.entries[rule]) for rule in self.complete])
+        yield from condition_notes(system.provenance.values(), self.conditions)
         if self.met and self.unmet:
             yield f"{len(self.met)} of the conditions were met in fitting or training, and {len(self.unmet)} were not."
         yield from (f"{rule} failed in its latest run: {cause}" for rule, cause in system.failed.items())

@@ -8,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from harness.leaderboard.notes import met_notes, uneven_note
-from harness.leaderboard.schema import RANKED, captions_of, notes_of, with_notes
+from harness.leaderboard.notes import condition_notes, met_notes, uneven_note
+from harness.leaderboard.schema import RANKED, captions_of, notes_of, provenance_of, with_notes
 from harness.leaderboard.scope import Asked
 from harness.leaderboard.scorecard import ERROR_RATE, row_figures, rows_of
 from harness.leaderboard.tokens import TestSet
@@ -30,6 +30,7 @@ def of_run(results: pa.Table, asked: Asked) -> Iterator[pa.Table]:
     found = [f"{label} gave {value:.3g} {name}" for label, own in measured.items() for name, value in own.items()]
     notes = [test_set.protocol(rows[0]), f"System: {rows[0]['system']}"]
     notes += [f"Measured: {'; '.join(found)}."] if found else []
+    notes += condition_notes([provenance_of(results.schema)], [row["condition"] for row in rows])
     yield by_condition(rows, notes, test_set.wording.captions(asked.chosen_metric))
     if beside := asked.metric_beside(test_set):
         table = by_condition([row | row_figures(row, beside) for row in rows], [], test_set.wording.captions(beside))

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from harness import Array, Audio, Context, Corruption, UserError, visible_files
 
+from ..corpus.folder import UNKNOWN_SPEAKER
 from ..media.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from .gaussian import gaussian
 
@@ -139,6 +140,11 @@ class Babble(Additive):
     revision = 1
 
     talkers: int = Field(default=6, ge=1, le=64, description="Recordings in the mix.")
+
+    def caveat(self, speakers: Set[str]) -> str | None:
+        if len(speakers) != 1 or UNKNOWN_SPEAKER in speakers:
+            return None
+        return "The corpus names only one talker, so babble is that talker's other recordings, and not a crowd."
 
     def noise(self, signal: Audio, context: Context) -> Array:
         if not (others := context.others(self.talkers)):

@@ -9,7 +9,11 @@ from scipy.signal import welch
 from scipy.stats import kstest
 from support import write_clip
 
-from harness import Audio, Context, Corruption, Frames, UserError, Video, get_plugin
+import harness
+from harness import Audio, Context, Corpus, Corruption, Frames, Recording, Token, UserError, Video, get_plugin
+from harness.leaderboard.schema import notes_of
+from harness.leaderboard.scope import Asked
+from harness.report.views import of_run
 
 SPANS = np.array([[0.5, 0.9], [1.4, 1.6], [2.0, 2.8]])
 rng = np.random.default_rng(0)
@@ -218,3 +222,28 @@ def test_streams_slip_vanish_and_get_noisy():
     context = Context(SPANS, np.random.default_rng(0), spread=lambda: np.array([1, 10]))
     noise = get_plugin("feature-noise:snr=20")(FRAMES, context).values - FRAMES.values
     np.testing.assert_allclose(noise.std(axis=0), [0.1, 1], rtol=0.07)
+
+
+class Hums(Corpus):
+    """One talker hums two notes, which a second stream also shows."""
+
+    revision = 1
+
+    def recordings(self):
+        return [Recording(f"r{number}", "ann", [Token("ab"[number % 2])]) for number in range(16)]
+
+    def load(self, recording):
+        rng, note = np.random.default_rng(int(recording.id[1:])), 1 + int(recording.id[1:]) % 2
+        sound = np.sin(0.2 * note * np.arange(8000)) + rng.normal(0, 0.1, 8000)
+        return {"audio": Audio(sound.astype(np.float32), 16000), "lips": Frames(rng.normal(note, 1, (50, 2)), 100)}
+
+
+def test_babble_of_one_talker_is_called_that_wherever_it_is_reported(bench):
+    said = "that talker's other recordings"
+    results = harness.run(corpus=Hums(), folds=2, fusion="rr", noise="babble:snr=0")
+    assert said in " ".join(notes_of(next(of_run(results, Asked()))))
+    for finished in (bench("show"), bench("compare", "rr", "audio-only")):
+        assert said in " ".join((finished.out + finished.err).split())
+    assert "talker" not in bench("show", "--noise", "clean").out
+    for speakers in ({"ann", "bob"}, {"unknown"}):
+        assert harness.get_plugin("babble:snr=0").caveat(speakers) is None
