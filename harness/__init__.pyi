@@ -82,6 +82,8 @@ from .interfaces.presets import Reproduction as Reproduction
 from .interfaces.presets import Runner as Runner
 from .interfaces.presets import Suite as Suite
 from .interfaces.presets import System as System
+from .interfaces.proposer import Proposer as Proposer
+from .interfaces.proposer import ProposerModel as ProposerModel
 from .interfaces.recogniser import Labelled as Labelled
 from .interfaces.recogniser import Model as Model
 from .interfaces.recogniser import Recogniser as Recogniser
@@ -101,6 +103,7 @@ from .report.figures import draw_curves as draw_curves
 from .report.figures import new_figure as new_figure
 from .saving import saved_as as saved_as
 from .search.ctc import CtcLexicon as CtcLexicon
+from .search.grammar import Grammar as Grammar
 from .search.lexicons import WordHmms as WordHmms
 from .search.posteriors import log_posterior as log_posterior
 from .search.posteriors import log_sum as log_sum

@@ -12,8 +12,9 @@ from harness.data.items import Items
 from harness.data.outside_table import OutsideTable
 from harness.digests import content_digest, digest
 from harness.formats.posteriors import WITHIN, read_posteriors
-from harness.interfaces.evidence import Evidence, StreamEvidence
+from harness.interfaces.evidence import Evidence, Hypothesis, StreamEvidence
 from harness.interfaces.fusion import Setting
+from harness.search.candidates import ListDecoder
 from harness.search.ctc import CtcLexicon
 from harness.search.sentences import SentenceDecoder
 from harness.search.words import Tokens
@@ -37,10 +38,18 @@ class Transcripts(OutsideTable):
     def present(self) -> Array:
         return self.outputs.astype(bool)
 
-    @property
+    @cached_property
     def setting(self) -> Setting:
-        can_score = len(self.lexicons) == len(self.streams)
-        return Setting(tuple(self.streams), shared_states=False, hmm=False, sentences=True, scores=can_score)
+        """CTC posteriors are all log probabilities. Lists may be on any scale."""
+        by_stream = zip(self.streams, self.outputs.swapaxes(0, 1), strict=True)
+        return Setting(
+            tuple(self.streams),
+            shared_states=False,
+            hmm=False,
+            sentences=True,
+            scores=all(name in self.lexicons or any(map(_has_scores, own.flat)) for name, own in by_stream),
+            common_scale=len(self.lexicons) == len(self.streams),
+        )
 
     @property
     def values_per_item(self) -> int:
@@ -62,6 +71,17 @@ class Transcripts(OutsideTable):
                 scores, decoder = np.concatenate(frames), SentenceDecoder(np.array(list(map(len, frames))), lexicon)
                 streams.append(StreamEvidence(name, np.empty((len(scores), 0)), scores, decoder))
             else:
-                nothing, lists = np.empty((len(items), 0)), [own or () for own in outputs]
-                streams.append(StreamEvidence(name, nothing, nothing, Tokens(np.ones(len(items))), lists.copy))
+                streams.append(self._of_lists(name, [own or () for own in outputs]))
         return Evidence(streams)
+
+    def _of_lists(self, name: str, lists: list[Sequence[Hypothesis]]) -> StreamEvidence:
+        nothing, lengths = np.empty((len(lists), 0)), np.ones(len(lists))
+        if not self.setting.scores:
+            return StreamEvidence(name, nothing, nothing, Tokens(lengths), lists.copy)
+        decoder = ListDecoder(lengths, [[(entry.words, entry.score) for entry in own] for own in lists])
+        missing = np.array([not own for own in lists])
+        return StreamEvidence(name, nothing, nothing, decoder, lists.copy, missing if missing.any() else None)
+
+
+def _has_scores(hypotheses: Sequence[Hypothesis] | None) -> bool:
+    return hypotheses is not None and hypotheses[0].score > hypotheses[-1].score

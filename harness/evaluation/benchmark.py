@@ -63,8 +63,9 @@ class Benchmark:
         return self.tuning_scope(fold)
 
     def tuning_scope(self, fold: int) -> Scope | None:
-        """What the task tunes blind rules on, if it tunes."""
-        return Scope(fold, self._plain_conditions) if self.source.task.tunes else None
+        """What the task tunes blind rules on, and their streams' scales, if there is any such need."""
+        is_needed = self.source.task.tunes or not self.source.setting.common_scale
+        return Scope(fold, self._plain_conditions) if is_needed else None
 
     def tuned_for(self, rule: int) -> str | None:
         """The metric that the rule's fit optimises, unless that is the error rate."""

@@ -10,6 +10,7 @@ from harness.saving import saved_as
 from harness.tasks import Task
 from harness.tasks.batch import Batch, Decisions, Vocabulary
 from harness.tasks.calibration import Calibration
+from harness.tasks.common_scale import OnCommonScale
 
 
 class FrontEnd(Protocol):
@@ -34,7 +35,7 @@ class FrontEnd(Protocol):
 @dataclass(frozen=True)
 class FittedRule:
     rule: FusionRule
-    """What the rule's `fit` returned, or the rule itself if it is blind."""
+    """What the rule's `fit` returned, or the rule itself if it is blind, with any factors for its streams."""
     tuning: Any = None
     """What the task set on development data: for sentences, the language weights."""
     choice: str | None = None
@@ -48,6 +49,8 @@ class FittedRule:
     def record(self) -> dict[str, Any]:
         """What fitting chose, as far as that is plain values."""
         chosen = {key: value for key, value in self.rule if _is_plain(value)} if signature_of(self.rule) else {}
+        if isinstance(self.rule, OnCommonScale):
+            chosen |= {f"scale_{stream}": factor for stream, factor in self.rule.factors.items()}
         if self.tuning is not None:
             chosen |= self.tuning.record
         return chosen | ({"choice": self.choice} if self.choice else {})

@@ -16,10 +16,11 @@ from harness.interfaces.fusion import FusionRule
 from harness.interfaces.joint import JointModel
 from harness.interfaces.rule_calls import checked_fit
 from harness.tasks.batch import Decisions
+from harness.tasks.common_scale import OnCommonScale
 
 
 def fit_rule(rule: FusionRule, development: DevelopmentSet) -> FittedRule:
-    task = development.source.task
+    task, setting = development.source.task, development.source.setting
     if isinstance(rule, Sweep):
 
         def loss(member: FusionRule) -> float:
@@ -35,6 +36,9 @@ def fit_rule(rule: FusionRule, development: DevelopmentSet) -> FittedRule:
     if is_fitted(rule) or rule.knows() == "oracle":
         # A copy keeps a rule that stores what it learns on itself from carrying it into another fold.
         fitted = checked_fit(deepcopy(rule), development.examples(rule.optimises_metric))
+    elif "scores" in rule.needs and rule.knows() != "prefitted" and not setting.common_scale:
+        factors = {name: task.stream_factor(number, development) for number, name in enumerate(setting.streams)}
+        fitted = OnCommonScale(rule=rule, factors=factors)
     return FittedRule(fitted, task.tune(fitted, development), pool_size=pool_size(rule))
 
 

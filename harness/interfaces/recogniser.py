@@ -81,6 +81,8 @@ class Recogniser(Plugin):
 
         def fit(self, data, seed):
             return NearestModel(...)  # whose score() returns StreamEvidence.of_items(stream, scores)
+
+    One that has no frames, and only proposes and scores sentences, returns a `ProposerModel`.
     """
 
     kind = "recogniser"
@@ -101,6 +103,12 @@ class Recogniser(Plugin):
     def shares_states(self) -> bool:
         """Whether one model serves all of its streams, with the same frames and states. Frame rules need that."""
         return False
+
+    def scores_like(self, other: "Recogniser") -> bool:
+        """Whether blind rules may take the scores of both as they are: one plugin, and if pretrained one model."""
+        if type(self) is not type(other):
+            return False
+        return self.learns or self.parameters | {"stream": None} == other.parameters | {"stream": None}
 
     def front_end(self) -> Features | None:
         """Features that replace the system's. A large network belongs here, where its outputs are kept longest."""

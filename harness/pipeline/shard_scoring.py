@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.interfaces.evidence import BATCH_VALUES, Evidence, StreamEvidence
 from harness.interfaces.framing import StreamInputs
+from harness.interfaces.proposer import ProposerModel
 from harness.pipeline.features import Extractor, ShardFeatures
 from harness.pipeline.stored_scores import ScoreStore
 from harness.pipeline.trained_system import TrainedSystem
@@ -42,6 +43,12 @@ class ShardScorer:
 
     def __post_init__(self) -> None:
         self._segments = [self.extractor.segments(self.shard, stream) for stream in range(len(self.stores))]
+        self._trained, self.stores = list(self.system.trained_streams), list(self.stores)
+        for stream, (trained, store) in enumerate(zip(self._trained, self.stores, strict=True)):
+            # A proposer works only once it is asked, so it stores each answer itself, and its evidence is not stored.
+            if isinstance(trained.model, ProposerModel) and store.model_key:
+                self._trained[stream] = replace(trained, model=replace(trained.model, store=store))
+                self.stores[stream] = ScoreStore(store.cache)
 
     def batches(self, conditions: Sequence[Condition]) -> Iterator[Batch]:
         """The shard's tokens, a few at a time, under each condition in turn."""
@@ -110,7 +117,7 @@ class ShardScorer:
             return _Scored(held, None, features.measured, 0)
         bounds, first = Segments(segments.lengths[features.held]).bounds, int(features.held[: tokens.start].sum())
         own = slice(first, first + int(held.sum()))
-        scorer = partial(self.system.trained_streams[stream].score, self.system.task, len(self.system.vocabulary.words))
+        scorer = partial(self._trained[stream].score, self.system.task, len(self.system.vocabulary.words))
         evidence = self.stores[stream].by_recording(
             scorer,
             features.frames[bounds[own.start] : bounds[own.stop]],

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -32,6 +32,12 @@ class ScoreStore:
 
     def block_key(self, variant: str, shard: int, learning: bool, tokens: slice) -> str:
         return cache_key("scores", self.model_key, variant, shard, learning, tokens.start, tokens.stop)
+
+    def recall(self, *key: object) -> Any:
+        return self.cache.read(cache_key("scores", self.model_key, key))
+
+    def keep(self, value: object, *key: object) -> None:
+        self.cache.write(cache_key("scores", self.model_key, key), value)
 
     def by_recording(self, scorer: Scorer, frames: Array, segments: Segments, owners: Array) -> StreamEvidence:
         """`scorer(frames, segments)`. `owners` says which recording each token is from."""

@@ -47,7 +47,11 @@ def setting_of(task: Task, streams: Sequence[Stream], words: Sequence[str]) -> S
     """What these streams' evidence will offer to rules."""
     recognisers = [stream.recogniser for stream in streams]
     setting = task.setting([stream.name for stream in streams], recognisers, len(teams_of(streams)), words)
-    return replace(setting, features=all(recogniser.learns for recogniser in recognisers))
+    return replace(
+        setting,
+        features=all(recogniser.learns for recogniser in recognisers),
+        common_scale=all(recogniser.scores_like(recognisers[0]) for recogniser in recognisers),
+    )
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from harness.interfaces.recogniser import Model
 from harness.pipeline.layout import Layout
 from harness.pipeline.systems import Stream
 from harness.saving import saved_as
+from harness.search.candidates import ProposalDecoder
 from harness.segments import Segments
 from harness.tasks.batch import Vocabulary
 from harness.tasks.task import Task
@@ -73,8 +74,10 @@ def check_evidence(evidence: object, task: Task, tokens: int, words: int) -> Non
     """Raises `TypeError` or `ValueError` unless a recogniser gave sound evidence for this many tokens and words."""
     if not isinstance(evidence, StreamEvidence):
         raise TypeError(f"score must return StreamEvidence, not {type(evidence).__name__}")
-    task.check_evidence(evidence, words)
     decoder = evidence.decoder
+    if isinstance(decoder, ProposalDecoder) and not task.fixed_classes:
+        return  # its answers come later, and are checked then
+    task.check_evidence(evidence, words)
     if len(decoder.lengths) != tokens or len(evidence.features) != len(evidence.frame_scores):
         raise ValueError(f"its answer has the wrong shape: it scored {len(decoder.lengths)} tokens, not {tokens}")
     if not decoder.checked(evidence.frame_scores, decoder.columns).min() > -np.inf:

@@ -8,6 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from harness.arrays import Array
+from harness.digests import bytes_digest, digest
 from harness.errors import UserError
 from harness.saving import saved_as
 
@@ -80,6 +81,11 @@ class Grammar:
         if (END,) not in ngrams:
             weights[:, -1] = 0
         return cls(list(words), weights, np.array(targets))
+
+    @cached_property
+    def key(self) -> str:
+        """Identifies it in the cache."""
+        return digest(self.words, [bytes_digest(np.ascontiguousarray(a).data) for a in (self.weights, self.successors)])
 
     @cached_property
     def _index(self) -> dict[str, int]:

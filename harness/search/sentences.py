@@ -1,49 +1,28 @@
 """Decodes tokens that are whole sentences."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from harness.arrays import Array, read_only
+from harness.search.candidates import CandidateDecoder
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.search.lexicons import Lexicon, Sentence
 from harness.search.words import Tokens
-from harness.text.errors import word_distances
 
 
 @dataclass(frozen=True, eq=False)
-class SentenceDecoder(Tokens):
-    """To a rule it is like a `Decoder` whose words are each token's own candidate sentences."""
+class SentenceDecoder(CandidateDecoder):
+    """Scores, aligns and finds sentences in a stream's frame scores."""
 
     lexicon: Lexicon
-    listing: Callable[[], Sequence[Sequence[Sentence]]] = lambda: ()
-    """Gives the candidates. The harness sets it, and calls it only if a rule needs them."""
-
-    @cached_property
-    def candidates(self) -> Sequence[Sequence[Sentence]]:
-        """As many for each token. A token that has too few different ones repeats its last."""
-        return self.listing()
-
-    @property
-    def words(self) -> int:
-        return len(self.candidates[0])
 
     @property
     def columns(self) -> int:
         return self.lexicon.columns
-
-    def take(self, tokens: Array) -> Self:
-        return replace(super().take(tokens), listing=lambda: [self.candidates[token] for token in tokens])
-
-    def costs(self, labels: Array) -> Array:
-        """`(tokens, candidates)` word errors of each candidate, given the true ones."""
-        pairs = zip(self.candidates, labels.tolist(), strict=True)
-        return np.array([word_distances(list(map(" ".join, own)))[label] for own, label in pairs])
 
     def same_as(self, other: Tokens) -> bool:
         alike = isinstance(other, SentenceDecoder) and other.lexicon is self.lexicon

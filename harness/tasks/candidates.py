@@ -7,6 +7,7 @@ from itertools import zip_longest
 from weakref import WeakKeyDictionary
 
 from harness.interfaces.evidence import Evidence, Hypothesis, StreamEvidence
+from harness.search.candidates import CandidateDecoder, ProposalDecoder, padded
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.search.lexicons import Sentence
@@ -38,7 +39,7 @@ def with_candidates(
                 union[-1] = reference
         return unions
 
-    scoring = {stream.decoder for stream in evidence.streams if isinstance(stream.decoder, SentenceDecoder)}
+    scoring = {stream.decoder for stream in evidence.streams if isinstance(stream.decoder, CandidateDecoder)}
     decoders = {decoder: replace(decoder, listing=candidates) for decoder in scoring}
     return Evidence(
         [
@@ -57,15 +58,21 @@ def first_choices(
     return [[own[0].words if own else None for own in by_token] for by_token in lists]
 
 
+def list_unit(stream: StreamEvidence, grammar: Grammar | None, weights: Weights | None) -> float:
+    """What the stream's scores are divided by in its N-best lists, which puts them on the grammar's scale."""
+    is_searched = isinstance(stream.decoder, SentenceDecoder | ProposalDecoder)
+    return weights.language if is_searched and grammar and weights else 1
+
+
 def _nbest_lists(
     stream: StreamEvidence, grammar: Grammar | None, weights: Weights, size: int
 ) -> Sequence[Sequence[Hypothesis]]:
     """One for each token. It is empty where the stream is missing."""
-    if not isinstance(stream.decoder, SentenceDecoder):
+    if not isinstance(stream.decoder, SentenceDecoder | ProposalDecoder):
         return stream.hypotheses
     known = _SEARCHED.setdefault(stream, {})
     if size > max(known, default=0):
-        unit = weights.language if grammar else 1  # which puts the scores on the grammar's scale
+        unit = list_unit(stream, grammar, weights)
         found = stream.decoder.search(stream.frame_scores, grammar, weights, size)
         lists = [[Hypothesis(words, score / unit) for words, score in own] for own in found]
         for token in () if stream.missing is None else stream.missing.nonzero()[0]:
@@ -76,5 +83,4 @@ def _nbest_lists(
 
 def _union(lists: Sequence[Sequence[Hypothesis]], size: int) -> list[Sentence]:
     """Each stream's best in turn. Where they agree, the lists go deeper, so that all tokens have as many."""
-    merged = list(dict.fromkeys(entry.words for turn in zip_longest(*lists) for entry in turn if entry))[:size] or [()]
-    return merged + merged[-1:] * (size - len(merged))
+    return padded([entry.words for turn in zip_longest(*lists) for entry in turn if entry], size)

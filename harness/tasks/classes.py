@@ -20,8 +20,9 @@ from harness.saving import saved_as
 from harness.search.words import Decoder
 from harness.tasks.batch import Batch, Decisions, Vocabulary
 from harness.tasks.calibration import Calibration, Temperature
+from harness.tasks.common_scale import fitted_factor
 from harness.tasks.priors import Majority
-from harness.tasks.task import RecordingTokens, Span, Task
+from harness.tasks.task import LabelledBatches, RecordingTokens, Span, Task
 
 DIGITS = frozenset("zero oh one two three four five six seven eight nine 0 1 2 3 4 5 6 7 8 9".split())
 WORD_SETS = {
@@ -123,6 +124,20 @@ class Classes(Task):
 
     def example(self, batch: Batch, truths: Array, stream_tunings: Sequence[Any]) -> tuple[Evidence, Array, Array]:
         return batch.evidence, truths, np.isin(truths, np.flatnonzero(batch.vocabulary.trained))
+
+    def stream_factor(self, stream: int, development: LabelledBatches) -> float:
+        lists: list[Array] = []
+        labels, log_prior = [], None
+        for batch, truths in development.labelled():
+            own, vocabulary = batch.evidence.streams[stream], batch.vocabulary
+            known = np.isin(truths, np.flatnonzero(vocabulary.trained)) & ~batch.evidence.missing[stream]
+            scores = (own.word_scores if own.log_prior is None else own.word_scores - own.log_prior)[known]
+            # Development models may each lack other words.
+            lowest = scores[:, vocabulary.trained].min(axis=1, keepdims=True)
+            lists += list(np.where(vocabulary.trained, scores, lowest))
+            labels += truths[known].tolist()
+            log_prior = vocabulary.log_prior
+        return fitted_factor(lists, labels, log_prior)
 
     def decide(self, rule: FusionRule, tuning: Any, batch: Batch) -> Decisions:
         if isinstance(rule, Majority) and batch.vocabulary.counts is not None:

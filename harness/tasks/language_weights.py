@@ -11,6 +11,8 @@ import numpy as np
 
 from harness.arrays import Array, objects
 from harness.interfaces.fusion import FusionRule, TranscriptRule
+from harness.search.candidates import ProposalDecoder
+from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.tasks.sentence_choice import SentenceChoice, sentence_choice
 from harness.tasks.task import LabelledBatches, Task
@@ -29,12 +31,14 @@ def tuned_weights(task: Task, rule: FusionRule, development: LabelledBatches) ->
         return None
     choices: list[SentenceChoice] = []
     truths: list[Array] = []
-    turns, room, has_grammar = len(development.conditions), TUNING_VALUES, False
+    turns, room = len(development.conditions), TUNING_VALUES
+    grammar, has_proposer = None, False
     for number, (batch, own_truths) in enumerate(development.labelled()):
         if number // turns % turns == number % turns:  # each token under one of the conditions
             choices.append(sentence_choice(rule, batch, task.unit))
             truths.append(own_truths)
-            has_grammar = batch.vocabulary.grammar is not None
+            grammar = batch.vocabulary.grammar
+            has_proposer = any(isinstance(stream.decoder, ProposalDecoder) for stream in batch.evidence.streams)
             room -= max(stream.frame_scores.size for stream in batch.evidence.streams)
             if room < 0 or not choices[0].usual_weight:
                 break
@@ -46,8 +50,17 @@ def tuned_weights(task: Task, rule: FusionRule, development: LabelledBatches) ->
         answers = objects(sentence for choice in choices for sentence in choice.best(weights))
         return task.count_errors(np.concatenate(truths), answers)
 
-    best = _best([Weights(usual * 2.0**octave) for octave in OCTAVES], errors) if has_grammar else Weights(usual)
-    return _best([Weights(best.language, penalty) for penalty in PENALTIES], errors)
+    # A proposer's probability of a text has paid for each word already. If the grammar did too, short texts would win.
+    refund = _cost_per_word(grammar, np.concatenate(truths)) if grammar and has_proposer else 0
+    best = _best([Weights(usual * 2.0**octave, refund) for octave in (OCTAVES if grammar else [0])], errors)
+    return _best([Weights(best.language, refund + penalty) for penalty in PENALTIES], errors)
+
+
+def _cost_per_word(grammar: Grammar, references: Array) -> float:
+    """Nats, over those that it allows."""
+    costs, lengths = -np.array(list(map(grammar.log_probability, references))), np.array(list(map(len, references)))
+    allowed = np.isfinite(costs)
+    return float(costs[allowed].sum() / max(lengths[allowed].sum(), 1))
 
 
 def _best(steps: Sequence[Weights], errors: Callable[[Weights], int]) -> Weights:

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array
+from harness.errors import UserError
 from harness.interfaces.evidence import Evidence, Hypothesis, StreamEvidence
 from harness.interfaces.fusion import FusionRule
 from harness.interfaces.rule_calls import checked_score, in_fitted_order
+from harness.search.candidates import CandidateDecoder, ProposalDecoder
+from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.search.lexicons import Sentence
 from harness.tasks.batch import Batch
@@ -47,9 +50,14 @@ def sentence_choice(rule: FusionRule, batch: Batch, unit: str) -> SentenceChoice
     if (frames := rule.frames(evidence)) is not None:
         decoder = rule.of(evidence).decoder if isinstance(rule, SingleStream) else evidence.decoder
         return _Searched(batch, decoder, decoder.checked(frames, decoder.columns), isinstance(rule, SingleStream))
+    if isinstance(rule, SingleStream) and isinstance(rule.of(evidence).decoder, ProposalDecoder):
+        return _among_own_proposals(rule.of(evidence), batch.vocabulary.grammar)
     sentences = _by_characters(rule, evidence) if unit == "characters" else rule.transcribe(evidence)
     if sentences is None:
-        return _Rescored(batch, checked_score(rule, batch.evidence))
+        if unscored := [own.name for own in evidence.streams if not isinstance(own.decoder, CandidateDecoder)]:
+            raise UserError(f"it needs N-best lists with scores, but {', '.join(unscored)} give only transcripts")
+        candidates = batch.evidence.streams[0].decoder.candidates
+        return _Rescored(checked_score(rule, batch.evidence), candidates, batch.vocabulary.grammar)
     if len(sentences) != len(batch.items) or not all(map(_is_sentence, sentences)):
         raise ValueError("it must return a list of words for each token")
     return _Written(list(map(tuple, sentences)))
@@ -90,9 +98,8 @@ class _Searched(SentenceChoice):
 
 
 class _Rescored(SentenceChoice):
-    def __init__(self, batch: Batch, scores: Array) -> None:
-        grammar = batch.vocabulary.grammar
-        self.scores, self.candidates = scores, batch.evidence.streams[0].decoder.candidates
+    def __init__(self, scores: Array, candidates: Sequence[Sequence[Sentence]], grammar: Grammar | None) -> None:
+        self.scores, self.candidates = scores, candidates
         self.lengths = np.array([list(map(len, own)) for own in self.candidates])
         self.language = np.array([list(map(grammar.log_probability, own)) for own in self.candidates]) if grammar else 0
 
@@ -114,6 +121,15 @@ class _Rescored(SentenceChoice):
 
     def _totals(self, weights: Weights) -> Array:
         return self.scores + weights.language * (self.language + weights.penalty * self.lengths)
+
+
+def _among_own_proposals(stream: StreamEvidence, grammar: Grammar | None) -> _Rescored:
+    """The other streams' candidates must not help a stream that decides alone."""
+    alone = stream.but(decoder=stream.decoder.proposed(grammar))
+    candidates = list(alone.decoder.candidates)
+    for token in () if stream.missing is None else np.flatnonzero(stream.missing):
+        candidates[token] = [()] * len(candidates[token])
+    return _Rescored(alone.word_scores, candidates, grammar)
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,15 @@ from harness.interfaces.framing import Framing
 from harness.interfaces.fusion import FusionRule, Setting
 from harness.interfaces.recogniser import Recogniser
 from harness.saving import saved_as
+from harness.search.candidates import CandidateDecoder
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.search.lexicons import Sentence
 from harness.search.sentences import SentenceDecoder
 from harness.tasks.batch import Batch, Decisions, Preparation, Vocabulary
 from harness.tasks.calibration import Sigmoid
-from harness.tasks.candidates import first_choices, with_candidates
+from harness.tasks.candidates import first_choices, list_unit, with_candidates
+from harness.tasks.common_scale import fitted_factor
 from harness.tasks.grammars import DEFAULT_GRAMMAR, GrammarChoice
 from harness.tasks.language_weights import tuned_weights
 from harness.tasks.sentence_choice import sentence_choice
@@ -167,7 +169,7 @@ class Sentences(Task):
         grammar, references = batch.vocabulary.grammar, [tuple(first_reading(" ".join(own)).split()) for own in truths]
         evidence = with_candidates(batch.evidence, grammar, stream_tunings, self.nbest, references)
         possible = np.array([not grammar or grammar.log_probability(own) > -np.inf for own in references])
-        if not all(isinstance(stream.decoder, SentenceDecoder) for stream in evidence.streams):
+        if not all(isinstance(stream.decoder, CandidateDecoder) for stream in evidence.streams):
             return evidence, np.zeros(len(references), np.int64), possible
         candidates = evidence.streams[0].decoder.candidates
         return (
@@ -178,6 +180,25 @@ class Sentences(Task):
 
     def tune(self, rule: FusionRule, development: LabelledBatches) -> Weights | None:
         return tuned_weights(self, rule, development)
+
+    def stream_factor(self, stream: int, development: LabelledBatches) -> float:
+        """It is fitted on the stream's own N-best lists, in each of which the entry with the fewest errors is right.
+
+        A reference that a list lacks is not added: it would be the list's worst, and make any stream look useless.
+        """
+        lists, labels = [], []
+        for batch, truths in development.labelled():
+            assert batch.preparation is not None
+            own = batch.evidence.streams[stream]
+            unit = list_unit(own, batch.vocabulary.grammar, batch.preparation.stream_tunings[stream])
+            for hypotheses, truth in zip(own.hypotheses, truths, strict=True):
+                if entries := [entry for entry in hypotheses if entry.score > -1e30]:
+                    errors = self.errors_of(objects([truth] * len(entries)), objects(entry.words for entry in entries))
+                    # Entries that are as good as the right one are no rivals to it.
+                    rivals = np.flatnonzero(errors > errors.min())
+                    lists.append(unit * np.array([entries[place].score for place in (errors.argmin(), *rivals)]))
+                    labels.append(0)
+        return fitted_factor(lists, labels)
 
     def decide(self, rule: FusionRule, tuning: Weights | None, batch: Batch) -> Decisions:
         choice = sentence_choice(rule, batch, self.unit)

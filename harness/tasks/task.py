@@ -174,6 +174,10 @@ class Task(ABC):
         return None
 
     @abstractmethod
+    def stream_factor(self, stream: int, development: LabelledBatches) -> float:
+        """What turns the scores of the stream with this number into log probabilities. See `common_scale`."""
+
+    @abstractmethod
     def decide(self, rule: FusionRule, tuning: Any, batch: Batch) -> Decisions: ...
 
     @abstractmethod
