@@ -6,7 +6,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from harness import Array, Evidence, log_posterior, saved_as
+from harness import Array, Decoder, Evidence, StreamEvidence, log_posterior, saved_as
 
 MAX_ITERATIONS = 60
 PARTS = 4
@@ -35,6 +35,18 @@ def row_maxima(values: Array) -> Array:
 def best_first(scores: Array, count: int) -> Array:
     """The `count` highest scores on the last axis, in falling order."""
     return np.sort(scores, axis=-1)[..., : -count - 1 : -1]
+
+
+class CandidatesAsClasses(Decoder):
+    """The decoder of a stream that `with_frames` has given frames. A column is another sentence for each token."""
+
+
+def with_frames(stream: StreamEvidence) -> StreamEvidence:
+    """The stream itself, unless it has no frames. Its scores for a token's candidates then serve as one frame."""
+    if stream.frame_scores.size:
+        return stream
+    decoder = CandidatesAsClasses.for_items(*stream.word_scores.shape)
+    return StreamEvidence(stream.name, stream.features, stream.word_scores, decoder, missing=stream.missing)
 
 
 def gaps_per_frame(evidence: Evidence) -> Array:

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from harness import Array, Evidence, Examples, FusionRule, log_posterior, saved_as
 
-from .learning import entropy, gaps_per_frame, parts_of, typical
+from .learning import entropy, gaps_per_frame, parts_of, typical, with_frames
 
 BINS = (1, 2, 4, 8, 16)
 TYPICAL_NATS = 5
@@ -79,7 +79,7 @@ def _votes(gaps: Array, scales: Array) -> Array:
 
 def _entropies(evidence: Evidence, scales: Array) -> Array:
     """`(tokens, streams)` nats."""
-    scaled = zip(evidence.streams, TYPICAL_NATS / scales, strict=True)
+    scaled = zip(map(with_frames, evidence.streams), TYPICAL_NATS / scales, strict=True)
     return np.column_stack(
         [s.decoder.token_means(entropy(log_posterior(s.frame_scores * factor))) for s, factor in scaled]
     )

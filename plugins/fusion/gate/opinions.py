@@ -8,7 +8,7 @@ import numpy as np
 
 from harness import Array, StreamEvidence
 
-from ..learning import best_first, row_maxima
+from ..learning import CandidatesAsClasses, best_first, row_maxima
 from .correction import KNEE, Corrector, compressed, gaps_of
 
 NATS = 10
@@ -71,6 +71,8 @@ class Reading:
         segments, gaps = stream.decoder.segments, gaps_of(stream.frame_scores, corrector.scale)
         components = corrector.components(gaps, stream.features)
         corrected = [gaps_of(corrector.corrected(components, segments, parts), NATS)] if corrector.discriminants else []
+        if corrected and isinstance(stream.decoder, CandidatesAsClasses):
+            corrected = [gaps]  # a column holds another sentence for each token, so no confusion repeats
         experts = [np.minimum(own, FARTHEST, out=own) for own in (gaps, *corrected)]
         chances, spreads = zip(*map(_chances, experts), strict=True)
         size = components.shape[1]

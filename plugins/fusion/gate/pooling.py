@@ -9,6 +9,8 @@ import numpy as np
 
 from harness import Decoder, Evidence, Segments, StreamEvidence
 
+from ..learning import with_frames
+
 FRAMES_PER_STATE = 3
 """As in speech. The median token keeps at least this many."""
 
@@ -28,7 +30,7 @@ class Pooling:
         self.sizes, self._known = tuple(sizes), WeakKeyDictionary[Any, Any]()
 
     def __call__(self, evidence: Evidence) -> Evidence:
-        pairs = zip(evidence.streams, self.sizes, strict=True)
+        pairs = zip(map(with_frames, evidence.streams), self.sizes, strict=True)
         return Evidence([self._pooled(own, size) if size > 1 else own for own, size in pairs], evidence.groups)
 
     def _pooled(self, stream: StreamEvidence, size: int) -> StreamEvidence:
