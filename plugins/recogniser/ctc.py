@@ -1,7 +1,6 @@
 """A pretrained speech model with a CTC output, through the library transformers."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import Field, field_validator
 
 from harness import (
     Array,
@@ -25,21 +23,15 @@ from harness import (
     Task,
     TrainingData,
     UserError,
-    read_text,
     saved_as,
 )
 
 from .networks.extras import Device, require, torch_device
+from .pretrained import LexiconFile, ModelName, loaded, spellings_of
 
 MARGIN = 2
 """Frames beside an isolated word, into which its labels may stray. Any other label is free there."""
 WINDOW_SECONDS, OVERLAP_SECONDS = 20, 2
-ENGLISH = (
-    "a ay,b be bee,c see sea,d de dee,e ee,f ef eff,g gee,h aitch,i eye,j jay,k kay,l el ell,m em,n en,o oh owe,"
-    "p pe pee pea,q cue queue,r are ar,s es ess,t tea tee,u you,v ve vee,x ex,y why,z zed zee,"
-    "two to too,four for,one won,eight ate,0 zero oh,1 one,2 two,3 three,4 four,5 five,6 six,7 seven,8 eight,9 nine"
-)
-"""Words that a model may write otherwise."""
 
 
 class Ctc(Recogniser):
@@ -59,20 +51,9 @@ class Ctc(Recogniser):
     isolated = True
     cheap = True
 
-    model: Path | str = Field(default="facebook/wav2vec2-base-960h", description="A name on Hugging Face, or a folder.")
-    lexicon: Path | None = Field(
-        default=None, description="More spellings: a word and one way to write it on each line."
-    )
+    model: ModelName = "facebook/wav2vec2-base-960h"
+    lexicon: LexiconFile = None
     device: Device = "cpu"
-
-    @field_validator("model", mode="before")
-    @classmethod
-    def _is_a_folder(cls, model: Any) -> Any:
-        return (
-            Path(model)
-            if isinstance(model, str) and (os.path.isdir(model) or model.startswith((".", "/", "~")))
-            else model
-        )
 
     def front_end(self) -> Features:
         require(f"The recogniser {self.name}", "torch", "transformers")
@@ -82,19 +63,7 @@ class Ctc(Recogniser):
         return Framing(rate, margin=MARGIN * (task == "words"))
 
     def fit(self, data: TrainingData, seed: int) -> "CtcModel":
-        spellings = {words[0]: words for entry in ENGLISH.split(",") if (words := entry.split())} | {
-            "w": ["w", "double you"]
-        }
-        for line in read_text(self.lexicon, 10**8).lower().splitlines() if self.lexicon else ():
-            if len(pair := line.split(maxsplit=1)) == 2:
-                spellings.setdefault(pair[0], [pair[0]]).append(pair[1])
-        # A spelling that is another word of the vocabulary belongs to that word.
-        taken = {word.lower() for word in data.vocabulary}
-        variants = {
-            w: [s for s in spellings.get(w.lower(), [w]) if s == w.lower() or s == w or s not in taken]
-            for w in data.vocabulary
-        }
-        lexicon = _lexicon(self.model, variants)
+        lexicon = _lexicon(self.model, spellings_of(data.vocabulary, self.lexicon))
         if unspelled := [word for word in data.vocabulary if not lexicon.spellings(word)]:
             raise UserError(
                 f"its alphabet can't spell {', '.join(unspelled[:10])}. Give their spellings with lexicon=FILE"
@@ -168,7 +137,7 @@ def _frame_rate(network: Any, extractor: Any) -> float:
 
 def _lexicon(model: Path | str, variants: Mapping[str, Sequence[str]]) -> CtcLexicon:
     """The blank is the padding label of the model's config, as its loss has it. Special tokens write nothing."""
-    tokenizer, config = _loaded("AutoTokenizer", model), _loaded("AutoConfig", model)
+    tokenizer, config = loaded("AutoTokenizer", model), loaded("AutoConfig", model)
     label_of = {column: label for label, column in tokenizer.get_vocab().items()}
     separator = tokenizer.get_vocab().get(getattr(tokenizer, "word_delimiter_token", None))
     silent = set(tokenizer.all_special_ids) - {separator}
@@ -177,14 +146,6 @@ def _lexicon(model: Path | str, variants: Mapping[str, Sequence[str]]) -> CtcLex
     return CtcLexicon.of(alphabet, variants, blank=blank, separator=separator)
 
 
-def _loaded(kind: str, model: Path | str) -> Any:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return getattr(transformers, kind).from_pretrained(model, trust_remote_code=False)
-
-
 @lru_cache(maxsize=2)
 def _network(model: Path | str, device: str, _version: str) -> tuple[Any, Any]:
-    return _loaded("AutoModelForCTC", model).to(torch_device(device)).eval(), _loaded("AutoFeatureExtractor", model)
+    return loaded("AutoModelForCTC", model).to(torch_device(device)).eval(), loaded("AutoFeatureExtractor", model)
