@@ -167,7 +167,7 @@ def _table(first: Board, second: Board, pairs: Sequence[Pair]) -> pa.Table:
     card = pairs[0][0].system.card.by(pairs[0][0].asked.chosen_metric)
     notes = [first.description, card.test_set.units_note] if paired else _differences(first, second)
     rows: list[Row] = []
-    families: dict[bool, list[tuple[Row, object]]] = {True: [], False: []}
+    families: dict[bool, list[tuple[Row, object, Sequence[str]]]] = {True: [], False: []}
     for a, b in pairs:
         if not (a.conditions and b.conditions):
             lacking = b if a.conditions else a
@@ -183,10 +183,10 @@ def _table(first: Board, second: Board, pairs: Sequence[Pair]) -> pa.Table:
             rows.append(match.row(OVERALL if overall else conditions[0], conditions))
             if paired:
                 gap = match.cards[0].losses(a.rule, conditions) - match.cards[1].losses(b.rule, conditions)
-                families[overall].append((rows[-1], gap))
+                families[overall].append((rows[-1], gap, conditions))
     for family in filter(None, families.values()):
-        members, gaps = zip(*family, strict=True)
-        for row, found in zip(members, card.test(gaps), strict=True):
+        members, gaps, scopes = zip(*family, strict=True)
+        for row, found in zip(members, card.test(gaps, scopes), strict=True):
             row.update(low=found.low, high=found.high, p_value=found.p_value, p_adjusted=found.p_adjusted)
             row["verdict"] = VERDICTS[-found.sign if card.metric.higher_is_better else found.sign]
     notes += met_notes(

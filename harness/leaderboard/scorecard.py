@@ -151,18 +151,33 @@ class Scorecard:
         """`(rules, 2)`"""
         losses = np.array([self.losses(rule, conditions) for rule in rules])
         biases = [fmean([own.measurement.bias for own in self._measured(rule, conditions)]) for rule in rules]
-        tested = [next(iter(self.repeats[rules[0], c].values()))["measures"].tested for c in conditions]
-        clusters = self.test_set.clusters_under(self.metric, tested)
+        clusters = self._clusters_under(conditions)
         return metric_intervals(self.metric, self.test_set, clusters, losses, biases, len(conditions))
 
     def curve(self, rule: str, conditions: Sequence[str]) -> tuple[Array, Array]:
         """The x and y of the metric's diagram, as a mean over the conditions and seeds."""
         return self.metric.points(np.mean([own.measurement.curve for own in self._measured(rule, conditions)], axis=0))
 
-    def test(self, differences: Iterable[Array]) -> list[Difference]:
-        """Paired tests of differences between `losses`, corrected as one family, in the metric's own unit and sign."""
+    def test(self, differences: Iterable[Array], conditions: Iterable[Sequence[str]] = ()) -> list[Difference]:
+        """Paired tests of differences between `losses`, corrected as one family, in the metric's own unit and sign.
+
+        `conditions` are those that each difference is a mean over. They matter if some test only part of the tokens.
+        """
         factor = self.metric.scale / 100 * (-1 if self.metric.higher_is_better else 1)
-        return [found.times(factor) for found in self.clusters.test(np.array(list(differences)))]
+        scopes = list(map(tuple, conditions))
+        by_scope = {scope: self._clusters_under(scope).sizes for scope in set(scopes)}
+        sizes = np.array([by_scope[scope] for scope in scopes]) if scopes else None
+        return [found.times(factor) for found in self.clusters.test(np.array(list(differences)), sizes)]
+
+    def _clusters_under(self, conditions: Sequence[str]) -> Clusters:
+        """A condition that only another system of the board has is left out."""
+        rows = [self._any_row[condition] for condition in conditions if condition in self._any_row]
+        return self.test_set.clusters_under(self.metric, [row["measures"].tested for row in rows])
+
+    @cached_property
+    def _any_row(self) -> dict[str, Row]:
+        """By condition."""
+        return {condition: next(iter(by_seed.values())) for (_, condition), by_seed in self.repeats.items()}
 
     # By the error rate, whatever the card's metric
 

@@ -155,14 +155,18 @@ class Clusters:
         """
         return _adjusted(self._null(differences))
 
-    def test(self, differences: Array) -> list[Difference]:
-        """Estimates, intervals and p-values for `(tests, clusters)` paired differences in errors."""
-        differences = np.atleast_2d(differences)
+    def test(self, differences: Array, sizes: Array | None = None) -> list[Difference]:
+        """Estimates, intervals and p-values for `(tests, clusters)` paired differences in errors.
+
+        `sizes`, of the same shape, are for tests that cover only some of the tokens. Each row has the usual sum.
+        """
+        differences, sizes = np.atleast_2d(differences), self.sizes if sizes is None else sizes
         null = self._null(differences)
         raw = (null >= null[:, :1] * _TIES).mean(axis=1)
         # The rates of random subsets of the clusters bound the differences that the test would accept.
         subsets = self._signs[(self._signs < 0).any(axis=1)] < 0
-        rates = differences.astype(np.float32) @ (subsets.T * (100 / np.maximum(subsets @ self.sizes, 1))).astype("f")
+        rates = differences.astype(np.float32) @ subsets.T
+        rates *= 100 / np.maximum(sizes.astype(np.float32) @ subsets.T, 1)
         rates.sort(axis=1)
         outside = int((len(subsets) + 1) * ALPHA / 2)
         estimates = self.rate(differences)

@@ -108,7 +108,7 @@ def _lead(view: View) -> dict[str, Any] | None:
     tied = [rule for rule in ranking.ranked if ranking.figures[rule]["rank"] == 1]
     return {
         "rules": leaders,
-        "gap": ranking.card.test([losses[0] - losses[1]])[0] if leaders[1:] else None,
+        "gap": ranking.card.test([losses[0] - losses[1]], [ranking.conditions])[0] if leaders[1:] else None,
         "tied": tied,
     }
 
@@ -123,7 +123,7 @@ def _best_of_each_system(chosen: View, views: Sequence[View]) -> list[dict[str, 
     best = [(ranking, min(ranking.ranked, key=lambda rule: ranking.card.loss(rule, shared))) for ranking in able]
     best.sort(key=lambda entry: entry[0].card.loss(entry[1], shared))
     losses = [ranking.card.losses(rule, shared) for ranking, rule in best]
-    gaps = [None, *able[0].card.test(own - losses[0] for own in losses[1:])]
+    gaps = [None, *able[0].card.test([own - losses[0] for own in losses[1:]], [shared] * len(losses[1:]))]
     return [
         {
             "system": ranking.system.name,

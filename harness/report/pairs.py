@@ -82,7 +82,7 @@ def _gaps(views: dict[int, View], grounds: Sequence[_Ground | None]) -> list[lis
 
     known = [ground for ground in grounds if ground]
     differences = [np.subtract(*(losses(entry, g.conditions, g.seeds) for entry in g.entries)) for g in known]
-    tested = iter(first.ranking.card.test(differences) if known else [])
+    tested = iter(first.ranking.card.test(differences, [ground.conditions for ground in known]) if known else [])
 
     def rounded(found: Difference) -> list[float]:
         ends = (found.estimate, found.low, found.high)

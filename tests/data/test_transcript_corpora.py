@@ -93,3 +93,15 @@ def test_conditions_may_be_separate_test_sets_only_beside_a_dev_part():
     rows.assign(split=np.where(rows["id"] < "010", "dev", "test")).to_csv("crowd.csv", index=False)
     tokens = rows_of(fuse("crowd.csv"), "tokens")
     assert (tokens["rover", "near"], tokens["rover", "far"]) == ([150], [100])
+
+
+def test_a_difference_on_one_test_set_has_the_interval_of_that_set_alone():
+    rows = crowd(240).assign(condition=lambda own: np.where(own["id"] < "120", "near", "far"))
+    rows["split"] = np.where(rows["id"] < "010", "dev", "test")
+    intervals = []
+    for name, own in (("both", rows), ("alone", rows[rows["condition"] == "near"])):
+        own.to_csv(f"{name}.csv", index=False)
+        fuse(f"{name}.csv", leaderboard=name)
+        compared = harness.compare("rover", "voice4-only", leaderboard=name).to_pylist()
+        intervals += [(row["low"], row["high"]) for row in compared if row["condition"] == "near"]
+    assert intervals[0] == pytest.approx(intervals[1], abs=1)
