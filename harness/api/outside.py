@@ -120,7 +120,7 @@ class OutsideInput:
             corpus.synthetic,
             ["run", "--corpus", argument_for(corpus), *as_flags(recorded)],
             local_paths([corpus]),
-            "its own transcripts",
+            "transcripts",
             [digest([column.to_pylist() for column in sheet.columns])],
             {"options": recorded, "reader": corpus.name, "credit": corpus.credit},
         )

@@ -86,7 +86,8 @@ class Recorder:
             for row, answers, beliefs in rows
             if row["fusion"] not in failed
         ]
-        metadata = self._metadata(benchmarks[0]) | {"failed": {rule: cause for rule, (cause, _) in failed.items()}}
+        causes = {rule: cause for rule, (cause, _) in failed.items()}
+        metadata = self._metadata(benchmarks[0]) | {"failed": causes, "tokens": int(test_set.lengths.sum())}
         table = result_table(graded, test_set.vocabulary, tokens, metadata) if graded else None
         if table is not None and self.leaderboard is not None:
             log.info("Saved %s", write_results(table, self.leaderboard))

@@ -54,8 +54,14 @@ class Board:
         return board_name(self.founding_row)
 
     @property
+    def tokens(self) -> int:
+        """Of all its test sets. A row counts only its own condition's, which is all that older files record."""
+        return int(provenance_of(self.runs[-1].summary.schema).get("tokens") or self.founding_row["tokens"])
+
+    @property
     def description(self) -> str:
-        return Wording.of(provenance_of(self.runs[-1].summary.schema)).protocol(self.founding_row)
+        wording = Wording.of(provenance_of(self.runs[-1].summary.schema))
+        return wording.protocol(self.founding_row | {"tokens": self.tokens})
 
     @property
     def folder(self) -> Path | None:
@@ -175,7 +181,9 @@ def list_boards(found: Sequence[Board]) -> pa.Table:
         rows.append(
             {
                 "board": board.name,
-                **{name: first[name] for name in ("corpus", "synthetic", "words", "tokens", "split", "seed")},
+                **{name: first[name] for name in ("corpus", "synthetic", "words")},
+                "tokens": board.tokens,
+                **{name: first[name] for name in ("split", "seed")},
                 "description": board.description,
                 "seeds": ",".join(map(str, sorted(summary["seed"].unique().to_pylist()))),
                 "runs": len(board.runs),

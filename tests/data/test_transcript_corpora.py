@@ -54,6 +54,7 @@ def test_a_board_of_transcripts_can_be_joined_and_completed(folder, bench):
     joining = "run", "--board", "crowdspeech", "--corpus", folder, "--fusion"
     joined = bench(*joining, "mbr", "--noise", "test-other")
     assert (joined.status, len(list(Path("leaderboards").iterdir()))) == (0, 1)
+    assert "250 test tokens" in bench("show", "crowdspeech").out
     (command,) = filter(None, harness.show("crowdspeech")["command"].to_pylist())
     assert bench(*shlex.split(command)[1:]).status == 0
     assert not any(harness.show("crowdspeech")["command"].to_pylist())
