@@ -1,4 +1,4 @@
-"""Makes the published boards. Give it the folder that holds `grid`, `dsads` and `mfeat`, and any steps' names."""
+"""Makes the published boards. Give it the folder that holds the public corpora, and any steps' names."""
 
 import shlex
 import subprocess
@@ -13,6 +13,7 @@ STEPS = {
     **{name: f"--corpus {name} --fusion all {SEEDS}" for name in ("mfeat", "dsads", "demo")},
     **{words: f"--corpus grid --words {words} --fusion all {SEEDS}" for words in ("digits", "letters")},
     "sentences": f"--corpus grid --task sentences --fusion all {SEEDS}",
+    "crowdspeech": f"--corpus crowdspeech --fusion all {SEEDS}",
     **{
         f"{system}-{words}": f"--corpus grid --words {words} --features {system} {LEADING} {SEEDS}"
         for system, words in (("robust", "digits"), ("robust", "letters"), ("neural", "letters"))
@@ -21,7 +22,8 @@ STEPS = {
 
 
 def command(step: str) -> list[str]:
-    return ["run", *shlex.split(STEPS[step]), "--suite", "core,unseen"]
+    suites = [] if step == "crowdspeech" else ["--suite", "core,unseen"]  # transcripts can't be corrupted
+    return ["run", *shlex.split(STEPS[step]), *suites]
 
 
 if __name__ == "__main__":

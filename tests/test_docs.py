@@ -41,7 +41,7 @@ def test_the_published_boards_have_every_rule_that_applies_on_both_suites():
     published, seen = ROOT / "leaderboards/published", set()
     for board in harness.boards(published)["board"].to_pylist():
         rows = harness.show(board, leaderboard=published, suite="core,unseen").to_pylist()
-        assert {row["status"] for row in rows} == {"ranked", "oracle"}, "run `make boards`"
+        assert {row["status"] for row in rows} - {"oracle"} == {"ranked"}, "run `make boards`"
         seen |= {row["fusion"] for row in rows}
     assert seen >= set(harness.list_plugins("fusion")["name"].to_pylist())
     assert sum(file.stat().st_size for file in published.rglob("*.arrow")) < 15e6

@@ -51,13 +51,13 @@ def test_no_test_reference_reaches_the_fit(folder):
 def test_a_board_of_transcripts_can_be_joined_and_completed(folder, bench):
     assert bench("run", "--corpus", "crowdspeech", "--fusion", "rover", "--normalise", "none", "--seed", 3).status == 0
     assert "`bench corpus get crowdspeech`" in bench("run", "--board", "crowdspeech", "--fusion", "mbr").err
-    joining = "run", "--board", "crowdspeech", "--corpus", folder, "--fusion"
+    joining = "run", "--board", "as-typed", "--corpus", folder, "--fusion"
     joined = bench(*joining, "mbr", "--noise", "test-other")
     assert (joined.status, len(list(Path("leaderboards").iterdir()))) == (0, 1)
-    assert "250 test tokens" in bench("show", "crowdspeech").out
-    (command,) = filter(None, harness.show("crowdspeech")["command"].to_pylist())
+    assert "250 test tokens" in bench("show", "as-typed").out
+    (command,) = filter(None, harness.show("as-typed")["command"].to_pylist())
     assert bench(*shlex.split(command)[1:]).status == 0
-    assert not any(harness.show("crowdspeech")["command"].to_pylist())
+    assert not any(harness.show("as-typed")["command"].to_pylist())
     file = folder / "crowdspeech-dev-other-crowd.tsv"
     file.write_text(file.read_text().replace("w1", "changed"))
     assert "These transcripts are not those of" in bench(*joining, "vote").err
