@@ -8,7 +8,7 @@ from pydantic import Field
 
 from harness import Array, Evidence, Examples, FusionRule, saved_as
 
-from .correction import Corrector, fit_correctors
+from .correction import Corrector, Tally, tally_streams
 from .lessons import Lesson, Sample
 from .opinions import Opinions, Reading, of_frames, of_words
 from .pooling import Pooling
@@ -29,7 +29,7 @@ class Gate(FusionRule):
     """
 
     name = "gate"
-    revision = 2
+    revision = 3
 
     recalibrate: bool = Field(default=True, description="Add the corrected scores.")
     by_frame: bool = Field(default=True, description="Weigh the frames of streams that share their states.")
@@ -39,7 +39,11 @@ class Gate(FusionRule):
 
     def fit(self, examples: Examples) -> "FittedGate":
         sample = Sample(examples)
-        correctors, held_out = zip(*fit_correctors(sample, self.recalibrate), strict=True)
+        return self.fit_weights(examples, sample, tally_streams(sample, self.recalibrate))
+
+    def fit_weights(self, examples: Examples, sample: Sample, tallies: Sequence[Tally]) -> "FittedGate":
+        """The rest of `fit`, once the sample has been through the examples."""
+        correctors, held_out = zip(*(tally.correctors() for tally in tallies), strict=True)
         gate = FittedGate(
             agreement=self.agreement, length=self.length, correctors=correctors, pools=sample.pooling.sizes
         )
@@ -54,7 +58,7 @@ class Gate(FusionRule):
             gate = gate.model_copy(update={"frame_weigher": self._fit_frames(lessons, readings, examples.seed)})
             if not examples.fixed_classes:
                 return gate
-        opinions = Opinions.joined(list(map(gate.word_opinions, readings)))
+        opinions = Opinions.joined([gate.word_opinions(own, gate.weighed_frames(own)) for own in readings])
         labels = np.concatenate([lesson.labels for lesson in lessons])
         return gate.model_copy(
             update={"word_weigher": Weigher.fit(opinions, labels, self.bias and examples.fixed_classes)}
@@ -81,19 +85,24 @@ class FittedGate(FusionRule):
     """None for sentences on shared states, whose weighed frames are searched."""
 
     def frames(self, evidence: Evidence) -> Array | None:
-        return None if self.word_weigher else self.frame_weigher(of_frames(self._read(evidence), self.agreement))
+        return None if self.word_weigher else self.weighed_frames(self.read(evidence))
 
     def score(self, evidence: Evidence) -> Array:
+        readings = self.read(evidence)
+        frames = self.weighed_frames(readings)
         if self.word_weigher:
-            return self.word_weigher(self.word_opinions(self._read(evidence)))
-        return evidence.decoder.decode(self.frames(evidence))
+            return self.word_weigher(self.word_opinions(readings, frames))
+        return evidence.decoder.decode(frames)
 
-    def word_opinions(self, readings: Sequence[Reading]) -> Opinions:
-        frames = self.frame_weigher and self.frame_weigher(of_frames(readings, self.agreement))
+    def weighed_frames(self, readings: Sequence[Reading]) -> Array | None:
+        """`(frames, states)` fused scores. None if the streams share no states, or tokens have one frame."""
+        return self.frame_weigher(of_frames(readings, self.agreement)) if self.frame_weigher else None
+
+    def word_opinions(self, readings: Sequence[Reading], frames: Array | None) -> Opinions:
         joint = None if frames is None else readings[0].stream.decoder.decode(frames)
         return of_words(readings, joint, self.agreement, self.length)
 
-    def _read(self, evidence: Evidence) -> list[Reading]:
+    def read(self, evidence: Evidence) -> list[Reading]:
         return list(map(Reading.of, Pooling(self.pools)(evidence).streams, self.correctors))
 
 

@@ -105,11 +105,11 @@ class Corrector:
         out, around = np.empty((len(components), len(self.of_scores.centre)), np.float32), segments.shifted(self.lags)
         for part, discriminant in enumerate(self.discriminants):
             rows = slice(None) if parts is None else parts[segments.owners] == part
-            out[rows] = _side_by_side(components, around[rows]) @ discriminant[:-1] + discriminant[-1]
+            out[rows] = side_by_side(components, around[rows]) @ discriminant[:-1] + discriminant[-1]
         return out
 
 
-def _side_by_side(components: Array, around: Array) -> Array:
+def side_by_side(components: Array, around: Array) -> Array:
     """A discriminant's inputs: for each row of `around`, the components of the frames that it lists."""
     return components.take(around, axis=0).reshape(-1, around.shape[1] * components.shape[1])
 
@@ -129,7 +129,7 @@ class Tally:
         components = corrector.components(gaps_of(stream.frame_scores, corrector.scale), stream.features)
         around, part = segments.shifted(corrector.lags), parts[segments.owners]
         for index in np.unique(part):
-            inputs, own = _side_by_side(components, around[part == index]), states[part == index]
+            inputs, own = side_by_side(components, around[part == index]), states[part == index]
             visited, row_of_frame, counts = np.unique(own, return_inverse=True, return_counts=True)
             membership = coo_array((np.ones(len(own), np.float32), (row_of_frame, np.arange(len(own)))))
             self.sums[index, visited] += membership.tocsr() @ inputs
@@ -151,8 +151,8 @@ class Tally:
         return replace(self.corrector, discriminants=found[:1]), replace(self.corrector, discriminants=found[1:])
 
 
-def fit_correctors(sample: Iterable[Lesson], correct: bool) -> list[tuple[Corrector, ...]]:
-    """`Tally.correctors` of each stream. A batch that several conditions leave the same counts once."""
+def tally_streams(sample: Iterable[Lesson], correct: bool) -> list[Tally]:
+    """Each stream's sums, which stay empty without `correct`. A batch that conditions leave the same counts once."""
     lessons, first, seen = iter(sample), list[Lesson](), WeakSet[StreamEvidence]()
     while sum(lesson.size for lesson in first) < 10 * SAMPLE_VALUES and (lesson := next(lessons, None)):
         first.append(lesson)
@@ -162,4 +162,4 @@ def fit_correctors(sample: Iterable[Lesson], correct: bool) -> list[tuple[Correc
             if correct and stream not in seen:
                 seen.add(stream)
                 tally.add(stream, states, lesson.parts)
-    return [tally.correctors() for tally in tallies]
+    return tallies

@@ -6,15 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from harness import Array, Evidence, Examples
+from harness import Array, Evidence, Examples, StreamEvidence
 
-from ..learning import parts_of
+from ..learning import parts_of, row_maxima
 from .pooling import Pooling, pool_sizes
 
 KEPT_VALUES = 100_000_000
 """The weights are fitted on batches with about this many frame scores."""
-DEAD, SWAPPED = 0.06, 0.1
-"""These shares of the tokens come again, with one stream dead or taken from elsewhere."""
+HARDER = 0.25
+"""This share of the tokens comes again, with faults that no condition need have."""
+MOST_VICTIMS = 0.7
+"""Up to this share of such a token's streams is dead, or taken from elsewhere."""
+DEAD = 0.35
+"""The share of those streams that is dead."""
+SCORE_OCTAVES, FEATURE_OCTAVES = 1.3, 0.7
+"""All of its streams' gaps and features are scaled at random, so that the gate can't lean on confidence alone."""
 
 
 @dataclass(frozen=True)
@@ -73,26 +79,41 @@ def _aligned(evidence: Evidence, labels: Array) -> list[Array]:
 
 
 def _made_harder(lesson: Lesson, rng: np.random.Generator) -> Lesson | None:
-    if not len(tokens := np.flatnonzero(rng.random(len(lesson.labels)) < DEAD + SWAPPED)):
+    if not len(tokens := np.flatnonzero(rng.random(len(lesson.labels)) < HARDER)):
         return None
-    evidence, streams, states = lesson.evidence.take(tokens), [], []
-    victims, alive = (
-        rng.integers(len(evidence.streams), size=len(tokens)),
-        rng.random(len(tokens)) > DEAD / (DEAD + SWAPPED),
-    )
+    evidence, count = lesson.evidence.take(tokens), len(lesson.evidence.streams)
+    victim_counts = rng.integers(1, max(int(count * MOST_VICTIMS), 1) + 1, (len(tokens), 1))
+    victims = rng.random((len(tokens), count)).argsort(axis=1) < victim_counts
+    streams, states = [], []
     for number, (stream, whole) in enumerate(zip(evidence.streams, lesson.evidence.streams, strict=True)):
-        segments, rows = whole.decoder.segments.take(tokens)
-        hit = (victims == number)[segments.owners]
-        # Half start where another token does, so that its pauses are in the usual places.
-        starts = np.where(
-            rng.random(len(tokens)) < 0.5,
-            rng.choice(whole.decoder.bounds[:-1], len(tokens)),
-            rng.integers(len(whole.frame_scores), size=len(tokens)),
-        )
-        elsewhere = (starts[segments.owners] + segments.positions)[hit]
-        changed = {name: getattr(stream, name).copy() for name in ("features", "frame_scores")}
-        for name, values in changed.items():
-            values[hit] = getattr(whole, name).take(elsewhere, axis=0, mode="wrap") * alive[segments.owners][hit, None]
-        streams.append(replace(stream, **changed))
-        states.append(lesson.states[number][rows])
+        streams.append(_rescaled(_replaced(stream, victims[:, number], whole, rng), rng))
+        states.append(lesson.states[number][whole.decoder.segments.take(tokens)[1]])
     return Lesson(Evidence(streams, evidence.groups), lesson.labels[tokens], states)
+
+
+def _replaced(stream: StreamEvidence, tokens: Array, donor: StreamEvidence, rng: np.random.Generator) -> StreamEvidence:
+    """With the frames of the tokens in a mask dead, or taken from anywhere in `donor`."""
+    segments, count = stream.decoder.segments, len(tokens)
+    # Half start where another token does, so that its pauses are in the usual places.
+    starts = np.where(
+        rng.random(count) < 0.5,
+        rng.choice(donor.decoder.bounds[:-1], count),
+        rng.integers(len(donor.frame_scores), size=count),
+    )
+    hit, dead = tokens[segments.owners], (tokens & (rng.random(count) < DEAD))[segments.owners]
+    elsewhere = (starts[segments.owners] + segments.positions)[hit]
+    changed = {name: getattr(stream, name).copy() for name in ("features", "frame_scores")}
+    for name, values in changed.items():
+        values[hit] = getattr(donor, name).take(elsewhere, axis=0, mode="wrap")
+        values[dead] = 0
+    return replace(stream, **changed)
+
+
+def _rescaled(stream: StreamEvidence, rng: np.random.Generator) -> StreamEvidence:
+    segments, best = stream.decoder.segments, row_maxima(stream.frame_scores)[:, None]
+
+    def factors(octaves: float) -> Array:
+        return np.exp2(rng.uniform(-octaves, octaves, len(segments)), dtype=np.float32)[segments.owners, None]
+
+    scores = best + (stream.frame_scores - best) * factors(SCORE_OCTAVES)
+    return replace(stream, features=stream.features * factors(FEATURE_OCTAVES), frame_scores=scores)

@@ -58,6 +58,8 @@ class Reading:
 
     stream: StreamEvidence
     corrector: Corrector
+    components: Array
+    """`(frames, components)` what the corrector reads."""
     experts: Sequence[Array]
     """As given, and corrected."""
     chances: Array
@@ -84,7 +86,7 @@ class Reading:
             *spreads,
         ]
         dead = (segments.means(_row_sums(gaps)) == 0) | ((segments.lengths > 1) & (segments.means(change) < 1e-4))
-        return cls(stream, corrector, experts, chances[-1], np.column_stack(measures), dead)
+        return cls(stream, corrector, components, experts, chances[-1], np.column_stack(measures), dead)
 
     def words(self) -> tuple[list[Array], Array]:
         """Each expert's `(tokens, words)` gaps per frame, and `(tokens, measures)`."""

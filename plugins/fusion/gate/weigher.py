@@ -13,10 +13,10 @@ from .opinions import Opinions
 
 FIRST_WEIGHT = 2
 """Of every expert, before any fit. Few examples leave the weights near it: a product of tempered streams."""
-PENALTY, PENALTY_EXAMPLES = 0.01, 100
+PENALTY, PENALTY_EXAMPLES = 0.05, 100
 """On the slopes, against the mean loss: the first, plus the second over the number of examples."""
 INTERCEPT_EXAMPLES = 5
-OWN_STREAM, BIAS = 0.1, 2
+OWN_STREAM, BIAS = 0.3, 2
 """Factors of that penalty: for the measures of an expert's own stream, and for the classes' biases."""
 EXAMPLES_PER_BIAS = 5
 WARINESS = 0.7
