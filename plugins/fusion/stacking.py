@@ -38,7 +38,8 @@ class Stacking(FusionRule):
     def fit(self, examples: Examples) -> "FittedStacking":
         (gaps, labels), parts = examples.collect(gaps_per_frame), examples.collect(parts_of)[0]
         scales, (_, streams, words) = KNEE * typical(gaps), gaps.shape
-        size = (streams * words + 1) * words * (examples.fixed_classes and len(labels) >= EXAMPLES_PER_WORD * words)
+        has_matrix = examples.fixed_classes and len(labels) >= EXAMPLES_PER_WORD * words
+        size = (streams * words + 1) * words if has_matrix else 0
         strengths = [self.penalty] if self.penalty else PENALTIES if size else PENALTIES[:1]
         penalties = [np.repeat([WEIGHT_PENALTY, strength], [streams, size]) for strength in strengths]
         inputs = _inputs(gaps, scales)

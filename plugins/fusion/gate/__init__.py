@@ -8,10 +8,10 @@ from pydantic import Field
 
 from harness import Array, Evidence, Examples, FusionRule, saved_as
 
-from .correction import Corrector, Tally, tally_streams
-from .lessons import Lesson, Sample
-from .opinions import Opinions, Reading, of_frames, of_words
+from .correction import Corrector, StateSums, sums_by_stream
+from .experts import ExpertInputs, StreamExperts, frame_inputs, word_inputs
 from .pooling import Pooling
+from .sample import AlignedBatch, BatchSample
 from .weigher import Weigher
 
 FRAMES_WEIGHED, STATES_WEIGHED = 30_000, 24
@@ -38,44 +38,45 @@ class Gate(FusionRule):
     length: bool = Field(default=True, description="Count the token's length among the measures.")
 
     def fit(self, examples: Examples) -> "FittedGate":
-        sample = Sample(examples)
-        return self.fit_weights(examples, sample, tally_streams(sample, self.recalibrate))
+        sample = BatchSample(examples)
+        return self.fit_weights(examples, sample, sums_by_stream(sample, self.recalibrate))
 
-    def fit_weights(self, examples: Examples, sample: Sample, tallies: Sequence[Tally]) -> "FittedGate":
+    def fit_weights(self, examples: Examples, sample: BatchSample, all_sums: Sequence[StateSums]) -> "FittedGate":
         """The rest of `fit`, once the sample has been through the examples."""
-        correctors, held_out = zip(*(tally.correctors() for tally in tallies), strict=True)
+        correctors, held_out = zip(*(sums.correctors() for sums in all_sums), strict=True)
         gate = FittedGate(
             agreement=self.agreement, length=self.length, correctors=correctors, pools=sample.pooling.sizes
         )
-        lessons = sample.lessons()
+        batches = sample.kept_and_harder()
         # The weights must see corrections as they will work on new tokens, so each token's come from the others.
-        readings = _readings(lessons, held_out)
-        if (
-            self.by_frame
-            and lessons[0].evidence.shared_states
-            and any(len(x.states[0]) > len(x.labels) for x in lessons)
-        ):
-            gate = gate.model_copy(update={"frame_weigher": self._fit_frames(lessons, readings, examples.seed)})
+        experts = _experts_of(batches, held_out)
+        has_frames = any(len(batch.states[0]) > len(batch.labels) for batch in batches)
+        if self.by_frame and has_frames and batches[0].evidence.shared_states:
+            gate = gate.model_copy(update={"frame_weigher": self._fit_frames(batches, experts, examples.seed)})
             if not examples.fixed_classes:
                 return gate
-        opinions = Opinions.joined([gate.word_opinions(own, gate.weighed_frames(own)) for own in readings])
-        labels = np.concatenate([lesson.labels for lesson in lessons])
+        inputs = ExpertInputs.joined([gate.word_inputs(own, gate.weighed_frames(own)) for own in experts])
+        labels = np.concatenate([batch.labels for batch in batches])
         return gate.model_copy(
-            update={"word_weigher": Weigher.fit(opinions, labels, self.bias and examples.fixed_classes)}
+            update={"word_weigher": Weigher.fit(inputs, labels, self.bias and examples.fixed_classes)}
         )
 
-    def _fit_frames(self, lessons: Sequence[Lesson], readings: Sequence[Sequence[Reading]], seed: int) -> Weigher:
+    def _fit_frames(
+        self, batches: Sequence[AlignedBatch], experts: Sequence[Sequence[StreamExperts]], seed: int
+    ) -> Weigher:
         rng, drawn = np.random.default_rng(seed), []
-        share = FRAMES_WEIGHED / sum(len(lesson.states[0]) for lesson in lessons)
-        for lesson, own in zip(lessons, readings, strict=True):
-            rows = np.flatnonzero(rng.random(len(lesson.states[0])) < share)
-            drawn.append(of_frames(own, self.agreement).among_best(rows, lesson.states[0][rows], STATES_WEIGHED))
-        opinions = Opinions.joined(drawn)
-        return Weigher.fit(opinions, np.zeros(len(opinions.dead), int), bias=False)
+        share = FRAMES_WEIGHED / sum(len(batch.states[0]) for batch in batches)
+        for batch, own in zip(batches, experts, strict=True):
+            rows = np.flatnonzero(rng.random(len(batch.states[0])) < share)
+            drawn.append(frame_inputs(own, self.agreement).among_best(rows, batch.states[0][rows], STATES_WEIGHED))
+        inputs = ExpertInputs.joined(drawn)
+        return Weigher.fit(inputs, np.zeros(len(inputs.dead), int), bias=False)
 
 
 @saved_as("harness_plugins.FittedGate", "agreement", "length", "correctors", "pools", "frame_weigher", "word_weigher")
 class FittedGate(FusionRule):
+    """A `Corrector` and a pool size for each stream, and a `Weigher` for frames, for words or for both."""
+
     agreement: bool
     length: bool
     correctors: tuple[Any, ...]
@@ -85,29 +86,29 @@ class FittedGate(FusionRule):
     """None for sentences on shared states, whose weighed frames are searched."""
 
     def frames(self, evidence: Evidence) -> Array | None:
-        return None if self.word_weigher else self.weighed_frames(self.read(evidence))
+        return None if self.word_weigher else self.weighed_frames(self.experts(evidence))
 
     def score(self, evidence: Evidence) -> Array:
-        readings = self.read(evidence)
-        frames = self.weighed_frames(readings)
+        streams = self.experts(evidence)
+        frames = self.weighed_frames(streams)
         if self.word_weigher:
-            return self.word_weigher(self.word_opinions(readings, frames))
+            return self.word_weigher(self.word_inputs(streams, frames))
         return evidence.decoder.decode(frames)
 
-    def weighed_frames(self, readings: Sequence[Reading]) -> Array | None:
+    def weighed_frames(self, streams: Sequence[StreamExperts]) -> Array | None:
         """`(frames, states)` fused scores. None if the streams share no states, or tokens have one frame."""
-        return self.frame_weigher(of_frames(readings, self.agreement)) if self.frame_weigher else None
+        return self.frame_weigher(frame_inputs(streams, self.agreement)) if self.frame_weigher else None
 
-    def word_opinions(self, readings: Sequence[Reading], frames: Array | None) -> Opinions:
-        joint = None if frames is None else readings[0].stream.decoder.decode(frames)
-        return of_words(readings, joint, self.agreement, self.length)
+    def word_inputs(self, streams: Sequence[StreamExperts], frames: Array | None) -> ExpertInputs:
+        joint = None if frames is None else streams[0].stream.decoder.decode(frames)
+        return word_inputs(streams, joint, self.agreement, self.length)
 
-    def read(self, evidence: Evidence) -> list[Reading]:
-        return list(map(Reading.of, Pooling(self.pools)(evidence).streams, self.correctors))
+    def experts(self, evidence: Evidence) -> list[StreamExperts]:
+        return list(map(StreamExperts.of, Pooling(self.pools)(evidence).streams, self.correctors))
 
 
-def _readings(lessons: Sequence[Lesson], correctors: Sequence[Corrector]) -> list[list[Reading]]:
-    """A batch that several conditions leave the same is read once."""
-    streams = {s: (own, x.parts) for x in lessons for s, own in zip(x.evidence.streams, correctors, strict=True)}
-    known = {stream: Reading.of(stream, *rest) for stream, rest in streams.items()}
-    return [[known[stream] for stream in lesson.evidence.streams] for lesson in lessons]
+def _experts_of(batches: Sequence[AlignedBatch], correctors: Sequence[Corrector]) -> list[list[StreamExperts]]:
+    """For each batch and stream. Evidence that several conditions leave the same is read once."""
+    streams = {s: (own, x.parts) for x in batches for s, own in zip(x.evidence.streams, correctors, strict=True)}
+    known = {stream: StreamExperts.of(stream, *rest) for stream, rest in streams.items()}
+    return [[known[stream] for stream in batch.evidence.streams] for batch in batches]

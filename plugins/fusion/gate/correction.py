@@ -15,10 +15,10 @@ import numpy as np
 from harness import Array, Segments, StreamEvidence, saved_as
 
 from ..learning import PARTS, row_maxima, typical
-from .lessons import Lesson
+from .sample import AlignedBatch
 
 SCORE_INPUTS, FEATURE_INPUTS = 240, 160
-"""The discriminant's. They are shared out among the frames that it reads."""
+"""How many components the discriminant reads of each, shared out among its frames."""
 MOST_OF_SCORES = 48
 CONTEXT = (-2.5, -1.25, 0, 1.25, 2.5)
 """The frames that are read together, as multiples of a state's mean duration."""
@@ -45,8 +45,8 @@ def compressed(gaps: Array) -> Array:
 
 @saved_as("harness_plugins.Components", "centre", "axes")
 @dataclass(frozen=True)
-class Components:
-    """Principal ones, of unit variance."""
+class PrincipalComponents:
+    """A projection onto the leading components, scaled to unit variance."""
 
     centre: Array
     axes: Array
@@ -72,31 +72,33 @@ class Components:
 @saved_as("harness_plugins.Corrector", "scale", "of_scores", "of_features", "lags", "discriminants")
 @dataclass(frozen=True)
 class Corrector:
+    """Gives one stream's corrected scores, from the principal components of its scores and of its features."""
+
     scale: float
     """The stream's typical gap to its best state."""
-    of_scores: Components
-    of_features: Components
+    of_scores: PrincipalComponents
+    of_features: PrincipalComponents
     lags: Array
+    """The distances from a frame to those that are read with it."""
     discriminants: Sequence[Array] = ()
     """`(inputs + 1, states)`: one, or for each part of the tokens one that has not seen it; or none."""
 
     @classmethod
-    def of(cls, lessons: Sequence[Lesson], number: int) -> Self:
-        streams, states = (
-            [x.evidence.streams[number] for x in lessons],
-            np.concatenate([x.states[number] for x in lessons]),
-        )
+    def of(cls, batches: Sequence[AlignedBatch], number: int) -> Self:
+        streams = [batch.evidence.streams[number] for batch in batches]
+        states = np.concatenate([batch.states[number] for batch in batches])
         step = len(states) * streams[0].decoder.columns // SAMPLE_VALUES + 1
         scores, features = (
             np.concatenate([getattr(s, name)[::step] for s in streams]) for name in ("frame_scores", "features")
         )
         scale = typical(gaps_of(scores, 1)[:, None]).item()
-        duration = (
-            len(states) / (np.count_nonzero(np.diff(states)) + 1) * any(s.decoder.lengths.max() > 1 for s in streams)
-        )
+        has_frames = any(stream.decoder.lengths.max() > 1 for stream in streams)
+        duration = len(states) / (np.count_nonzero(np.diff(states)) + 1) if has_frames else 0
         lags = np.unique(np.rint(np.multiply(CONTEXT, duration))).astype(int)
-        of_scores = Components.of(compressed(gaps_of(scores, scale)), min(SCORE_INPUTS // len(lags), MOST_OF_SCORES))
-        return cls(scale, of_scores, Components.of(features, FEATURE_INPUTS // len(lags)), lags)
+        of_scores = PrincipalComponents.of(
+            compressed(gaps_of(scores, scale)), min(SCORE_INPUTS // len(lags), MOST_OF_SCORES)
+        )
+        return cls(scale, of_scores, PrincipalComponents.of(features, FEATURE_INPUTS // len(lags)), lags)
 
     def components(self, gaps: Array, features: Array) -> Array:
         return np.hstack([self.of_scores(compressed(gaps)), self.of_features(features)])
@@ -114,7 +116,7 @@ def side_by_side(components: Array, around: Array) -> Array:
     return components.take(around, axis=0).reshape(-1, around.shape[1] * components.shape[1])
 
 
-class Tally:
+class StateSums:
     """The sums that a discriminant needs, kept apart for each part of the tokens."""
 
     def __init__(self, corrector: Corrector) -> None:
@@ -146,20 +148,20 @@ class Tally:
         return np.vstack([slopes, -0.5 * (means.T * slopes).sum(axis=0)]).astype(np.float32)
 
     def correctors(self) -> tuple[Corrector, ...]:
-        """That of all tokens, and one that knows each part of them only from the others."""
+        """The corrector that has learned from all tokens, and one that knows each part only from the others."""
         found = [self.discriminant(part) for part in (None, *range(PARTS)) if self.counts.any()]
         return replace(self.corrector, discriminants=found[:1]), replace(self.corrector, discriminants=found[1:])
 
 
-def tally_streams(sample: Iterable[Lesson], correct: bool) -> list[Tally]:
+def sums_by_stream(sample: Iterable[AlignedBatch], correct: bool) -> list[StateSums]:
     """Each stream's sums, which stay empty without `correct`. A batch that conditions leave the same counts once."""
-    lessons, first, seen = iter(sample), list[Lesson](), WeakSet[StreamEvidence]()
-    while sum(lesson.size for lesson in first) < 10 * SAMPLE_VALUES and (lesson := next(lessons, None)):
-        first.append(lesson)
-    tallies = [Tally(Corrector.of(first, number)) for number in range(len(first[0].states))]
-    for lesson in chain(first, lessons):
-        for tally, stream, states in zip(tallies, lesson.evidence.streams, lesson.states, strict=True):
+    batches, first, seen = iter(sample), list[AlignedBatch](), WeakSet[StreamEvidence]()
+    while sum(batch.size for batch in first) < 10 * SAMPLE_VALUES and (batch := next(batches, None)):
+        first.append(batch)
+    all_sums = [StateSums(Corrector.of(first, number)) for number in range(len(first[0].states))]
+    for batch in chain(first, batches):
+        for sums, stream, states in zip(all_sums, batch.evidence.streams, batch.states, strict=True):
             if correct and stream not in seen:
                 seen.add(stream)
-                tally.add(stream, states, lesson.parts)
-    return tallies
+                sums.add(stream, states, batch.parts)
+    return all_sums

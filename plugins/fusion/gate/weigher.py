@@ -9,7 +9,7 @@ import numpy as np
 from harness import Array, saved_as
 
 from ..learning import Standardiser, fit_softmax, with_constant
-from .opinions import Opinions
+from .experts import ExpertInputs
 
 FIRST_WEIGHT = 2
 """Of every expert, before any fit. Few examples leave the weights near it: a product of tempered streams."""
@@ -30,47 +30,46 @@ class Weigher:
     standardisers: Sequence[Standardiser]
     """For each stream's measures."""
     parameters: Array
-    """`(inputs, experts + classes)`, or without the classes if they have no bias."""
+    """`(columns of measures, experts + classes)`, or without the classes if they have no bias."""
 
     @classmethod
-    def fit(cls, opinions: Opinions, labels: Array, bias: bool) -> Self:
-        live = (~dead if not dead.all() else dead for dead in opinions.dead.T)
+    def fit(cls, inputs: ExpertInputs, labels: Array, bias: bool) -> Self:
+        live = (~dead if not dead.all() else dead for dead in inputs.dead.T)
         blank = cls(
-            [Standardiser.of(own[rows]) for own, rows in zip(opinions.measures.swapaxes(0, 1), live, strict=True)],
+            [Standardiser.of(own[rows]) for own, rows in zip(inputs.measures.swapaxes(0, 1), live, strict=True)],
             np.empty(0),
         )
-        design = experts, inputs, *_ = blank._design(opinions)
-        (_, count, classes), streams = experts.shape, opinions.dead.shape[1]
-        own = np.arange(inputs.shape[1])[:, None] // (inputs.shape[1] // streams) == _streams_of(count, streams)
-        biases = np.full((len(own), classes * (bias and len(labels) >= EXAMPLES_PER_BIAS * classes)), BIAS)
+        design = blank._design(inputs)
+        (_, count, classes), columns, streams = design[0].shape, design[1].shape[1], inputs.dead.shape[1]
+        own = np.arange(columns)[:, None] // (columns // streams) == _streams_of(count, streams)
+        has_bias = bias and len(labels) >= EXAMPLES_PER_BIAS * classes
+        biases = np.full((columns, classes if has_bias else 0), BIAS)
         penalty = np.hstack([np.where(own, OWN_STREAM, 1), biases]) * (PENALTY + PENALTY_EXAMPLES / len(labels))
         penalty[-1, :count] = INTERCEPT_EXAMPLES / len(labels)
         return replace(blank, parameters=fit_softmax(_weighed, design, labels, penalty))
 
-    def __call__(self, opinions: Opinions) -> Array:
-        return _weighed(self.parameters, *self._design(opinions))[0]
+    def __call__(self, inputs: ExpertInputs) -> Array:
+        return _weighed(self.parameters, *self._design(inputs))[0]
 
-    def _design(self, opinions: Opinions) -> tuple[Array, ...]:
-        """`(rows, experts, classes)` gaps, `(rows, inputs)`, and each expert's shares of fitted and blind weight."""
+    def _design(self, inputs: ExpertInputs) -> tuple[Array, ...]:
+        """`(rows, experts, classes)` gaps, `(rows, columns)` measures, and each expert's shares of fitted and
+        blind weight."""
         columns, trusts = [], []
         for standardise, measures, dead in zip(
-            self.standardisers, opinions.measures.swapaxes(0, 1), opinions.dead.T, strict=True
+            self.standardisers, inputs.measures.swapaxes(0, 1), inputs.dead.T, strict=True
         ):
-            columns += [standardise(measures) * ~dead[:, None], dead]
-            trusts.append(np.exp(-WARINESS * np.minimum(standardise.excess(measures).max(axis=1), 20) * ~dead))
+            columns += [np.where(dead[:, None], 0, standardise(measures)), dead]
+            excess = np.where(dead, 0, standardise.excess(measures).max(axis=1))
+            trusts.append(np.exp(-WARINESS * np.minimum(excess, 20)))
         trust, alive = (
             np.column_stack([*trusts, np.min(trusts, axis=0)]),
-            np.column_stack([~opinions.dead, ~opinions.dead.all(axis=1)]),
+            np.column_stack([~inputs.dead, ~inputs.dead.all(axis=1)]),
         )
-        streams = _streams_of(len(opinions.experts), len(trusts))
+        streams = _streams_of(len(inputs.experts), len(trusts))
         trust = trust * np.mean(trusts, axis=0)[:, None]  # each weight reads the other streams too
-        shares = ((share * alive)[:, streams].astype(np.float32) for share in (trust, 1 - trust))
-        return (
-            np.stack(opinions.experts, axis=1),
-            with_constant(np.column_stack(columns)),
-            next(shares),
-            next(shares) * opinions.given,
-        )
+        fitted, blind = (np.where(alive, share, 0)[:, streams].astype(np.float32) for share in (trust, 1 - trust))
+        blind[:, ~inputs.given] = 0
+        return np.stack(inputs.experts, axis=1), with_constant(np.column_stack(columns)), fitted, blind
 
 
 def _streams_of(experts: int, streams: int) -> Array:
@@ -79,16 +78,15 @@ def _streams_of(experts: int, streams: int) -> Array:
 
 
 def _weighed(
-    parameters: Array, experts: Array, inputs: Array, trust: Array, blind: Array
+    parameters: Array, experts: Array, measures: Array, trust: Array, blind: Array
 ) -> tuple[Array, Callable[[Array], Array]]:
     """The scores, and the function that takes a gradient back to the parameters."""
-    logs, biases = np.split(inputs @ parameters, [experts.shape[1]], axis=1)
-    fitted, faith = trust * np.exp(np.minimum(logs, 6)), trust.mean(axis=1, keepdims=True)
+    logs, biases = np.split(measures @ parameters, [experts.shape[1]], axis=1)
+    fitted, mean_trust = trust * np.exp(np.minimum(logs, 6)), trust.mean(axis=1, keepdims=True)
 
     def backward(residuals: Array) -> Array:
         gains = (experts @ residuals[..., None])[..., 0] * fitted * -FIRST_WEIGHT
-        return inputs.T @ (np.hstack([gains, residuals * faith]) if biases.size else gains)
+        return measures.T @ (np.hstack([gains, residuals * mean_trust]) if biases.size else gains)
 
-    return (-FIRST_WEIGHT * (fitted + blind)[:, None] @ experts)[:, 0] + (
-        biases * faith if biases.size else 0
-    ), backward
+    scores = (-FIRST_WEIGHT * (fitted + blind)[:, None] @ experts)[:, 0]
+    return scores + biases * mean_trust if biases.size else scores, backward

@@ -24,7 +24,9 @@ SCORE_OCTAVES, FEATURE_OCTAVES = 1.3, 0.7
 
 
 @dataclass(frozen=True)
-class Lesson:
+class AlignedBatch:
+    """Labelled evidence, with the state that each frame belongs to."""
+
     evidence: Evidence
     labels: Array
     states: Sequence[Array]
@@ -39,35 +41,35 @@ class Lesson:
         return sum(stream.frame_scores.size + stream.features.size for stream in self.evidence.streams)
 
 
-class Sample:
-    """Iterating over it gives every batch once. It keeps a random few."""
+class BatchSample:
+    """Aligns the examples as it is iterated over, and keeps a random sample of their batches."""
 
     def __init__(self, examples: Examples) -> None:
         self._examples, self._rng = examples, np.random.default_rng(examples.seed)
-        self._kept: list[tuple[float, int, Lesson]] = []
+        self._kept: list[tuple[float, int, AlignedBatch]] = []
         self.pooling = Pooling(pool_sizes(next(iter(examples))[0]))
 
-    def __iter__(self) -> Iterator[Lesson]:
-        lesson, room = None, KEPT_VALUES
+    def __iter__(self) -> Iterator[AlignedBatch]:
+        batch, room = None, KEPT_VALUES
         for number, (fine, labels) in enumerate(self._examples):
             evidence = self.pooling(fine)
-            if lesson and _is_copy(evidence, lesson.evidence):  # the clean original aligns far better
-                lesson = replace(lesson, evidence=evidence, labels=labels)
+            if batch and _is_copy(evidence, batch.evidence):  # the clean original aligns far better
+                batch = replace(batch, evidence=evidence, labels=labels)
             else:
-                lesson = Lesson(evidence, labels, _aligned(evidence, labels))
-            heapq.heappush(self._kept, (self._rng.random(), number, lesson))
-            room -= lesson.size
+                batch = AlignedBatch(evidence, labels, _aligned(evidence, labels))
+            heapq.heappush(self._kept, (self._rng.random(), number, batch))
+            room -= batch.size
             while room < 0 and len(self._kept) > 1:
                 room += heapq.heappop(self._kept)[2].size
-            yield lesson
+            yield batch
 
-    def lessons(self) -> list[Lesson]:
-        kept = [lesson for _, _, lesson in self._kept]
-        return kept + [found for lesson in kept if (found := _made_harder(lesson, self._rng))]
+    def kept_and_harder(self) -> list[AlignedBatch]:
+        kept = [batch for _, _, batch in self._kept]
+        return kept + [found for batch in kept if (found := _made_harder(batch, self._rng))]
 
 
 def _is_copy(one: Evidence, other: Evidence) -> bool:
-    """Only tokens of different lengths can be told by them."""
+    """Whether both are the same tokens, going by their lengths. Tokens of one length can't be told so."""
     lengths = [[stream.decoder.lengths.tolist() for stream in evidence.streams] for evidence in (one, other)]
     return lengths[0] == lengths[1] and len(set(lengths[0][0])) > 2 and np.array_equal(parts_of(one), parts_of(other))
 
@@ -78,17 +80,17 @@ def _aligned(evidence: Evidence, labels: Array) -> list[Array]:
     return [stream.decoder.best_path(stream.frame_scores, labels) for stream in evidence.streams]
 
 
-def _made_harder(lesson: Lesson, rng: np.random.Generator) -> Lesson | None:
-    if not len(tokens := np.flatnonzero(rng.random(len(lesson.labels)) < HARDER)):
+def _made_harder(batch: AlignedBatch, rng: np.random.Generator) -> AlignedBatch | None:
+    if not len(tokens := np.flatnonzero(rng.random(len(batch.labels)) < HARDER)):
         return None
-    evidence, count = lesson.evidence.take(tokens), len(lesson.evidence.streams)
+    evidence, count = batch.evidence.take(tokens), len(batch.evidence.streams)
     victim_counts = rng.integers(1, max(int(count * MOST_VICTIMS), 1) + 1, (len(tokens), 1))
     victims = rng.random((len(tokens), count)).argsort(axis=1) < victim_counts
     streams, states = [], []
-    for number, (stream, whole) in enumerate(zip(evidence.streams, lesson.evidence.streams, strict=True)):
+    for number, (stream, whole) in enumerate(zip(evidence.streams, batch.evidence.streams, strict=True)):
         streams.append(_rescaled(_replaced(stream, victims[:, number], whole, rng), rng))
-        states.append(lesson.states[number][whole.decoder.segments.take(tokens)[1]])
-    return Lesson(Evidence(streams, evidence.groups), lesson.labels[tokens], states)
+        states.append(batch.states[number][whole.decoder.segments.take(tokens)[1]])
+    return AlignedBatch(Evidence(streams, evidence.groups), batch.labels[tokens], states)
 
 
 def _replaced(stream: StreamEvidence, tokens: Array, donor: StreamEvidence, rng: np.random.Generator) -> StreamEvidence:

@@ -19,8 +19,8 @@ FRAME_KNEE = 0.3
 """Typical gaps. A frame's larger gaps are compressed, so that no stream can veto a path."""
 
 
-class Opinions(NamedTuple):
-    """Each array has rows, which are frames or tokens, on its first axis."""
+class ExpertInputs(NamedTuple):
+    """All that a `Weigher` reads. An expert is one form of a stream's scores. Rows are frames or tokens."""
 
     experts: Sequence[Array]
     """Each is `(rows, classes)` gaps to the best. They come stream by stream, and a joint one may follow."""
@@ -53,16 +53,17 @@ class Opinions(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One stream's frames."""
+class StreamExperts:
+    """One stream's frame scores as given and as corrected, with measures of how far each frame can be trusted."""
 
     stream: StreamEvidence
     corrector: Corrector
     components: Array
     """`(frames, components)` what the corrector reads."""
     experts: Sequence[Array]
-    """As given, and corrected."""
-    chances: Array
+    """`(frames, states)` gaps to the best state: as given, and corrected."""
+    posteriors: Array
+    """Of the last expert."""
     measures: Array
     """How fast it changes, its best score, how unusual it is, and how many states each expert allows."""
     dead: Array
@@ -76,7 +77,7 @@ class Reading:
         if corrected and isinstance(stream.decoder, CandidatesAsClasses):
             corrected = [gaps]  # a column holds another sentence for each token, so no confusion repeats
         experts = [np.minimum(own, FARTHEST, out=own) for own in (gaps, *corrected)]
-        chances, spreads = zip(*map(_chances, experts), strict=True)
+        posteriors, spreads = zip(*map(_posteriors, experts), strict=True)
         size = components.shape[1]
         change = _row_sums(np.abs(components - components.take(segments.shifted([-1])[:, 0], axis=0))) / size
         measures = [
@@ -86,7 +87,7 @@ class Reading:
             *spreads,
         ]
         dead = (segments.means(_row_sums(gaps)) == 0) | ((segments.lengths > 1) & (segments.means(change) < 1e-4))
-        return cls(stream, corrector, components, experts, chances[-1], np.column_stack(measures), dead)
+        return cls(stream, corrector, components, experts, posteriors[-1], np.column_stack(measures), dead)
 
     def words(self) -> tuple[list[Array], Array]:
         """Each expert's `(tokens, words)` gaps per frame, and `(tokens, measures)`."""
@@ -108,47 +109,52 @@ def _row_sums(values: Array) -> Array:
     return values @ np.ones(values.shape[1], values.dtype)
 
 
-def _chances(gaps: Array) -> tuple[Array, Array]:
+def _posteriors(gaps: Array) -> tuple[Array, Array]:
     """The posteriors, and the log of how many classes are as good as the best."""
-    chances = np.exp(np.float32(-NATS) * gaps)
-    totals = _row_sums(chances)
-    chances *= 1 / totals[:, None]
-    return chances, np.log(totals)
+    posteriors = np.exp(np.float32(-NATS) * gaps)
+    totals = _row_sums(posteriors)
+    posteriors *= 1 / totals[:, None]
+    return posteriors, np.log(totals)
 
 
-def _agreements(chances: Sequence[Array]) -> Array:
+def _agreements(posteriors: Sequence[Array]) -> Array:
     """`(rows, streams)`: how much more often than by chance a stream names the class that another names, as a log."""
-    total = sum(chances[1:], chances[0])
-    shared = np.column_stack([np.einsum("rc,rc->r", own, total) - np.einsum("rc,rc->r", own, own) for own in chances])
-    return np.log(np.maximum(shared, 0) * total.shape[1] / max(len(chances) - 1, 1) + 0.1)
+    total = sum(posteriors[1:], posteriors[0])
+    shared = np.column_stack(
+        [np.einsum("rc,rc->r", own, total) - np.einsum("rc,rc->r", own, own) for own in posteriors]
+    )
+    return np.log(np.maximum(shared, 0) * total.shape[1] / max(len(posteriors) - 1, 1) + 0.1)
 
 
-def of_frames(readings: Sequence[Reading], agreement: bool) -> Opinions:
+def frame_inputs(streams: Sequence[StreamExperts], agreement: bool) -> ExpertInputs:
     """The measures are means over a frame's neighbours, and over its whole token."""
-    segments, reach = readings[0].stream.decoder.segments, readings[0].corrector.lags.max() // 2
-    measures = np.stack([reading.measures for reading in readings], axis=1)
+    segments, reach = streams[0].stream.decoder.segments, streams[0].corrector.lags.max() // 2
+    measures = np.stack([own.measures for own in streams], axis=1)
     if agreement:
-        measures = np.dstack([measures, _agreements([reading.chances for reading in readings])])
+        measures = np.dstack([measures, _agreements([own.posteriors for own in streams])])
     near = measures.take(segments.shifted(range(-reach, reach + 1)).T, axis=0).mean(axis=0)
     whole = segments.means(measures.reshape(len(measures), -1))[segments.owners].reshape(measures.shape)
-    dead = np.column_stack([reading.dead for reading in readings])[segments.owners]
+    dead = np.column_stack([own.dead for own in streams])[segments.owners]
     # numpy's log1p takes five times as long.
-    experts = [2 * FRAME_KNEE * np.log(1 + gaps / FRAME_KNEE) for reading in readings for gaps in reading.experts]
-    given = [number == 0 for reading in readings for number in range(len(reading.experts))]
-    return Opinions(experts, np.dstack([near, whole]), dead, np.array(given))
+    experts = [2 * FRAME_KNEE * np.log(1 + gaps / FRAME_KNEE) for own in streams for gaps in own.experts]
+    given = [number == 0 for own in streams for number in range(len(own.experts))]
+    return ExpertInputs(experts, np.dstack([near, whole]), dead, np.array(given))
 
 
-def of_words(readings: Sequence[Reading], joint: Array | None, agreement: bool, length: bool) -> Opinions:
-    """`joint` is the word scores of the weighed frames."""
-    gaps, own = zip(*(reading.words() for reading in readings), strict=True)
-    lengths = readings[0].stream.decoder.lengths
-    measures = [np.stack(own, axis=1), np.outer(np.log(lengths) * length, np.ones(len(readings)))]
-    measures += [_agreements([_chances(each[-1])[0] for each in gaps])] * agreement
-    experts = [
-        form for each in gaps for own in each for form in (own, (compressed(own) - np.float32(np.log(KNEE))) / 4)
-    ]
-    experts += [] if joint is None else [word_gaps(joint / NATS, lengths)]
-    given = [own is each[0] for each in gaps for own in each for _ in range(2)] + [False] * (joint is not None)
-    return Opinions(
-        experts, np.dstack(measures), np.column_stack([reading.dead for reading in readings]), np.array(given)
-    )
+def word_inputs(streams: Sequence[StreamExperts], joint: Array | None, agreement: bool, length: bool) -> ExpertInputs:
+    """Each expert's word gaps come plain and compressed. `joint` is the word scores of the weighed frames."""
+    gaps_by_stream, measures_by_stream = zip(*(own.words() for own in streams), strict=True)
+    lengths = streams[0].stream.decoder.lengths
+    log_lengths = np.log(lengths) if length else np.zeros(len(lengths))
+    measures = [np.stack(measures_by_stream, axis=1), np.outer(log_lengths, np.ones(len(streams)))]
+    if agreement:
+        measures.append(_agreements([_posteriors(stream_gaps[-1])[0] for stream_gaps in gaps_by_stream]))
+    experts, given = [], []
+    for stream_gaps in gaps_by_stream:
+        for number, gaps in enumerate(stream_gaps):
+            experts += [gaps, (compressed(gaps) - np.float32(np.log(KNEE))) / 4]
+            given += [number == 0] * 2
+    if joint is not None:
+        experts.append(word_gaps(joint / NATS, lengths))
+        given.append(False)
+    return ExpertInputs(experts, np.dstack(measures), np.column_stack([own.dead for own in streams]), np.array(given))
