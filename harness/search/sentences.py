@@ -13,12 +13,17 @@ from harness.search.graph import Weights
 from harness.search.lexicons import Lexicon, Sentence
 from harness.search.words import Tokens
 
+FRAME_WEIGHT = 0.3
+"""The usual language weight of a search, as a multiple of the frame scores' typical gap."""
+
 
 @dataclass(frozen=True, eq=False)
 class SentenceDecoder(CandidateDecoder):
     """Scores, aligns and finds sentences in a stream's frame scores."""
 
     lexicon: Lexicon
+    grammar: Grammar | None = None
+    """The run's, for `likeliest_path`. The harness sets it."""
 
     @property
     def columns(self) -> int:
@@ -36,6 +41,12 @@ class SentenceDecoder(CandidateDecoder):
         """`(frames,)` column that each token's best path through its candidate in `words` visits."""
         chosen = [own[column] for own, column in zip(self.candidates, np.asarray(words).tolist(), strict=True)]
         return self.align(scores, chosen)
+
+    def likeliest_path(self, scores: ArrayLike) -> Array:
+        """The same for the best of all sentences that the grammar allows, under the usual language weight."""
+        frames = self.checked(scores, self.columns)
+        found = self.search(frames, self.grammar, Weights(usual_language_weight(frames)))
+        return self.align(frames, [best for (best, _), *_ in found])
 
     def align(self, scores: ArrayLike, sentences: Sequence[Sentence]) -> Array:
         """The same for given sentences. A token that is too short for its sentence is taken for a pause."""
@@ -57,3 +68,17 @@ class SentenceDecoder(CandidateDecoder):
     ) -> list[tuple[Sentence, float]]:
         """The same for the checked frame scores of one token."""
         return self.lexicon.search(read_only(frames), grammar, weights, count) or [((), 0.0)]
+
+
+def usual_language_weight(frames: Array) -> float:
+    """That which suits the scale of these `(frames, states)` scores, before any tuning."""
+    return FRAME_WEIGHT * typical_gap(frames[::7])
+
+
+def typical_gap(scores: Array) -> float:
+    """The mean gap from a row's best to its median, among its finite scores. `nanmedian` is far slower."""
+    ordered, rows = np.sort(scores, axis=1), np.arange(len(scores))
+    first, last = np.isneginf(ordered).sum(axis=1), scores.shape[1] - 1
+    middle = ordered[rows, (first + last) // 2] + ordered[rows, np.minimum((first + last + 1) // 2, last)]
+    with np.errstate(invalid="ignore"):
+        return max(float(np.nan_to_num(ordered[:, -1] - middle / 2, posinf=0).mean()), 1e-30)

@@ -41,6 +41,9 @@ def with_candidates(
 
     scoring = {stream.decoder for stream in evidence.streams if isinstance(stream.decoder, CandidateDecoder)}
     decoders = {decoder: replace(decoder, listing=candidates) for decoder in scoring}
+    decoders |= {
+        given: replace(own, grammar=grammar) for given, own in decoders.items() if isinstance(own, SentenceDecoder)
+    }
     return Evidence(
         [
             stream.but(decoder=decoders.get(stream.decoder, stream.decoder), listing=listing)

@@ -17,12 +17,13 @@ from harness.search.candidates import CandidateDecoder, ProposalDecoder
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.search.lexicons import Sentence
+from harness.search.sentences import typical_gap, usual_language_weight
 from harness.tasks.batch import Batch
 from harness.tasks.single_stream import SingleStream
 from harness.text.alternatives import first_reading
 
-FRAME_WEIGHT, CANDIDATE_WEIGHT = 0.3, 0.05
-"""The usual language weights, as multiples of how far a rule's best score lies above its median one."""
+CANDIDATE_WEIGHT = 0.05
+"""The usual language weight among candidates, as a multiple of their scores' typical gap."""
 LONGEST_LEAD = 100.0
 SPACE = "\N{OPEN BOX}"
 """Stands for a space among the characters that a rule votes on."""
@@ -72,7 +73,7 @@ class _Searched(SentenceChoice):
 
     @cached_property
     def usual_weight(self) -> float:
-        return FRAME_WEIGHT * _spread(self.frames[::7])
+        return usual_language_weight(self.frames)
 
     def best(self, weights: Weights) -> list[Sentence]:
         return [found[0][0] for found, _ in self._search(weights, 1)]
@@ -93,7 +94,7 @@ class _Searched(SentenceChoice):
         if self.of_one_stream or preparation is None or len(present) != 1:
             return None
         start, stop = self.decoder.bounds[token : token + 2]
-        scale = _spread(self.batch.evidence.streams[present[0]].frame_scores[start:stop]) / _spread(frames)
+        scale = typical_gap(self.batch.evidence.streams[present[0]].frame_scores[start:stop]) / typical_gap(frames)
         return frames * np.float32(scale), preparation.stream_tunings[present[0]] or Weights()
 
 
@@ -105,7 +106,7 @@ class _Rescored(SentenceChoice):
 
     @cached_property
     def usual_weight(self) -> float:
-        return CANDIDATE_WEIGHT * _spread(self.scores)
+        return CANDIDATE_WEIGHT * typical_gap(self.scores)
 
     def best(self, weights: Weights) -> list[Sentence]:
         columns = self._totals(weights).argmax(axis=1).tolist()
@@ -172,12 +173,3 @@ def transcript_example(evidence: Evidence, truths: Array, unit: str) -> tuple[Ev
 
 def _is_sentence(words: Any) -> bool:
     return isinstance(words, list | tuple) and all(isinstance(word, str) for word in words)
-
-
-def _spread(scores: Array) -> float:
-    """The mean gap from a row's best to its median, among its finite scores. `nanmedian` is far slower."""
-    ordered, rows = np.sort(scores, axis=1), np.arange(len(scores))
-    first, last = np.isneginf(ordered).sum(axis=1), scores.shape[1] - 1
-    middle = ordered[rows, (first + last) // 2] + ordered[rows, np.minimum((first + last + 1) // 2, last)]
-    with np.errstate(invalid="ignore"):
-        return max(float(np.nan_to_num(ordered[:, -1] - middle / 2, posinf=0).mean()), 1e-30)
