@@ -1,9 +1,11 @@
 """Fusion rules."""
 
+from .adapt import Adapt
 from .combiners import Borda, DempsterShafer, InverseEntropy, Max, Median, Min, Sum
 from .dispersion import Dispersion
 from .evidential import Ecml, MeanEvidence, Qmf, Tmc
 from .gate import Gate
+from .min_entropy import MinEntropy
 from .posterior import Msp, Mwsp, Pum
 from .product import Fixed, FixedFit, Oracle, Product
 from .product_hmm import ProductHmm
@@ -14,6 +16,7 @@ from .transcripts import Mbr, Rover
 from .vote import Vote
 
 __all__ = [
+    "Adapt",
     "Borda",
     "DempsterShafer",
     "Dispersion",
@@ -28,6 +31,7 @@ __all__ = [
     "MeanEvidence",
     "Median",
     "Min",
+    "MinEntropy",
     "Msp",
     "Mwsp",
     "Oracle",
