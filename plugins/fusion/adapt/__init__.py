@@ -22,8 +22,8 @@ FRAME_WEIGHT = 0.3
 """Of the adapted scores beside the gate's frames."""
 GUESS_FACTOR = 2
 """Guesses between rounds lean this much more on the adapted scores, or the gate's errors would last."""
-HALF_WEIGHT_ITEMS = 10
-"""With this many other items in its pool, an item's adapted scores get half their weight."""
+HALF_WEIGHT_ITEMS = 100
+"""In a pool that is worth this many one-frame items, the adapted scores get half their weight."""
 
 
 class Adapt(AdaptiveRule):
@@ -33,7 +33,8 @@ class Adapt(AdaptiveRule):
 
     x is a stream's frame on the gate's discriminant axes, and e a state's mean there. A, b and the noise's
     covariance are fitted on the guessed states of the pool's other items, in two regimes, for three rounds. A
-    stream that tells nothing gets A near 0, and so no say. With one item it decides as the gate does.
+    stream that tells nothing gets A near 0, and so no say. In a pool that is small, or nearly all of one class,
+    w is near 0, and the rule decides as the gate does.
     """
 
     name = "adapt"
@@ -61,7 +62,7 @@ class FittedAdapt(FusionRule):
         streams = self.gate.experts(evidence)
         given, channels = self.gate.weighed_frames(streams), self._channels(streams)
         assert given is not None
-        fused, weight = given, np.float32(FRAME_WEIGHT * _pool_share(evidence))
+        fused, weight = given, np.float32(FRAME_WEIGHT * _pool_share(evidence, len(evidence.decoder.lengths) - 1))
         for _ in range(ROUNDS if weight else 0):
             states = evidence.decoder.likeliest_path(fused)
             fused = given + weight * sum(channel.rescored(states) for channel in channels.values())
@@ -74,7 +75,9 @@ class FittedAdapt(FusionRule):
         streams = self.gate.experts(evidence)
         frames, channels = self.gate.weighed_frames(streams), self._channels(streams)
         given = log_posterior(self.gate.word_weigher(self.gate.word_inputs(streams, frames)))
-        share, added = _pool_share(evidence), np.zeros_like(given)
+        # Only items of different classes show how the classes now differ.
+        outside_commonest = len(given) - np.bincount(given.argmax(axis=1)).max()
+        share, added = _pool_share(evidence, outside_commonest), np.zeros_like(given)
         adapted: dict[int, Array] = {}
         for _ in range(ROUNDS if share and channels else 0):
             guesses = (given + GUESS_FACTOR * added).argmax(axis=1)
@@ -92,9 +95,10 @@ class FittedAdapt(FusionRule):
         }
 
 
-def _pool_share(evidence: Evidence) -> float:
-    others = len(evidence.streams[0].decoder.lengths) - 1
-    return others / (others + HALF_WEIGHT_ITEMS)
+def _pool_share(evidence: Evidence, items: int) -> float:
+    """From 0 to 1: how far a fit on this many of the pool's items is trusted. One counts as the root of its frames."""
+    squared = items**2 * float(evidence.streams[0].decoder.lengths.mean())
+    return squared / (squared + HALF_WEIGHT_ITEMS**2)
 
 
 def _mean_gap(frames: Array) -> float:

@@ -17,6 +17,8 @@ REGIMES = 2
 """A fault may come and go, so a frame is in one of this many regimes, each with a regression of its own."""
 PRIOR_FRAMES = 50
 """The development data count as this many frames in each regression."""
+OFFSET_FRAMES = 0.5
+"""For the offset they count as only this many, as a fault may take every frame far from where it was."""
 FINE_RIDGE = 1.2
 """Times the square of a code's rank: frames that draw its slopes to 0. Fine distinctions are lost first."""
 FREEDOM = 10
@@ -38,7 +40,7 @@ class Regressions(NamedTuple):
     @classmethod
     def of(cls, sums: Array, codes: int) -> Self:
         """From summed outer products of a code followed by its point. The last of a code's values is 1."""
-        frames = sums[..., codes - 1, codes - 1]
+        frames = sums[..., codes - 1, codes - 1] + PRIOR_FRAMES - OFFSET_FRAMES
         slopes = np.linalg.solve(sums[..., :codes, :codes], sums[..., :codes, codes:])
         covariance = (sums[..., codes:, codes:] - sums[..., codes:, :codes] @ slopes) / frames[..., None, None]
         whitening = np.linalg.inv(np.linalg.cholesky(covariance)).swapaxes(-1, -2)
@@ -56,6 +58,7 @@ class Channel:
         self._parts = [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
         self._prior, ranks = PRIOR_FRAMES * space.moments, np.arange(space.codes.shape[1] - 1)
         self._prior[ranks, ranks] += FINE_RIDGE * ranks**2
+        self._prior[len(ranks), len(ranks)] = OFFSET_FRAMES
         self._regimes: Array | None = None
         """`(frames, regimes)` how likely each is."""
 
@@ -65,7 +68,8 @@ class Channel:
         rows[self._dead] = 0
         regimes = self._first_regimes(rows) if self._regimes is None else self._regimes
         sums = np.array([[_products(rows[part], share) for share in regimes[part].T] for part in self._parts])
-        fits = Regressions.of(sums.sum(axis=0) - sums + self._prior, self._codes.shape[1])
+        totals = sums.sum(axis=0)
+        fits = Regressions.of(totals - sums + [self._prior_for(total) for total in totals], self._codes.shape[1])
 
         scores = np.empty((len(rows), len(self._codes)), np.float32)
         self._regimes, power = np.empty_like(regimes), (FREEDOM + self._points.shape[1]) / 2
@@ -82,6 +86,16 @@ class Channel:
             best *= -KNEE
         scores[self._dead] = 0
         return scores
+
+    def _prior_for(self, sums: Array) -> Array:
+        """The prior, shrunk as far as the frames behind these sums have shrunk, or it would drown them."""
+        codes = self._codes.shape[1]
+        frames, totals = sums[codes - 1, codes - 1] + OFFSET_FRAMES, sums[codes - 1, codes:]
+        variance = (np.trace(sums[codes:, codes:]) - totals @ totals / frames) / frames
+        usual = np.trace(self._prior[codes:, codes:]) / PRIOR_FRAMES
+        scales = np.ones(len(sums))
+        scales[codes:] = np.sqrt(np.clip(variance / usual, 1e-4, 1))
+        return self._prior * np.outer(scales, scales)
 
     def _first_regimes(self, rows: Array) -> Array:
         """Equal shares of the frames, by how well one regression fits them."""
