@@ -83,7 +83,7 @@ class FittedAdapt(FusionRule):
             guesses = (given + GUESS_FACTOR * added).argmax(axis=1)
             paths = _paths(streams, frames, adapted, guesses)
             adapted = {number: channel.rescored(paths[number]) for number, channel in channels.items()}
-            added = share * WORD_WEIGHT * _word_scores(streams, adapted)
+            added = share * WORD_WEIGHT * _typicality(given) * _word_scores(streams, adapted)
         return given + added
 
     def _channels(self, streams: Sequence[StreamExperts]) -> dict[int, Channel]:
@@ -99,6 +99,13 @@ def _pool_share(evidence: Evidence, items: int) -> float:
     """From 0 to 1: how far a fit on this many of the pool's items is trusted. One counts as the root of its frames."""
     squared = items**2 * float(evidence.streams[0].decoder.lengths.mean())
     return squared / (squared + HALF_WEIGHT_ITEMS**2)
+
+
+def _typicality(given: Array) -> Array:
+    """`(tokens, 1)` from 0 to 1. Where the gate is far less sure than in the rest of the pool, the token has met
+    another fault than they have, and their fit says little of it."""
+    spreads = gaps_of(given, 1).mean(axis=1, keepdims=True)
+    return np.minimum(spreads / max(0.7 * np.median(spreads), 1e-9), 1) ** 4
 
 
 def _mean_gap(frames: Array) -> float:
