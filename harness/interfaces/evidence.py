@@ -111,9 +111,9 @@ class StreamEvidence:
         rows = self.decoder.segments.take(tokens)[1]
 
         def inputs() -> StreamInputs:
-            frames, segments, framing = self.inputs()
+            frames, segments, framing, missing = self.inputs()
             taken, input_rows = segments.take(tokens)
-            return StreamInputs(frames[input_rows], taken, framing)
+            return StreamInputs(frames[input_rows], taken, framing, missing[tokens])
 
         return self.but(
             features=lambda: self.features[rows],

@@ -28,3 +28,5 @@ class StreamInputs(NamedTuple):
     """`(frames, dimensions)`: the tokens end to end."""
     segments: Segments
     framing: Framing
+    missing: Array
+    """`(tokens,)` where the signal is lost. Flat scores don't show that: a stream may only help beside the others."""

@@ -142,7 +142,9 @@ class ShardScorer:
         features, segments = self.extractor.get(self.shard, stream, condition, self.learning), self._segments[stream]
         trained = self.system.trained_streams[stream]
         frames = trained.transformed(features.frames[segments.bounds[tokens.start] : segments.bounds[tokens.stop]])
-        return StreamInputs(frames, Segments(segments.lengths[tokens]), trained.layout.framing)
+        return StreamInputs(
+            frames, Segments(segments.lengths[tokens]), trained.layout.framing, features.missing[tokens]
+        )
 
     def _variant(self, stream: int, condition: Condition) -> tuple[int, str]:
         return stream, self.extractor.variant(stream, condition)

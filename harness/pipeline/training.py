@@ -107,9 +107,9 @@ class Trainer:
         def batches(names: Sequence[str]) -> Iterator[Labelled]:
             every = [stream.name for stream in streams]
             for batch in self._batches(part.groups, conditions, every):
-                pairs = zip(every, layouts, strict=True)
+                pairs, none = zip(every, layouts, strict=True), np.zeros(len(batch.segments[every[0]]), bool)
                 frames, segments = in_step(
-                    {n: StreamInputs(batch.frames[n], batch.segments[n], o.framing) for n, o in pairs}
+                    {n: StreamInputs(batch.frames[n], batch.segments[n], o.framing, none) for n, o in pairs}
                 )
                 yield replace(
                     batch, frames={name: frames[name] for name in names}, segments=dict.fromkeys(names, segments)

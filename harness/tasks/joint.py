@@ -23,12 +23,12 @@ class TrainedJoint(SingleStream):
 
     def of(self, evidence: Evidence) -> StreamEvidence:
         if evidence not in _LATEST or _LATEST[evidence][0] is not self.scorer:
-            names = [stream.name for stream in evidence.streams]
-            frames, segments = in_step({stream.name: stream.inputs() for stream in evidence.streams})
-            scored = self.scorer.score(frames, segments, dict(zip(names, evidence.missing, strict=True)))
+            inputs = {stream.name: stream.inputs() for stream in evidence.streams}
+            (frames, segments), missing = in_step(inputs), {name: own.missing for name, own in inputs.items()}
+            scored = self.scorer.score(frames, segments, missing)
             if not isinstance(scored, StreamEvidence) or len(scored.decoder.lengths) != len(segments):
                 raise TypeError(f"score must return StreamEvidence for {len(segments)} tokens")
-            _LATEST[evidence] = self.scorer, scored.flattened(np.logical_and.reduce(evidence.missing))
+            _LATEST[evidence] = self.scorer, scored.flattened(np.logical_and.reduce(list(missing.values())))
         return _LATEST[evidence][1]
 
 

@@ -133,8 +133,10 @@ def test_a_faulty_corruption_fails():
     assert {"repeatable", "extreme-input"} <= set(failed(OwnDice()))
 
 
-@pytest.mark.parametrize("kind", ["fusion", "corruption", "features", "corpus"])
+@pytest.mark.parametrize("kind", ["fusion", "corruption", "features", "corpus", "metric", "joint"])
 def test_a_scaffold_passes_its_checks_and_is_never_overwritten(bench, kind):
+    if kind == "joint":
+        pytest.importorskip("torch")
     assert bench("plugin", "new", "my-own", "--kind", kind).status == 0
     assert bench("plugin", "check", "my-own", "--plugin", "my-own/src/streamfuse_my_own/__init__.py").status == 0
     assert "exists already" in bench("plugin", "new", "my-own").err
