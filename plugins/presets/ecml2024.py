@@ -1,8 +1,11 @@
 """The protocol of Xu et al. 2024, for a corpus of views."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+from itertools import product
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -10,69 +13,109 @@ from pydantic import Field
 import harness
 from harness import Array, Claim, Corpus, Findings, Frames, Recording, Reproduction, Runner, UserError
 
-from .claims import verdict
+from .claims import MARGIN, verdict
 from .plots import bars
 
 RULES = ("gate", "stacking", "product", "sum", "median", "tmc", "ecml", "qmf", "mean-evidence")
-HANDWRITTEN_DIMENSIONS = [6, 47, 64, 76, 216, 240]
+NETWORKS = ("ecml-net", "tmc-net")
+KINDS = ("clean", "conflicting")
 TESTED, NOISY, CONFLICTING, DEVIATION = 0.2, 0.1, 0.4, 0.5
-PUBLISHED = {
-    "clean": {"TMC": 1.49, "ETMC": 1.25, "ECML": 1.28, "QMF": 1.28, "PDF": 1.60, "FUML": 0.80, "ECML, own": 0.60},
-    "conflicting": {"TMC": 7.24, "ETMC": 6.15, "ECML": 5.48, "QMF": 2.48, "PDF": 5.65, "FUML": 1.22},
-}
-"""Errors in per cent on `mfeat`: from tables 2 and 3 of the FUML paper (ICML 2025), and from ECML's own paper."""
+OWN = "ECML, own"
+
+
+class DataSet(NamedTuple):
+    """One of the paper's, which is known by its items and its views' widths."""
+
+    name: str
+    items: int
+    widths: list[int]
+    errors: dict[str, dict[str, float]]
+    """Per cent, by kind of test set. `OWN` is from the paper's appendix, and the rest from tables 2 and 3 of the FUML
+    paper (ICML 2025)."""
+
+
+DATA_SETS = (
+    DataSet(
+        "Handwritten, which is mfeat",
+        2000,
+        [6, 47, 64, 76, 216, 240],
+        {
+            "clean": {"TMC": 1.49, "ETMC": 1.25, "ECML": 1.28, "QMF": 1.28, "PDF": 1.60, "FUML": 0.80, OWN: 0.60},
+            "conflicting": {"TMC": 7.24, "ETMC": 6.15, "ECML": 5.48, "QMF": 2.48, "PDF": 5.65, "FUML": 1.22},
+        },
+    ),
+    DataSet("Scene15", 4485, [20, 40, 59], {"clean": {OWN: 23.81}}),
+    DataSet("PIE", 680, [256, 279, 484], {"clean": {OWN: 5.29}}),
+)
+
+Interval = tuple[float, float, float]
+"""A mean, with its lower and upper bound."""
 
 
 class Ecml2024Experiments(Reproduction):
-    """Clean and conflicting test sets as in Xu et al., AAAI 2024. Only `mfeat` has published figures beside it.
+    """Clean and conflicting test sets as in Xu et al., AAAI 2024. The paper's data sets get their published figures.
 
     Each view is scaled to [0, 1], and a random fifth of the items is tested. In the conflicting set, 10% get
     Gaussian noise in any number of views short of all, and 40% have one view replaced by that of the next class's
     first item. Fitted rules learn on `core`, whose conflicts are random, so they can't learn that pattern.
+    `ecml-net` and `tmc-net` train on clean data, as in the papers, if PyTorch is installed.
     """
 
     name = "ecml2024"
 
     splits: int = Field(default=10, ge=2, le=100, description="Random splits.")
+    epochs: int = Field(default=500, ge=0, description="Of the networks' training. 0 leaves them out.")
 
     def reproduce(self, run: Runner) -> Findings:
         views, labels = _scaled_views(run.corpus)
-        # An item that the data hold twice stays on one side of the split.
-        _, firsts, copy_of = np.unique(np.hstack(list(views.values())), axis=0, return_index=True, return_inverse=True)
-        originals = firsts[copy_of]
-        errors: dict[str, dict[str, list[float]]] = {kind: {rule: [] for rule in RULES} for kind in PUBLISHED}
+        errors: dict[str, dict[str, list[float]]] = {kind: {} for kind in KINDS}
         for number in range(self.splits):
-            rng = np.random.default_rng(number)
-            tested = (rng.permutation(len(labels)) < TESTED * len(labels))[originals]
-            spoiled = _conflicting({name: view[tested] for name, view in views.items()}, labels[tested], rng)
-            # Both test sets share one run, and so its models and fits.
-            arrays = {name: np.concatenate([view, spoiled[name]]) for name, view in views.items()}
-            parts = [*np.where(tested, "test", "train"), *["test"] * tested.sum()]
-            ids = [f"{'clean' if row < len(labels) else 'conflicting'}/{row}" for row in range(len(parts))]
-            corpus = arrays | {"labels": np.append(labels, labels[tested]), "split": parts, "id": ids}
-            card = harness.Scorecard.of(run(corpus=corpus, fusion=",".join(RULES), leaderboard=None))
-            kinds = np.array([name.partition("/")[0] for name in card.test_set.tokens.field("id").to_pylist()])
-            for kind, rule in ((kind, rule) for kind in PUBLISHED for rule in RULES):
-                errors[kind][rule].append(100 * float(card.token_errors(rule, "clean")[kinds == kind].mean()))
+            for kind, rule, rate in self._errors(run, _split(views, labels, np.random.default_rng(number))):
+                errors[kind].setdefault(rule, []).append(rate)
         ours = {kind: {rule: _interval(rates) for rule, rates in own.items()} for kind, own in errors.items()}
         figures = {
             kind: bars(f"The {kind} test sets, over {self.splits} splits", "Rule", "Errors (%)", own)
             for kind, own in ours.items()
         }
-        is_handwritten = _is_handwritten(views, labels)
-        claims = [_claim(kind, ours[kind]) for kind in ours] if is_handwritten else []
+        rows = [
+            {"method": rule, "source": "this run", **{kind: ours[kind][rule][0] for kind in KINDS}}
+            for rule in ours["clean"]
+        ]
         protocol = f"{self.splits} random 80/20 splits. Figures are mean error rates, with 95% intervals"
         protocol += ". tmc, ecml and qmf are the papers' formulas on centred scores, without their training"
-        if not is_handwritten:
-            protocol += ". The published figures are those of Handwritten, so there is none to compare with"
-        rows = [{"method": r, "source": "this run", **{kind: own[r][0] for kind, own in ours.items()}} for r in RULES]
-        rows += _published_rows() if is_handwritten else []
-        return Findings(figures, {"errors": rows}, claims, protocol, published_on="Handwritten, which is mfeat")
+        if NETWORKS[0] not in ours["clean"]:
+            protocol += ". The papers' networks, which need PyTorch, were not trained"
+        shape = len(labels), sorted(view.shape[1] for view in views.values())
+        known = next((own for own in DATA_SETS if (own.items, own.widths) == shape), None)
+        if known is None:
+            return Findings(figures, {"errors": rows}, [], f"{protocol}. No figure is published for these data")
+        claims = list(_claims(known, ours))
+        return Findings(figures, {"errors": rows + _published_rows(known)}, claims, protocol, published_on=known.name)
+
+    def _errors(self, run: Runner, corpus: dict[str, Any]) -> Iterator[tuple[str, str, float]]:
+        """The error rate for each kind of test set and each rule."""
+        tables = [run(corpus=corpus, fusion=",".join(RULES), leaderboard=None)]
+        if self.epochs and find_spec("torch"):
+            networks = ",".join(f"{name}:epochs={self.epochs}" for name in NETWORKS)
+            tables.append(run(corpus=corpus, fusion=networks, fit_noise="clean", leaderboard=None))
+        for card in map(harness.Scorecard.of, tables):
+            kinds = np.array([name.partition("/")[0] for name in card.test_set.tokens.field("id").to_pylist()])
+            for rule, kind in product(card.rules, KINDS):
+                if not card.rows[rule, "clean"]["baseline"]:
+                    rate = 100 * float(card.token_errors(rule, "clean")[kinds == kind].mean())
+                    yield kind, re.split("[:@]", rule)[0], rate
 
 
-def _is_handwritten(views: Mapping[str, Array], labels: Array) -> bool:
-    sizes = sorted(view.shape[1] for view in views.values())
-    return sizes == HANDWRITTEN_DIMENSIONS and np.bincount(labels).tolist() == [200] * 10
+def _split(views: Mapping[str, Array], labels: Array, rng: np.random.Generator) -> dict[str, Any]:
+    """A corpus whose test part comes twice, clean and conflicting, so that both share their models and fits."""
+    # An item that the data hold twice stays on one side of the split.
+    _, firsts, copy_of = np.unique(np.hstack(list(views.values())), axis=0, return_index=True, return_inverse=True)
+    tested = (rng.permutation(len(labels)) < TESTED * len(labels))[firsts[copy_of]]
+    spoiled = _conflicting({name: view[tested] for name, view in views.items()}, labels[tested], rng)
+    arrays = {name: np.concatenate([view, spoiled[name]]) for name, view in views.items()}
+    parts = [*np.where(tested, "test", "train"), *["test"] * tested.sum()]
+    ids = [f"{'clean' if row < len(labels) else 'conflicting'}/{row}" for row in range(len(parts))]
+    return arrays | {"labels": np.append(labels, labels[tested]), "split": parts, "id": ids}
 
 
 def _scaled_views(corpus: Corpus) -> tuple[dict[str, Array], Array]:
@@ -97,7 +140,7 @@ def _conflicting(views: Mapping[str, Array], labels: Array, rng: np.random.Gener
     return spoiled
 
 
-def _interval(rates: list[float]) -> tuple[float, float, float]:
+def _interval(rates: list[float]) -> Interval:
     """Splits share items, so the variance is corrected as by Nadeau and Bengio 2003."""
     from scipy.special import stdtrit
 
@@ -105,14 +148,22 @@ def _interval(rates: list[float]) -> tuple[float, float, float]:
     return fmean(rates), max(fmean(rates) - half, 0), fmean(rates) + half
 
 
-def _published_rows() -> list[dict[str, Any]]:
+def _published_rows(data: DataSet) -> list[dict[str, Any]]:
     return [
-        {"method": method, "source": "published", **{kind: own.get(method) for kind, own in PUBLISHED.items()}}
-        for method in PUBLISHED["clean"]
+        {"method": method, "source": "published", **{kind: data.errors.get(kind, {}).get(method) for kind in KINDS}}
+        for method in data.errors["clean"]
     ]
 
 
-def _claim(kind: str, ours: Mapping[str, tuple[float, float, float]]) -> Claim:
-    (mean, low, high), best = ours[RULES[0]], min(PUBLISHED[kind].values())
-    statement = f"On the {kind} test sets, `{RULES[0]}` makes fewer errors than the best published method"
-    return Claim(statement, f"{best:.2f}%", f"{mean:.2f}% ({low:.2f} to {high:.2f})", verdict(high < best, low > best))
+def _claims(data: DataSet, ours: Mapping[str, Mapping[str, Interval]]) -> Iterator[Claim]:
+    def claim(statement: str, published: float, found: Interval, holds: bool, fails: bool) -> Claim:
+        return Claim(statement, f"{published:.2f}%", "{:.2f}% ({:.2f} to {:.2f})".format(*found), verdict(holds, fails))
+
+    for kind, published in data.errors.items():
+        (_, low, high), best = ours[kind][RULES[0]], min(published.values())
+        statement = f"On the {kind} test sets, `{RULES[0]}` makes fewer errors than the best published method"
+        yield claim(statement, best, ours[kind][RULES[0]], high < best, low > best)
+    if found := ours["clean"].get(NETWORKS[0]):
+        (_, low, high), most = found, data.errors["clean"][OWN] + MARGIN
+        statement = f"`{NETWORKS[0]}` makes at most {MARGIN:g} point more errors than its authors report"
+        yield claim(statement, most - MARGIN, found, high <= most, low > most)

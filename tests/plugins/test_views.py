@@ -1,5 +1,6 @@
 """Corpora of views and of sensors."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,7 @@ def test_sensors_fold_by_subject_and_survive_the_unseen_faults():
 
 
 def test_ecml2024_sets_published_figures_beside_handwritten_only(bench, data):
-    claims = harness.reproduce("ecml2024:splits=2", "out", corpus=data / "mfeat").to_pylist()
+    claims = harness.reproduce("ecml2024:splits=2:epochs=0", "out", corpus=data / "mfeat").to_pylist()
     assert [(claim["published"], claim["published_on"][:11]) for claim in claims] == [
         ("0.60%", "Handwritten"),
         ("1.22%", "Handwritten"),
@@ -85,12 +86,14 @@ def test_ecml2024_sets_published_figures_beside_handwritten_only(bench, data):
 
 
 def test_ecml2024_has_no_published_figure_or_verdict_for_other_data(bench):
-    arguments = "reproduce", "ecml2024:splits=2", "--corpus", mat(False), "--out", "out"
+    arguments = "reproduce", "ecml2024:splits=2:epochs=60", "--corpus", mat(False), "--out", "out"
     assert bench(*arguments).status == 0
     assert printed_rows(bench(*arguments, "--format", "json")) == []
     assert set(pd.read_csv("out/errors.csv").source) == {"this run"}
     errors = pd.read_csv("out/errors.csv").set_index("method")
     assert errors.clean["sum"] < errors.conflicting["sum"]
+    if find_spec("torch"):
+        assert errors.clean[["ecml-net", "tmc-net"]].max() < 45  # chance is 67
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
