@@ -7,9 +7,9 @@ import av
 import jiwer
 import numpy as np
 import torch
+from harness_plugins.recogniser.networks.recipe import Recipe
 from harness_plugins.recogniser.neural import Shape
 from harness_plugins.recogniser.neural.network import Network
-from harness_plugins.recogniser.neural.training import STEP_FRAMES
 
 from benchmarks.speech_peers import KaldiSentences, garbled, sctk_rover, write_ctm
 from benchmarks.timing import compared, heading, race
@@ -96,16 +96,16 @@ def network() -> None:
     frames, labels = rng.normal(size=(tokens.total, 80)).astype(np.float32), rng.integers(25, size=500)
     batch = Labelled({"s": frames}, {"s": tokens}, labels, Segments([1] * 500), np.full((500, 2), np.nan), 0, True)
     data = TrainingData("words", list(map(str, range(25))), {"s": Framing(50, 8)}, lambda _: iter([batch]))
-    inputs, targets = torch.from_numpy(frames), torch.from_numpy(labels[tokens.owners] * 8 + tokens.parts(8))
+    inputs = torch.from_numpy(frames).view(500, 32, 80)
+    targets = torch.from_numpy(labels[tokens.owners] * 8 + tokens.parts(8)).view(500, 32)
 
     def plain() -> None:
-        net, step = Network(Shape(128, 200, 2), 80), Segments(np.full(STEP_FRAMES // 32, 32))
+        net, step = Network(Shape(128, 200, 2), 80, 0.2, 0.1), Recipe(epochs).step_frames // 32
         optimiser = torch.optim.AdamW(net.parameters(), 3e-3)
         for _ in range(epochs):
-            for start in range(0, tokens.total - STEP_FRAMES + 1, STEP_FRAMES):
+            for own, truths in zip(inputs.split(step), targets.split(step), strict=True):
                 optimiser.zero_grad()
-                rows = slice(start, start + STEP_FRAMES)
-                torch.nn.functional.cross_entropy(net(inputs[rows], step), targets[rows]).backward()
+                torch.nn.functional.cross_entropy(net(own).flatten(0, 1), truths.flatten()).backward()
                 optimiser.step()
 
     ours = get_plugin({"name": "neural", "epochs": epochs}, Recogniser)
