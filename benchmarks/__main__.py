@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.threads import SINGLE_THREADED
 
-SECTIONS = ("kernels", "sentences", "experiment", "corners", "scale")
+SECTIONS = ("kernels", "sentences", "experiment", "corners", "scale", "voting", "seq2seq")
 
 
 def main() -> None:
