@@ -24,7 +24,7 @@ class Joint(JointNetwork):
     revision = 1
 
     channels: int = Field(default=128, ge=4, le=2048, description="Of each layer.")
-    dropped: float = Field(default=0.15, ge=0, lt=1, description="The chance that training drops a token's stream.")
+    dropped: float = Field(default=0.3, ge=0, lt=1, description="The chance that training drops a token's stream.")
 
     def build(self, widths: Sequence[int], outputs: int) -> "nn.Module":
         return self.build_for(widths, outputs, by_frame=False)
@@ -37,5 +37,11 @@ class Joint(JointNetwork):
     def recipe(self, by_frame: bool) -> Recipe:
         step_frames = 1024 if by_frame else 128
         return Recipe(
-            self.epochs, step_frames, self.learning_rate, dropped_streams=self.dropped, smoothing=0.05, crop=200
+            self.epochs,
+            step_frames,
+            self.learning_rate,
+            clean_share=0.3,
+            dropped_streams=self.dropped,
+            smoothing=0.05,
+            crop=200,
         )
