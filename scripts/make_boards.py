@@ -8,16 +8,15 @@ from pathlib import Path
 PUBLISHED = Path(__file__).parents[1] / "leaderboards" / "published"
 SEEDS = "--seed 1,2,3"
 """Seed 0 chose the designs, so it gives no published figure."""
-LEADING = "--fusion gate,mwsp,product,pum"
+JOINT = "early,joint"
 STEPS = {
-    **{name: f"--corpus {name} --fusion all {SEEDS}" for name in ("mfeat", "dsads", "demo")},
-    **{words: f"--corpus grid --words {words} --fusion all {SEEDS}" for words in ("digits", "letters")},
-    "sentences": f"--corpus grid --task sentences --fusion all {SEEDS}",
+    "mfeat": f"--corpus mfeat --fusion all,{JOINT},tmc-net,ecml-net {SEEDS}",
+    "dsads": f"--corpus dsads --fusion all,{JOINT} {SEEDS}",
+    "demo": f"--corpus demo --fusion all {SEEDS}",
+    "digits": f"--corpus grid --words digits --fusion all {SEEDS}",
+    "letters": f"--corpus grid --words letters --fusion all,{JOINT} {SEEDS}",
+    "sentences": "--corpus grid --task sentences --fusion all --seed 1",
     "crowdspeech": f"--corpus crowdspeech --fusion all {SEEDS}",
-    **{
-        f"{system}-{words}": f"--corpus grid --words {words} --features {system} {LEADING} {SEEDS}"
-        for system, words in (("robust", "digits"), ("robust", "letters"), ("neural", "letters"))
-    },
 }
 
 

@@ -1,4 +1,4 @@
-"""Writes the docs' tables and plots. Give it the folder that holds `grid` and `mfeat`, and any steps' names.
+"""Writes the docs' tables and plots. Give it the folder that holds the public corpora, and any steps' names.
 
 Each table replaces the text between its `<!-- generated: NAME -->` and `<!-- end -->` marks.
 """
@@ -16,6 +16,7 @@ import pandas as pd
 from make_boards import PUBLISHED, STEPS, command
 
 import harness
+from harness.leaderboard.schema import notes_of
 
 ROOT = Path(__file__).parents[1]
 IMAGES = ROOT / "docs" / "images"
@@ -27,17 +28,12 @@ REAL = {
     "`dsads`": "dsads",
     "`mfeat`": "mfeat",
 }
-ABLATIONS = {
-    "corrections": "recalibrate",
-    "frame weights": "by_frame",
-    "agreement": "agreement",
-    "the words' bias": "bias",
-    "the length": "length",
-}
 PLOTS = {
     "stewart2014": ("fig09-rules-snr", "fig11-weight-distribution", "fig13-rules-jitter", "fig14-rules-jitter-15db"),
     "rajavel2010": ("fig04-accuracy", "fig05-synergy"),
 }
+
+PUBLISHED_ON_CROWDSPEECH = [["ROVER, published", "6.40", "11.64"], ["T5-large, published", "5.18", "9.74"]]
 
 Rows = dict[str, dict[str, Any]]
 
@@ -84,24 +80,20 @@ def rankings(_: Path) -> None:
         "commands",
         "\n".join(["```sh elsewhere", *(f"bench {shlex.join(command(step))}" for step in STEPS), "```"]),
     )
-    overall = [row for row in harness.show(leaderboard=PUBLISHED, overall=True).to_pylist() if row["rank"]]
-    unseen = {
-        row["fusion"]: row["relative_error"]
-        for row in harness.show(leaderboard=PUBLISHED, overall=True, suite="unseen").to_pylist()
-    }
+    table = harness.show(leaderboard=PUBLISHED, overall=True)
     rows = [
         [
-            f"`{r['fusion']}`",
-            r["knowledge"],
-            *(f"{v:.2f}" for v in (r["relative_error"], r["best"], r["worst"], unseen[r["fusion"]])),
+            f"`{row['fusion']}`",
+            row["knowledge"],
+            f"{row['relative_error']:.2f}, {row['low']:.2f} to {row['high']:.2f}",
+            *(f"{row[key]:.2f}" for key in ("best", "worst", "all_conditions")),
         ]
-        for r in overall
+        for row in table.to_pylist()
+        if row["rank"]
     ]
-    fill(
-        "leaderboards/README.md",
-        "overall",
-        markdown(["Rule", "Knowledge", "Errors", "Best board", "Worst board", "On `unseen` alone"], rows, 2),
-    )
+    header = ["Rule", "Knowledge", "Errors on `unseen`", "Best board", "Worst board", "With `core` too"]
+    advice = [f"- {note}" for note in notes_of(table) if " first: " in note]
+    fill("leaderboards/README.md", "overall", "\n".join([*advice, "", markdown(header, rows, 2)]))
 
     def cell(row: dict[str, Any]) -> str:
         return f"{row['wer']:.1f}, {row['wer_low']:.1f} to {row['wer_high']:.1f} ({row['rank'] or 'oracle'})"
@@ -121,8 +113,8 @@ def headlines(_: Path) -> None:
     tables = [usual(board, "unseen") for board in REAL.values()]
     rows = [["the best single stream", *(f"{own[streams(own)[0]]['wer']:.1f}" for own in tables)]]
     rows += [
-        [f"`{rule}`", *(f"{own[rule]['wer']:.1f}" for own in tables)]
-        for rule in ("product", "sum", "mwsp", "stacking", "gate")
+        [f"`{rule}`, {tables[0][rule]['knowledge']}", *(f"{own[rule]['wer']:.1f}" for own in tables)]
+        for rule in ("product", "mwsp", "stacking", "gate", "adapt")
     ]
     fill("README.md", "results", markdown(["Errors on `unseen`, %", *REAL], rows))
     options = {
@@ -142,19 +134,36 @@ def headlines(_: Path) -> None:
         "sentences",
         markdown(["Condition", *rules], [[f"`{c}`", *(f"{wer[r][c]:.1f}" for r in rules)] for c in conditions]),
     )
+    wer, sets = by_condition("crowdspeech", "transcripts"), ("test-clean", "test-other")
+    rows = [[f"`{rule}`", *(f"{wer[rule][name]:.2f}" for name in sets)] for rule in ("rover", "mbr", "vote")]
+    fill("docs/transcripts.md", "crowdspeech", markdown(["Word errors, %", *sets], rows + PUBLISHED_ON_CROWDSPEECH))
+
+
+def joint(_: Path) -> None:
+    entries = ("product", "gate", "early", "joint", "tmc-net", "ecml-net")
     rows = []
-    for system in systems("grid-letters", "core"):
-        clean = by_condition("grid-letters", system).loc["clean"]
-        means = [systems("grid-letters", suite)[system][rule]["wer"] for rule in ("mwsp", "gate") for suite in SUITES]
-        rows.append([f"`{system}`", *(f"{value:.1f}" for value in (clean["audio-only"], clean["video-only"], *means))])
-    fill(
-        "docs/models.md",
-        "systems",
-        markdown(
-            ["System", "Audio, clean", "Video, clean", *(f"`{r}`, `{s}`" for r in ("mwsp", "gate") for s in SUITES)],
-            rows,
-        ),
-    )
+    for title, board in REAL.items():
+        if "joint" in (core := usual(board, "core")):
+            clean = by_condition(board, core["joint"]["system"]).loc["clean"]
+            rows.append([f"{title}, clean", *(f"{clean[rule]:.1f}" if rule in core else "" for rule in entries)])
+            for suite in SUITES:
+                own = usual(board, suite)
+                rows.append([f"{title}, `{suite}`", *(f"{own[r]['wer']:.1f}" if r in own else "" for r in entries)])
+    fill("docs/joint.md", "joint", markdown(["Board", *(f"`{rule}`" for rule in entries)], rows))
+
+
+def adaptation(_: Path) -> None:
+    rules, rows, apart = ("product", "min-entropy", "gate", "adapt"), [], []
+    for title, board in REAL.items():
+        own = usual(board, "unseen")
+        rows.append([title, *(f"{own[rule]['wer']:.1f}" for rule in rules)])
+        wer = by_condition(board, own["adapt"]["system"])
+        apart += [
+            [title, f"`{condition}`", f"{wer['gate'][condition]:.1f}", f"{wer['adapt'][condition]:.1f}"]
+            for condition in wer.index[(wer["gate"] - wer["adapt"]).abs() > 2]
+        ]
+    fill("docs/adaptation.md", "adapt", markdown(["Board", *(f"`{rule}`" for rule in rules)], rows))
+    fill("docs/adaptation.md", "conditions", markdown(["Board", "Condition", "`gate`", "`adapt`"], apart, 2))
 
 
 def gate(_: Path) -> None:
@@ -162,7 +171,7 @@ def gate(_: Path) -> None:
     for title, board in REAL.items():
         cells = []
         for own in (usual(board, suite) for suite in SUITES):
-            rival = next(rule for rule, row in own.items() if row["rank"] and rule != "gate")
+            rival = next(rule for rule, row in own.items() if row["rank"] and rule not in ("gate", "adapt"))
             cells += [
                 f"{own['gate']['wer'] / own['mwsp']['wer']:.2f}",
                 f"{own['gate']['wer'] / own[rival]['wer']:.2f} of `{rival}`",
@@ -170,42 +179,32 @@ def gate(_: Path) -> None:
         rows.append([title, *cells])
         for system, own in systems(board, "core,unseen").items():
             found = "; ".join(_lapses(board, system, own))
-            lapses += [f"- {title}, `{system}`: {found}."] * bool(found)
-    header = [f"`{suite}`: {what}" for suite in SUITES for what in ("of `mwsp`", "of the best other")]
+            if found:
+                lapses.append(f"- {title}, `{system}`: {found}.")
+    header = [f"`{suite}`: {what}" for suite in SUITES for what in ("of `mwsp`", "of the best but `adapt`")]
     fill("docs/gate.md", "gate", markdown(["Its errors, as a multiple", *header], rows))
-    fill("docs/gate.md", "lapses", "\n".join(lapses) or "None.")
+    fill("docs/gate.md", "lapses", "\n".join(lapses) or "There is none, on any published board.")
 
 
 def _lapses(board: str, system: str, ranking: Rows) -> list[str]:
-    wer, blind = by_condition(board, system), [rule for rule, row in ranking.items() if row["knowledge"] == "blind"]
-    rivals = {c: wer.loc[c, blind if c == "clean" else streams(ranking)].idxmin() for c in wer.index}
-    tests = {
-        rule: harness.compare("gate", rule, board=board, leaderboard=PUBLISHED, system=system)
-        for rule in set(rivals.values())
-    }
-    return [
-        f"`{row['condition']}`, {row['difference']:+.1f} points on `{rule}`"
-        for rule, table in sorted(tests.items())
-        for row in table.to_pylist()
-        if rivals.get(row["condition"]) == rule and row["verdict"] == "A is worse"
-    ]
+    wer = by_condition(board, system)
+    excess = wer["gate"] - wer["product"].clip(lower=wer[streams(ranking)].min(axis=1))
+    return [f"`{condition}`, by {points:.1f} points" for condition, points in excess[excess > 1].items()]
 
 
 def ablation(data: Path) -> None:
-    rules, columns = [f"gate:{key}=false" for key in ABLATIONS.values()], {}
+    rules, columns = ["product", "gate:recalibrate=false", "gate", "adapt"], {}
     for title, options in {
         "GRID letters": {"corpus": data / "grid", "words": "letters"},
+        "`dsads`": {"corpus": data / "dsads"},
         "`mfeat`": {"corpus": data / "mfeat"},
     }.items():
-        table = harness.run(**options, fusion=["gate", *rules], suite="core,unseen", seed=1, leaderboard=None)
+        table = harness.run(**options, fusion=rules, suite="core,unseen", seed=1, leaderboard=None)
         for suite in SUITES:
             wer = {row["fusion"]: row["wer"] for row in harness.show(table, suite=suite).to_pylist()}
-            columns[f"{title}, `{suite}`"] = [f"{wer[rule] / wer['gate']:.2f}" for rule in rules]
-    fill(
-        "docs/gate.md",
-        "ablation",
-        markdown(["Without", *columns], list(zip(ABLATIONS, *columns.values(), strict=True))),
-    )
+            columns[f"{title}, `{suite}`"] = [f"{wer[rule]:.1f}" for rule in rules]
+    rows = [[name, *cells] for name, cells in columns.items()]
+    fill("docs/gate.md", "ablation", markdown(["Board", *(f"`{rule}`" for rule in rules)], rows))
 
 
 def papers(data: Path) -> None:
@@ -239,6 +238,6 @@ def _claims(claims: Any) -> str:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or not sys.argv[1]:
         sys.exit(__doc__)
-    steps = {step.__name__: step for step in (rankings, headlines, gate, ablation, papers, ecml)}
+    steps = {step.__name__: step for step in (rankings, headlines, joint, adaptation, gate, ablation, papers, ecml)}
     for name in sys.argv[2:] or steps:
         steps[name](Path(sys.argv[1]).resolve())

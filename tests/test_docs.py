@@ -44,7 +44,7 @@ def test_the_published_boards_have_every_rule_that_applies_on_both_suites():
         assert {row["status"] for row in rows} - {"oracle"} == {"ranked"}, "run `make boards`"
         seen |= {row["fusion"] for row in rows}
     assert seen >= set(harness.list_plugins("fusion")["name"].to_pylist())
-    assert sum(file.stat().st_size for file in published.rglob("*.arrow")) < 15e6
+    assert sum(file.stat().st_size for file in published.rglob("*.arrow")) < 25e6
 
 
 def test_the_published_rows_are_of_todays_revisions():
