@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from harness.api.options import Options
 from harness.data.corrections import SIMILARITY
-from harness.data.match_scores import by_matcher
+from harness.data.match_scores import by_matcher, read_trials
 from harness.data.outside_table import OutsideTable, TableReader
 from harness.data.references import with_references
 from harness.data.rows import spelling, stream_names
@@ -25,7 +25,7 @@ from harness.files import existing_path
 from harness.formats.outputs import read_outputs
 from harness.formats.saved_marks import read_marks
 from harness.formats.sheet import Sheet
-from harness.formats.tables import NoSuchColumn, read_table
+from harness.formats.tables import NoSuchColumn
 from harness.interfaces.corpus import TranscriptCorpus
 from harness.tasks import Classes, Sentences
 from harness.tasks.batch import Vocabulary
@@ -65,8 +65,8 @@ class TableInput:
             return [corpus_sheet(self.corpus, self._options.limit)], None
         try:
             return read_outputs(self.paths, self.other_files.get("reference"))
-        except NoSuchColumn:  # a list of trials needs no ids
-            sheet = read_table(self.paths[0], [])
+        except NoSuchColumn:
+            sheet = read_trials(self.paths[0])
             if self.paths[1:] or not by_matcher(sheet, self._class_names):
                 raise
             return [sheet], None

@@ -1,18 +1,30 @@
 """Reads the table of a verification task: a row for each trial, and one column of scores for each matcher."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from harness.data.class_columns import NOTES, POSITIVE, class_key, name_columns
 from harness.data.rows import ROLES, spelling
+from harness.errors import UserError
 from harness.formats.headers import column_key, match_roles
 from harness.formats.sheet import Sheet
+from harness.formats.tables import NoSuchColumn, read_table
 
 TRIAL_LABELS = ("genuine", "is_genuine", "is_target", "same", "is_same", "match", "is_match", "mated", "key", "class")
 """Other headers of the label in such a table."""
 TRIAL_NOTES = frozenset("trial trial_id pair pair_id probe probe_id enrol enroll enrol_id enroll_id gallery".split())
+
+
+def read_trials(path: Path) -> Sheet:
+    """A list of trials needs no ids, so its header is found by its label, if it has one."""
+    for header in ("label", *TRIAL_LABELS):
+        with suppress(NoSuchColumn):
+            return read_table(path, [header])
+    return read_table(path, [])
 
 
 def by_matcher(sheet: Sheet, classes: Sequence[str] | None) -> list[tuple[str, Sheet]]:
@@ -27,21 +39,35 @@ def by_matcher(sheet: Sheet, classes: Sequence[str] | None) -> list[tuple[str, S
         return []
     names = classes or sheet.text(label).unique().to_pylist()
     labels = {class_key(name): spelling("label", name) for name in names if name}
-    favoured = next((labels[yes] for no, yes in POSITIVE.items() if labels.keys() == {no, yes}), None)
+    pair = next(((no, yes) for no, yes in POSITIVE.items() if labels.keys() >= {no, yes}), None)
     others = [column for column in keys if column not in (label, *roles.values())]
-    if favoured is None or set(name_columns(sheet, others, labels.values()).values()) & set(labels.values()):
+    if pair is None or set(name_columns(sheet, others, labels.values()).values()) & set(labels.values()):
         return []
     numeric = (column for column in others if keys[column] not in NOTES | TRIAL_NOTES and sheet.holds_numbers(column))
     matchers = [column for column in numeric if keys[column] and not _is_a_counter(sheet, column)]
-    shared = {"id": pa.array(sheet.row_numbers), **{role: sheet.columns[at] for role, at in roles.items()}}
+    if len(matchers) < 2:
+        return []
+    if strays := sorted(labels.keys() - set(pair)):
+        raise UserError(
+            f"The trials of '{sheet.name}' must be '{labels[pair[0]]}' or '{labels[pair[1]]}', "
+            f"but one is '{labels[strays[0]]}'."
+        )
+    favoured = labels[pair[1]]
+    # Ids set the folds, so they must not depend on titles or empty rows.
+    shared = {
+        "id": pa.array(np.arange(1, len(sheet.row_numbers) + 1)),
+        **{role: sheet.columns[at] for role, at in roles.items()},
+    }
     if label is not None:
-        shared["label"] = sheet.columns[label]
+        typed = sheet.text(label).dictionary_encode()
+        spelled = [labels.get(class_key(name), name) for name in typed.dictionary.to_pylist()]
+        shared["label"] = pa.array(spelled, pa.string()).take(typed.indices)
 
     def own_sheet(column: int) -> Sheet:
         columns = [*shared.values(), sheet.columns[column]]
         return Sheet(sheet.name, [*shared, favoured], columns, sheet.row_numbers, sheet.delimiter)
 
-    return [(sheet.headers[column], own_sheet(column)) for column in matchers] if len(matchers) > 1 else []
+    return [(sheet.headers[column], own_sheet(column)) for column in matchers]
 
 
 def _is_a_counter(sheet: Sheet, column: int) -> bool:
