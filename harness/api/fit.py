@@ -56,9 +56,10 @@ def fit(
             benchmark, inputs = _on_table(OutsideInput.of(data, labels, options, registry), seed, rules)
         if out is not None:
             refuse_overwriting(Path(out), options, inputs)
-        fitted, measured = fit_for_use(Work(benchmark, workers.cache), workers)
+        number = [rule.spec for rule in benchmark.rules].index(rules.asked[0].spec)
+        fitted, measured = fit_for_use(Work(benchmark, workers.cache), workers, number)
 
-    provenance, rule = benchmark.source.provenance, benchmark.rules[-1]
+    provenance, rule = benchmark.source.provenance, benchmark.rules[number]
     about = {
         "rule": fitted.fitted_rule.choice or rule.spec,
         "streams": list(fitted.front_end.streams),

@@ -74,10 +74,11 @@ class Benchmark:
         return self.metric.spec if heeds_metric and not isinstance(self.metric, ErrorRate) else None
 
     def calibrating_cells(self, rule: int) -> list[Cell]:
-        """Those whose test decisions calibrate the rule. There are none if development data do."""
-        if self.source.split.has_development_part and self.rules[rule].knows() != "oracle":
-            return []
-        return [Cell(rule, condition) for condition in self._plain_conditions if condition in self.test_conditions]
+        """The cells whose test decisions are cross-fitted to calibrate the rule. None if a `dev` part calibrates it."""
+        conditions = [condition for condition in self._plain_conditions if condition in self.test_conditions]
+        if self.rules[rule].knows() == "oracle":  # it has no fit that could decide a `dev` part
+            return [Cell(rule, condition) for condition in conditions or self.test_conditions]
+        return [] if self.source.split.has_development_part else [Cell(rule, condition) for condition in conditions]
 
     def adapts(self, rule: int) -> bool:
         """Whether the rule needs all of a fold's test parts in one piece of work."""
@@ -106,7 +107,8 @@ class Benchmark:
         return cache_key("fit", self.rules[rule].cache_key, scope, evidence, self._tuning_keys, metric)
 
     def calibration_key(self, rule: int, fold: int) -> str:
-        return cache_key("calibration", fold, [self._decisions_key(Cell(rule, c)) for c in self._plain_conditions])
+        cells = [*(Cell(rule, condition) for condition in self._plain_conditions), *self.calibrating_cells(rule)]
+        return cache_key("calibration", fold, list(map(self._decisions_key, cells)))
 
     def cell_key(self, cell: Cell) -> str:
         calibration = self.calibration_key(cell.rule, 0)

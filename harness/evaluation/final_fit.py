@@ -23,27 +23,28 @@ from harness.tasks.batch import Batch
 from harness.tasks.calibration import Calibration, calibration_error
 
 
-def fit_for_use(work: Work, workers: Workers) -> tuple[FittedFusion, dict[str, Any]]:
-    """The benchmark's last rule, and what was measured of it. The benchmark has one fold, which tests nothing."""
+def fit_for_use(work: Work, workers: Workers, rule: int) -> tuple[FittedFusion, dict[str, Any]]:
+    """The rule of this number, fitted and measured. The benchmark has one fold, which tests nothing."""
     benchmark, source = work.benchmark, work.benchmark.source
-    cell, scope = Cell(len(benchmark.rules) - 1, CLEAN), Scope(0, tuple(benchmark.fit_conditions or [CLEAN]))
+    cell, scope = Cell(rule, CLEAN), Scope(0, tuple(benchmark.fit_conditions or [CLEAN]))
     if benchmark.rules[cell.rule].knows() == "oracle":
-        raise UserError(f"{benchmark.rules[-1].spec} is an oracle: it needs the labels of the data that it decides.")
+        raise UserError(f"{benchmark.rules[rule].spec} is an oracle: it needs the labels of the data that it decides.")
     parts = scope.parts(source)
     if len({unit for part in parts for unit in source.split.held_out_units[source.items_of(part)].tolist()}) < 2:
         raise UserError("There is too little data to fit on. Add data, or a 'dev' split.")
     source.prepare(workers, {part: set(scope.conditions) for part in parts})
     source.front_end(0, workers)
     failures = Failures()
-    fit_all(work, workers, [Cell(rule, CLEAN) for rule in range(len(benchmark.rules))], failures)
+    fit_all(work, workers, [Cell(number, CLEAN) for number in range(len(benchmark.rules))], failures)
     judged = map_surviving(
         workers, "Calibrating", _Calibrator(work).calibrate, lambda: [] if failures else [(cell, scope)], failures
     )
     for _, failed in judged:
         failures.update(failed)
-    for rule, (cause, _) in failures.items():
-        raise UserError(f"Rule {benchmark.rules[rule].spec} failed: {cause}")
-    calibration, measured = judged[0][0]
+    if failures:
+        culprit, (cause, _) = next(iter(failures.items()))
+        raise UserError(f"Rule {benchmark.rules[culprit].spec} failed: {cause}")
+    [((calibration, measured), _)] = judged
     return replace(work.fitted(cell, 0), calibration=calibration), measured
 
 

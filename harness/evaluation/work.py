@@ -65,7 +65,7 @@ class Work:
         cells = [cell for rule in rules for cell in benchmark.calibrating_cells(rule)]
         parts = benchmark.calibrating_parts(fold, rules[0])
         key = self._outcomes_key(parts, cells)
-        is_calibrated = all(benchmark.calibration_key(rule, fold) in self.cache for rule in rules)
+        is_calibrated = all(self.cache.read(benchmark.calibration_key(rule, fold)) is not None for rule in rules)
         if is_calibrated and (stored := self.cache.read(key)) is not None:
             return stored, failures
         decided = list(self._decided(fold, parts, cells, failures))

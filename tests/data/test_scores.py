@@ -235,3 +235,30 @@ def test_data_frames_are_matched_by_their_columns_names():
 def test_ragged_arrays_are_a_users_mistake():
     with pytest.raises(UserError, match="not a rectangular array"):
         fuse({"a": [[1, 2], [3]], "b": [[1, 2], [3, 4]]}, [0, 1])
+
+
+@pytest.mark.parametrize(("title", "middle"), [("Report,,\n,,\n", ""), ("sep=,\n", ""), ("", ",,\n")])
+def test_a_list_of_trials_as_people_save_it_gives_the_same_result(title, middle):
+    rng = np.random.default_rng(0)
+    rows = [f"{'impostor' if n % 3 else 'genuine'},{rng.random():.3f},{rng.random():.3f}\n" for n in range(90)]
+    Path("clean.csv").write_text("".join(["label,face,voice\n", *rows]))
+    Path("saved.csv").write_text("".join([title, "label,face,voice\n", *rows[:9], middle, rows[9].upper(), *rows[10:]]))
+    clean, saved = (harness.fuse(name, fusion="product", leaderboard=None) for name in ("clean.csv", "saved.csv"))
+    assert harness.predictions(clean)["confidence"] == harness.predictions(saved)["confidence"]
+    Path("typo.csv").write_text("".join(["label,face,voice\n", *rows, "genuin,0.1,0.2\n"]))
+    with pytest.raises(UserError, match="one is 'genuin'"):
+        harness.fuse("typo.csv", leaderboard=None)
+
+
+def test_an_oracle_runs_on_test_sets_that_share_no_item():
+    rng = np.random.default_rng(0)
+    rows = [
+        {"id": n, "stream": stream, "label": "ab"[n % 2], "a": rng.normal() - 2 * (n % 2), "b": -1.0}
+        | {"split": "dev" if n < 40 else "test", "condition": ("studio", "street", "car")[n // 40]}
+        for n in range(120)
+        for stream in "xy"
+    ]
+    pd.DataFrame(rows).to_csv("sets.csv", index=False)
+    table = harness.fuse("sets.csv", fusion="oracle,product", scale="log", leaderboard=None).to_pandas()
+    wer = table.pivot(index="condition", columns="fusion", values="wer")
+    assert (wer["oracle"] <= wer["product"]).all()

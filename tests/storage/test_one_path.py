@@ -213,3 +213,10 @@ def test_a_rule_that_ends_its_process_is_named_by_fit():
     )
     with pytest.raises(UserError, match="exits failed: it ended its process"):
         harness.fit(**class_scores(), fusion="exits", plugins="exits.py")
+
+
+def test_a_fit_of_a_single_stream_saves_that_stream():
+    rng = np.random.default_rng(0)
+    labels, scores = rng.integers(3, size=90), {name: rng.normal(size=(90, 3)) for name in ("audio", "video")}
+    for name, own in scores.items():
+        assert (harness.fit(scores, labels, fusion=f"{name}-only").predict(scores) == own.argmax(axis=1)).all()
