@@ -65,7 +65,7 @@ def main(corpus: str, words: str = "all") -> None:
         source, work = benchmark.source, Work(benchmark, workers.cache)
         cell = next(cell for cell in benchmark.cells if benchmark.rules[cell.rule].name == "adapt")
         for fold in source.folds:
-            adapt, parts, by_condition = work.fitted(cell, fold).fitted_rule.rule, source.test_parts(fold), {}
+            adapt, parts, by_condition = work.fitted_fusion(cell, fold).fitted_rule.rule, source.test_parts(fold), {}
             for condition in benchmark.test_conditions:
                 first, *rest = batches = list(source.by_condition(parts, [condition]))
                 by_condition[condition] = first.evidence.followed_by([batch.evidence for batch in rest])

@@ -1,4 +1,4 @@
-"""From the options that `run`, `fit`, `export` and `corpus check` share to a benchmark on recordings."""
+"""Builds a benchmark on recordings from the options of `run`, `fit`, `export` or `corpus check`."""
 
 import logging
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from harness.data.stocktaking import take_inventory
 from harness.evaluation.benchmark import Benchmark
 from harness.evaluation.recording_source import RecordingSource
 from harness.evaluation.results import FitNoise
-from harness.evaluation.rules import RuleChoice, has_uneven_classes, is_fitted
+from harness.evaluation.rules import RuleChoice, has_uneven_classes, learns_from_labels
 from harness.execution.cache import Cache
 from harness.execution.workers import Workers
 from harness.interfaces.corpus import Corpus
@@ -73,9 +73,15 @@ class Experiment:
         )
 
     def benchmark(
-        self, inventory: Inventory, split: Split, seed: int, choice: RuleChoice, cache: Cache, for_use: bool = False
+        self,
+        inventory: Inventory,
+        split: Split,
+        seed: int,
+        choice: RuleChoice,
+        cache: Cache,
+        for_saved_model: bool = False,
     ) -> Benchmark:
-        """`for_use` is for `fit`, which calibrates even a blind rule under the conditions of `--fit-noise`."""
+        """`for_saved_model` is for `fit`, which calibrates even a blind rule under the conditions of `--fit-noise`."""
         streams = self.system.streams(inventory.streams.kinds, self.task.name)
         in_use = StreamKinds({s.signal: inventory.streams.kinds[s.signal] for s in streams}, inventory.streams.domain)
         plan = make_plan(inventory, split, seed)
@@ -90,9 +96,9 @@ class Experiment:
             return applicable(choose_conditions(self.registry, text, domain=in_use.domain), in_use, purpose)
 
         testing, training = self.test_conditions(in_use), chosen(self._train_noise, "training")
-        fitted = [rule.spec for rule in rules if is_fitted(rule)]
-        needs_them = fitted or (for_use and self.options.fit_noise)
-        fitting = chosen(self.options.fit_noise or self.fit_noise.name, "fitting") if needs_them else []
+        fitted = [rule.spec for rule in rules if learns_from_labels(rule)]
+        needs_fit_conditions = fitted or (for_saved_model and self.options.fit_noise)
+        fitting = chosen(self.options.fit_noise or self.fit_noise.name, "fitting") if needs_fit_conditions else []
         if not self.options.fit_noise and {c.label for c in fitting} - {c.label for c in testing}:
             message = "%s will be fitted on the %d conditions of the suite '%s'. --fit-noise chooses others."
             log.info(message, ", ".join(fitted), len(fitting), self.fit_noise.name)

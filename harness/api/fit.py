@@ -85,7 +85,7 @@ def _on_recordings(
     """A benchmark that tests nothing, and the plugins and files that it reads."""
     inventory = experiment.inventory(workers)
     split = experiment.split(inventory, seed).final()
-    benchmark = experiment.benchmark(inventory, split, seed, rules, workers.cache, for_use=True)
+    benchmark = experiment.benchmark(inventory, split, seed, rules, workers.cache, for_saved_model=True)
     return benchmark, [
         *benchmark.plugins,
         *(file for usable in inventory.recordings for file in usable.recording.files),

@@ -10,7 +10,7 @@ from harness.api.joining import Joining
 from harness.api.options import FUSE, Options, takes
 from harness.api.outside import Outside, OutsideInput
 from harness.api.session import workers_for, writable_leaderboard
-from harness.evaluation.results import Recorder
+from harness.evaluation.results import BenchmarkRunner
 from harness.evaluation.rules import RuleChoice, choose_rules
 from harness.registry.discovery import Registry
 
@@ -38,4 +38,4 @@ def run_on_table(
     if joining:
         joining.join(benchmarks[0].source, leaderboard)
     with workers_for(options, registry) as workers:
-        return Recorder(workers, leaderboard, outside.fit_noise, started).run(benchmarks)
+        return BenchmarkRunner(workers, leaderboard, outside.fit_noise, started).run(benchmarks)

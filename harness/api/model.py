@@ -36,12 +36,12 @@ class FittedModel:
     """A fitted rule, or a whole system. Its methods take what `fuse` takes, or else what `run` takes as a corpus.
 
     Streams and classes are matched by name. The columns of a plain array are `classes`, unless the keyword
-    `classes` names them otherwise. Answers come in the order of the input.
+    `classes` names them otherwise. Answers come condition by condition, each in the order of the input.
     """
 
     fitted: FittedFusion
     rules: Sequence[FusionRule]
-    """As they were before the fit. They let a load notice a change in their code."""
+    """The unfitted rule, or a sweep's members. `load` uses them to notice that their code has changed."""
     about: dict[str, Any] = field(default_factory=dict)
     """What it was fitted on, and its errors, calibration and time there."""
     plugins: Sequence[str | Path] = ()
@@ -81,8 +81,9 @@ class FittedModel:
 
     def _rows(self, data: Outside, keywords: dict[str, Any], with_probabilities: bool = False) -> Iterator[_Row]:
         for new in read_new_data(self.fitted.front_end, data, {"plugins": self.plugins} | keywords):
-            by_condition = {CLEAN: [(position, _Row(name, CLEAN, None, None, None)) for position, name in new.unusable]}
-            by_condition = by_condition if new.unusable else {}
+            by_condition: dict[str, list[tuple[int, _Row]]] = {}
+            if new.unusable:
+                by_condition[CLEAN] = [(place, _Row(name, CLEAN, None, None, None)) for place, name in new.unusable]
             for position, row in self._decided(new, with_probabilities):
                 by_condition.setdefault(row.condition, []).append((position, row))
             for rows in by_condition.values():
@@ -102,13 +103,13 @@ class FittedModel:
                 front_end.task.texts(answers, words),
                 calibration.confidence(scores).round(6).tolist(),
             )
-            chances = (
+            probabilities = (
                 calibration.probabilities(scores)[:, [column_of[c] for c in self.classes]]
                 if with_probabilities
                 else None
             )
             for token, item in enumerate(batch.items.tolist()):
-                own = None if chances is None else chances[token]
+                own = None if probabilities is None else probabilities[token]
                 yield (
                     new.items.positions[item],
                     _Row(new.items.ids[item], batch.condition, predictions[token], confidences[token], own),

@@ -65,7 +65,7 @@ def _of_table(reader: TableReader, data: Any, options: Options) -> NewData:
 
 
 def _of_recordings(system: TrainedSystem, corpus: Corpus, workers: Workers) -> NewData:
-    """A corpus that marks its words has those cut out that the model was fitted for."""
+    """Scores recordings with a saved system. If they have word times, the words that it knows are cut out."""
     task = system.task if getattr(corpus, "labelled", True) else system.task.unlabelled()
     inventory = take_inventory(corpus, task, workers, "apply")
     inventory.require_usable()
@@ -90,6 +90,8 @@ def _of_recordings(system: TrainedSystem, corpus: Corpus, workers: Workers) -> N
         for name in task.tokens(entry.recording, entry.scored, 1).ids
     ]
     unstored = [ScoreStore(workers.cache)] * len(streams)
-    scorers = (ShardScorer(system, extractor, shard, False, unstored) for shard in range(len(shards)))
+    scorers = (
+        ShardScorer(system, extractor, shard, for_fitting=False, stores=unstored) for shard in range(len(shards))
+    )
     batches = (batch for scorer in scorers for batch in scorer.batches([clean]))
     return NewData(inventory.items, batches, unusable)

@@ -12,7 +12,7 @@ from harness.api.options import RUN, Options, takes
 from harness.api.outside import OutsideInput
 from harness.api.session import refuse_overwriting, workers_for, writable_leaderboard
 from harness.data.corpora import open_corpus
-from harness.evaluation.results import Recorder
+from harness.evaluation.results import BenchmarkRunner
 from harness.evaluation.rules import choose_rules
 from harness.evaluation.saved_scores import ScoreWriter, check_destination
 from harness.evaluation.work import Work
@@ -48,7 +48,7 @@ def run(**keywords: Any) -> pa.Table:
         ]
         if joining:
             joining.join(benchmarks[0].source, leaderboard, inventory)
-        results = Recorder(workers, leaderboard, experiment.fit_noise, started).run(benchmarks)
+        results = BenchmarkRunner(workers, leaderboard, experiment.fit_noise, started).run(benchmarks)
         if options.save_scores:
             ScoreWriter(Work(benchmarks[0], workers.cache)).write(options.save_scores, workers)
         return results

@@ -19,6 +19,7 @@ UNUSED = -1
 """The group of items that no fold trains on, fits on or tests."""
 
 Groups: TypeAlias = tuple[int, ...]
+"""Numbers of groups. Each item is in one group, and a fold trains on some groups and tests others."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Split:
 
     @cached_property
     def held_out_units(self) -> Array:
-        """`(items,)` numbers that the items of one speaker or recording share. A fit holds out whole units."""
+        """`(items,)` what a fit holds out whole: each item's speaker, or its recording if speakers are few."""
         used = self.members(tuple({group for fold in self.folds for group, _ in fold.development}))
         speakers, recordings = (np.take(names, used) for names in (self.items.speakers, self.items.recordings))
         units = np.arange(len(self.items))

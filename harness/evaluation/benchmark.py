@@ -10,7 +10,7 @@ import numpy as np
 from harness.errors import UserError
 from harness.evaluation.confidence import calibration_sample
 from harness.evaluation.development import Scope
-from harness.evaluation.rules import Sweep, is_fitted, members_of, pool_size
+from harness.evaluation.rules import Sweep, learns_from_labels, members_of, pool_size
 from harness.evaluation.source import EvidenceSource
 from harness.execution.cache import cache_key
 from harness.interfaces.corruption import CLEAN
@@ -58,16 +58,16 @@ class Benchmark:
         rule = self.rules[cell.rule]
         if rule.knows() == "oracle":
             return Scope(None, (cell.condition,))
-        if is_fitted(rule):
+        if learns_from_labels(rule):
             return Scope(fold, tuple(self.fit_conditions))
         return self.tuning_scope(fold)
 
     def tuning_scope(self, fold: int) -> Scope | None:
-        """What the task tunes blind rules on, and their streams' scales, if there is any such need."""
+        """The data on which even rules without a `fit` get language weights and stream scales, if they need any."""
         is_needed = self.source.task.tunes or not self.source.setting.common_scale
-        return Scope(fold, self._plain_conditions) if is_needed else None
+        return Scope(fold, self._calibration_conditions) if is_needed else None
 
-    def tuned_for(self, rule: int) -> str | None:
+    def optimised_metric(self, rule: int) -> str | None:
         """The metric that the rule's fit optimises, unless that is the error rate."""
         own = self.rules[rule]
         heeds_metric = isinstance(own, Sweep) or (own.optimises_metric and self.source.task.fixed_classes)
@@ -75,7 +75,7 @@ class Benchmark:
 
     def calibrating_cells(self, rule: int) -> list[Cell]:
         """The cells whose test decisions are cross-fitted to calibrate the rule. None if a `dev` part calibrates it."""
-        conditions = [condition for condition in self._plain_conditions if condition in self.test_conditions]
+        conditions = [condition for condition in self._calibration_conditions if condition in self.test_conditions]
         if self.rules[rule].knows() == "oracle":  # it has no fit that could decide a `dev` part
             return [Cell(rule, condition) for condition in conditions or self.test_conditions]
         return [] if self.source.split.has_development_part else [Cell(rule, condition) for condition in conditions]
@@ -95,19 +95,19 @@ class Benchmark:
 
     def calibration_scope(self, rule: int, fold: int) -> Scope:
         """The development data that calibrate a rule: under the conditions that it has met."""
-        return self.scope(Cell(rule, CLEAN), fold) or Scope(fold, self._plain_conditions)
+        return self.scope(Cell(rule, CLEAN), fold) or Scope(fold, self._calibration_conditions)
 
     def keeps(self, belief: str) -> bool:
-        """Whether outcomes hold this optional field of `GradedAnswers`."""
+        """Whether outcomes hold this kind of probability. All classes' are kept only if the metric needs them."""
         return belief != "probabilities" or belief in self.metric.needs
 
     def fit_key(self, rule: int, scope: Scope) -> str:
         evidence = [self._evidence_keys[label] for label in scope.conditions]
-        metric = self.tuned_for(rule) and self.metric.cache_key
+        metric = self.metric.cache_key if self.optimised_metric(rule) else None
         return cache_key("fit", self.rules[rule].cache_key, scope, evidence, self._tuning_keys, metric)
 
     def calibration_key(self, rule: int, fold: int) -> str:
-        cells = [*(Cell(rule, condition) for condition in self._plain_conditions), *self.calibrating_cells(rule)]
+        cells = [*(Cell(rule, condition) for condition in self._calibration_conditions), *self.calibrating_cells(rule)]
         return cache_key("calibration", fold, list(map(self._decisions_key, cells)))
 
     def cell_key(self, cell: Cell) -> str:
@@ -120,7 +120,7 @@ class Benchmark:
         return self.rules[cell.rule].cache_key, self._evidence_keys[cell.condition], fit
 
     @cached_property
-    def _plain_conditions(self) -> tuple[str, ...]:
+    def _calibration_conditions(self) -> tuple[str, ...]:
         """Those that blind rules are tuned and calibrated under: `clean`, if there is such data."""
         has_clean = CLEAN in (*self.test_conditions, *self.fit_conditions)
         return (CLEAN,) if has_clean else tuple(self.fit_conditions)

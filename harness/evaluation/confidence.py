@@ -12,7 +12,7 @@ from harness.tasks import Task
 from harness.tasks.batch import Decisions, Vocabulary
 from harness.tasks.calibration import Calibration
 
-PARTS = 4
+CALIBRATION_FOLDS = 4
 CALIBRATED_VALUES = 200_000
 """A calibration is fitted on a sample with about this many scores,"""
 FEWEST_TOKENS = 1000
@@ -41,12 +41,17 @@ class FoldCalibration(NamedTuple):
             return calibrated(source.task, decisions.take(learned), source.truths[items[learned]], vocabulary)
 
         units = source.split.recording_numbers[items]
-        fitted = {int(part_of(units[held], PARTS)[0]): own for own, held in cross_fit(units, PARTS, fit)}
-        # A part that is not in the sample can take all of it, and a part that is all of it gets no calibration.
-        return cls([fitted.get(part) or fit(part_of(units, PARTS) != part) for part in range(PARTS)])
+        fitted = {
+            int(part_of(units[held], CALIBRATION_FOLDS)[0]): own
+            for own, held in cross_fit(units, CALIBRATION_FOLDS, fit)
+        }
+        # `cross_fit` skips a part with no items, which then learns from all, and one with all, which learns nothing.
+        return cls(
+            [fitted.get(part) or fit(part_of(units, CALIBRATION_FOLDS) != part) for part in range(CALIBRATION_FOLDS)]
+        )
 
     def beliefs(self, source: EvidenceSource, items: Array, decisions: Decisions) -> dict[str, Array]:
-        """The optional fields of `GradedAnswers` for these items."""
+        """Each item's calibrated confidence, and the other probabilities that metrics need, by name."""
         parts, found = part_of(source.split.recording_numbers[items], len(self.calibrations)), dict[str, Array]()
         for part, calibration in enumerate(self.calibrations):
             if len(own := np.flatnonzero(parts == part)):

@@ -13,9 +13,9 @@ def part_of(units: Array, parts: int) -> Array:
 
 
 def cross_fit(units: Array, parts: int, fit: Callable[[Array], T]) -> Iterator[tuple[T, Array]]:
-    """For each part of some items: what `fit` makes of a mask of the other items, and a mask of the part.
+    """K-fold over units: yields `(fit(training_mask), held_out_mask)` for each part.
 
-    Items with one number in `units` stay together. With only one unit, nothing can be held out, and nothing comes.
+    Items with one number in `units` stay together. With only one unit, nothing can be held out or yielded.
     """
     for part in range(parts):
         held_out = part_of(units, parts) == part

@@ -1,4 +1,4 @@
-"""The labelled evidence that a rule may be fitted on. Only here do labels reach a rule."""
+"""Gives a rule's `fit` its evidence and labels, from the part of the data that it may learn from."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +25,11 @@ class Scope(NamedTuple):
     """None for an oracle, which learns from the test data of all folds."""
     conditions: tuple[str, ...]
 
+    @property
+    def model_fold(self) -> int:
+        """The fold whose models and vocabulary are used. An oracle uses the first."""
+        return self.fold or 0
+
     def parts(self, source: EvidenceSource) -> Sequence[Hashable]:
         if self.fold is None:
             return [part for fold in source.folds for part in source.test_parts(fold)]
@@ -48,16 +53,19 @@ class _Memory:
 
 @dataclass(frozen=True)
 class DevelopmentSet:
-    """It can be read many times. Batches are kept in memory up to a budget, and the rest are scored anew."""
+    """The labelled evidence that a rule may be fitted on. It can be read many times.
+
+    Batches are kept in memory up to a budget, and the rest are scored anew.
+    """
 
     source: EvidenceSource
     scope: Scope
     stream_tunings: tuple[Any, ...]
-    """See `FittedFusion`."""
+    """For sentences, the language weights with which each stream alone proposes candidates. Otherwise all None."""
     metric: Metric
     """What is optimised on it."""
-    chosen: Array | None = None
-    """`(items,)` mask of those of the scope's items that it holds, if not all."""
+    item_mask: Array | None = None
+    """`(items,)` which of the source's items to keep. None keeps all of the scope's."""
     _memory: _Memory = field(default_factory=_Memory)
 
     @property
@@ -68,12 +76,12 @@ class DevelopmentSet:
     def items(self) -> Array:
         """The places of its tokens among the source's items."""
         every = np.concatenate([np.empty(0, int), *map(self.source.items_of, self.scope.parts(self.source))])
-        return every if self.chosen is None else every[self.chosen[every]]
+        return every if self.item_mask is None else every[self.item_mask[every]]
 
     def only(self, items: Array) -> "DevelopmentSet":
-        chosen = np.zeros(len(self.source.split.items), bool)
-        chosen[items] = True
-        return replace(self, chosen=chosen)
+        item_mask = np.zeros(len(self.source.split.items), bool)
+        item_mask[items] = True
+        return replace(self, item_mask=item_mask)
 
     def labelled(self) -> Iterator[tuple[Batch, Array]]:
         """Each batch as it would come in a test, with its true answers."""
@@ -97,7 +105,7 @@ class DevelopmentSet:
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self.source.front_end(self.scope.fold or 0).vocabulary
+        return self.source.front_end(self.scope.model_fold).vocabulary
 
     def examples(self, by_metric: bool) -> Examples:
         """What a rule's `fit` gets. Without `by_metric`, their `losses` count errors."""
@@ -113,6 +121,7 @@ class DevelopmentSet:
             yield transcript_example(evidence, truths, self.source.task.unit)
 
     def __iter__(self) -> Iterator[tuple[Evidence, Array]]:
+        """Each batch's evidence, with the column of each true answer, as a rule's `fit` gets them."""
         for kept in self._kept_batches():
             items = kept.batch.items
             kept.example = kept.example or self.source.task.example(
@@ -124,11 +133,11 @@ class DevelopmentSet:
                 yield evidence if wanted.all() else evidence.take(np.flatnonzero(wanted)), read_only(labels[wanted])
 
     def _wanted(self, batch: Batch) -> Array:
-        return np.ones(len(batch.items), bool) if self.chosen is None else self.chosen[batch.items]
+        return np.ones(len(batch.items), bool) if self.item_mask is None else self.item_mask[batch.items]
 
     def _kept_batches(self) -> Iterator[_KeptBatch]:
         for part in self.scope.parts(self.source):
-            if self.chosen is None or self.chosen[self.source.items_of(part)].any():
+            if self.item_mask is None or self.item_mask[self.source.items_of(part)].any():
                 yield from self._memory.by_part.get(part) or self._scored(part)
 
     def _scored(self, part: Hashable) -> Iterator[_KeptBatch]:

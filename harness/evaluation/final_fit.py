@@ -45,7 +45,7 @@ def fit_for_use(work: Work, workers: Workers, rule: int) -> tuple[FittedFusion, 
         culprit, (cause, _) = next(iter(failures.items()))
         raise UserError(f"Rule {benchmark.rules[culprit].spec} failed: {cause}")
     [((calibration, measured), _)] = judged
-    return replace(work.fitted(cell, 0), calibration=calibration), measured
+    return replace(work.fitted_fusion(cell, 0), calibration=calibration), measured
 
 
 @dataclass
@@ -76,7 +76,7 @@ class _Calibrator:
             "metric": metric.spec,
             "held_out_value": value_of(metric, task, decisions, truths, development.vocabulary),
             "calibration_error_percent": 100 * calibration_error(calibration.confidence(decisions.scores), right),
-            "rule_ms_per_item": 1000 * min(_seconds_for_one(self.work.fitted(cell, 0), batch) for _ in range(5)),
+            "rule_ms_per_item": 1000 * min(_seconds_for_one(self.work.fitted_fusion(cell, 0), batch) for _ in range(5)),
         }
 
 

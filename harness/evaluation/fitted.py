@@ -1,4 +1,4 @@
-"""A rule that is ready to decide, with all that stands before it. Each fold tests one, and `fit` saves one."""
+"""A fitted rule, with the front end that makes its evidence. Each fold tests one, and `fit` saves one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -65,9 +65,10 @@ def _is_plain(value: object) -> bool:
 class FittedFusion:
     front_end: FrontEnd
     stream_tunings: Sequence[Any]
-    """The `tuning` of each stream's own decisions, with which the streams propose candidates."""
+    """For sentences, the language weights with which each stream alone proposes candidates. Otherwise all None."""
     fitted_rule: FittedRule
     calibration: Calibration | None = None
+    """Only `fit` sets it. A benchmark keeps a `FoldCalibration` beside each fold instead."""
 
     def prepare(self, batch: Batch) -> Batch:
         """The batch as its rule gets it. All the rules of one fold may share the result."""

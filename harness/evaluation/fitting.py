@@ -11,7 +11,7 @@ from harness.evaluation.cross_fitting import cross_fit
 from harness.evaluation.development import DevelopmentSet
 from harness.evaluation.fitted import FittedRule
 from harness.evaluation.judging import loss_by
-from harness.evaluation.rules import Sweep, is_fitted, members_of, pool_size
+from harness.evaluation.rules import Sweep, learns_from_labels, members_of, pool_size
 from harness.interfaces.fusion import FusionRule
 from harness.interfaces.joint import JointModel
 from harness.interfaces.rule_calls import checked_fit
@@ -20,6 +20,7 @@ from harness.tasks.common_scale import OnCommonScale
 
 
 def fit_rule(rule: FusionRule, development: DevelopmentSet) -> FittedRule:
+    """Pick a sweep's member, train a joint model, call a rule's `fit`, or scale a blind rule's streams."""
     task, setting = development.source.task, development.source.setting
     if isinstance(rule, Sweep):
 
@@ -30,10 +31,10 @@ def fit_rule(rule: FusionRule, development: DevelopmentSet) -> FittedRule:
         best = min(rule.members, key=loss)
         return replace(fit_rule(best, development), choice=best.spec)
     if isinstance(rule, JointModel):
-        trained = development.source.joint_model(rule, development.scope.fold or 0, development.conditions)
+        trained = development.source.joint_model(rule, development.scope.model_fold, development.conditions)
         return FittedRule(trained, task.tune(*_stand_in(rule, development)) if task.tunes else None)
     fitted = rule
-    if is_fitted(rule) or rule.knows() == "oracle":
+    if learns_from_labels(rule) or rule.knows() == "oracle":
         # A copy keeps a rule that stores what it learns on itself from carrying it into another fold.
         fitted = checked_fit(deepcopy(rule), development.examples(rule.optimises_metric))
     elif "scores" in rule.needs and rule.knows() != "prefitted" and not setting.common_scale:
@@ -56,7 +57,10 @@ def held_out_decisions(rule: FusionRule, development: DevelopmentSet) -> tuple[D
 
 
 def _held_out_fits(rule: FusionRule, development: DevelopmentSet) -> Iterator[tuple[FittedRule, DevelopmentSet]]:
-    """Each half of the set with a fit on the other half. A joint model has one stand-in, as it is dear to train."""
+    """Each half of the set, with a fit on the other half.
+
+    A joint model is costly, so only one extra copy is trained, without the items that it then decides.
+    """
     source, items = development.source, development.items
     if isinstance(members_of(rule)[0], JointModel):
         chosen = fit_rule(rule, development).choice if isinstance(rule, Sweep) else rule.spec
@@ -70,5 +74,5 @@ def _held_out_fits(rule: FusionRule, development: DevelopmentSet) -> Iterator[tu
 
 
 def _stand_in(rule: JointModel, development: DevelopmentSet) -> tuple[FusionRule, DevelopmentSet]:
-    stand_in, items = development.source.joint_stand_in(rule, development.scope.fold or 0, development.conditions)
+    stand_in, items = development.source.joint_stand_in(rule, development.scope.model_fold, development.conditions)
     return stand_in, development.only(items)

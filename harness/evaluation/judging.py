@@ -21,7 +21,7 @@ def value_of(metric: Metric, task: Task, decisions: Decisions, truths: Array, vo
     """The metric of these decisions. Any probabilities are calibrated on the same tokens, with one or two numbers."""
     beliefs = task.beliefs(calibrated(task, decisions, truths, vocabulary), decisions, truths) if metric.needs else {}
     errors, lengths = task.errors_of(truths, decisions.answers), task.lengths_of(truths)
-    classes = task.class_count(vocabulary.words) and max(len(vocabulary.words), int(truths.max()) + 1)
+    classes = max(len(vocabulary.words), int(truths.max()) + 1) if task.fixed_classes else 0
     wanted, one_unit = {name: beliefs[name] for name in metric.needs}, np.zeros(len(truths), np.int64)
     graded = GradedAnswers(truths, decisions.answers, errors, lengths, classes, one_unit, 1, **wanted)
     return measure(metric, graded, np.ones(1)).value

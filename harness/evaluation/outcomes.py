@@ -26,7 +26,7 @@ class Outcome:
     """What each fold's fit chose. An oracle has one fit for all folds."""
     fit_seconds: dict[int | None, float] = field(default_factory=dict)
     beliefs: dict[str, list[Array]] = field(default_factory=dict)
-    """For each batch, the optional fields of `GradedAnswers`."""
+    """For each batch, the calibrated confidences and the other probabilities that metrics need, by name."""
 
     @classmethod
     def of(cls, fusion: FittedFusion, batch: Batch, decisions: Decisions, seconds: float) -> Self:
@@ -49,8 +49,8 @@ class Outcome:
         for name, values in other.measured.items():
             self.measured[name] += values
 
-    def arrange(self, order: Array) -> None:
-        """Join the batches into one, whose `items` become places in `order`, and rise."""
+    def merge_batches(self, order: Array) -> None:
+        """Merge the batches into one, sorted as in `order`. Its `items` then hold places in `order`."""
         place_of_item = np.empty(order.max() + 1, np.int64)
         place_of_item[order] = np.arange(len(order))
         places = place_of_item[np.concatenate(self.items)]

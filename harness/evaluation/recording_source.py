@@ -35,7 +35,7 @@ class ShardPart(NamedTuple):
 
     shard: int
     trained_on: TrainingPart
-    learning: bool = False
+    for_fitting: bool = False
     """Whether rules are fitted on it."""
 
 
@@ -89,8 +89,8 @@ class RecordingSource(EvidenceSource):
         own, by_group = self.split.folds[fold], []
         for group, train in own.development:
             trained_on = TrainingPart(train, () if train == own.train else own.train)
-            by_group.append([ShardPart(shard, trained_on, learning=True) for shard in self.plan.shards_of((group,))])
-        # Systems that copy a fold's states can't serve another fold, so as few as possible are used.
+            by_group.append([ShardPart(shard, trained_on, for_fitting=True) for shard in self.plan.shards_of((group,))])
+        # Inner models that copy a fold's states can't serve another fold. To train fewer, one group is used up first.
         turns = by_group if self.task.states_follow_data else zip_longest(*by_group)
         parts = [part for turn in turns for part in turn if part]
         words = np.cumsum([len(self.plan.labels[part.shard].labels) for part in parts])
@@ -107,7 +107,7 @@ class RecordingSource(EvidenceSource):
 
     def batches(self, part: ShardPart, conditions: Sequence[str]) -> Iterator[Batch]:
         stores = [self.trainer.score_store(part.trained_on, stream) for stream in range(len(self.extractor.streams))]
-        scorer = ShardScorer(self._system(part.trained_on), self.extractor, part.shard, part.learning, stores)
+        scorer = ShardScorer(self._system(part.trained_on), self.extractor, part.shard, part.for_fitting, stores)
         return scorer.batches([self.conditions[label] for label in conditions])
 
     def training_parts(self, fold: int) -> list[ShardPart]:

@@ -21,8 +21,8 @@ from harness.errors import RulesFailed, UserError
 from harness.evaluation.benchmark import Benchmark, Cell
 from harness.evaluation.grading import Grader, stored_metrics
 from harness.evaluation.outcomes import Outcome
-from harness.evaluation.rules import Sweep, is_fitted, is_joint, members_of
-from harness.evaluation.scheduling import complete
+from harness.evaluation.rules import Sweep, is_joint, learns_from_labels, members_of
+from harness.evaluation.scheduling import run_cells
 from harness.evaluation.source import EvidenceSource
 from harness.evaluation.work import Work
 from harness.execution.versions import library_versions
@@ -46,7 +46,9 @@ class FitNoise(NamedTuple):
 
 
 @dataclass
-class Recorder:
+class BenchmarkRunner:
+    """Runs each seed's benchmark, measures the outcomes, and saves the rows."""
+
     workers: Workers
     leaderboard: Path | None
     fit_noise: FitNoise
@@ -67,7 +69,7 @@ class Recorder:
         numbers = {text: number for number, text in enumerate(texts)}
         rows, failed = [], dict[str, tuple[str, str]]()
         for benchmark in benchmarks:
-            outcomes, failures = complete(Work(benchmark, self.workers.cache), self.workers)
+            outcomes, failures = run_cells(Work(benchmark, self.workers.cache), self.workers)
             failed |= {benchmark.rules[rule].spec: failure for rule, failure in failures.items()}
             for cell, outcome in outcomes.items():
                 predictions = np.full(len(tested), UNTESTED, np.int32)
@@ -99,8 +101,8 @@ class Recorder:
 
     def _cell_columns(self, benchmark: Benchmark, cell: Cell, outcome: Outcome) -> dict[str, Any]:
         rule, provenance, scope = benchmark.rules[cell.rule], benchmark.source.provenance, benchmark.scope(cell, 0)
-        knowledge, tuned_for = rule.knows(), benchmark.tuned_for(cell.rule)
-        learns = is_fitted(rule)
+        knowledge, tuned_for = rule.knows(), benchmark.optimised_metric(cell.rule)
+        learns = learns_from_labels(rule)
         met = scope.conditions if scope and (learns or knowledge in ("oracle", "prefitted")) else ()
         fit_ids = [provenance.condition_ids[label] for label in benchmark.fit_conditions] if learns else None
         return {

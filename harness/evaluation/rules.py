@@ -65,7 +65,7 @@ def is_joint(rule: FusionRule) -> bool:
     return isinstance(members_of(rule)[0], JointModel)
 
 
-def is_fitted(rule: FusionRule) -> bool:
+def learns_from_labels(rule: FusionRule) -> bool:
     """Whether it learns from labelled development data. An adaptive rule may do that too."""
     if rule.knows() == "adaptive":
         return isinstance(rule, Sweep) or type(rule).fit is not FusionRule.fit
@@ -109,7 +109,7 @@ def _objection(rule: FusionRule, setting: Setting, can_fit: bool) -> str | None:
         reason = why_unsuitable(rule, setting)
     except Exception as error:
         return f"failed before the run: {describe(error)}"
-    if not reason and is_fitted(rule) and not can_fit and not is_joint(rule):
+    if not reason and learns_from_labels(rule) and not can_fit and not is_joint(rule):
         return "needs development data, and there is too little to hold any out. Add data, or a 'dev' split"
     return reason
 

@@ -16,8 +16,8 @@ from harness.evaluation.work import Work
 from harness.execution.workers import Workers
 
 
-def complete(work: Work, workers: Workers) -> tuple[dict[Cell, Outcome], Failures]:
-    """The outcome of every cell whose rule works, with its items as places in the source's `tested`."""
+def run_cells(work: Work, workers: Workers) -> tuple[dict[Cell, Outcome], Failures]:
+    """Compute the cells that the cache lacks. The outcomes' items are places in the source's `tested`."""
     outcomes = {cell: work.cache.read(work.benchmark.cell_key(cell)) for cell in work.benchmark.cells}
     failures = Failures()
     if missing := [cell for cell, outcome in outcomes.items() if outcome is None]:
@@ -38,24 +38,27 @@ def fit_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: Failu
     needs = defaultdict(set, {part: set(tested) for fold in source.folds for part in source.test_parts(fold)})
     joint = {rule for rule, own in enumerate(benchmark.rules) if is_joint(own)}
     for scope, rules in fits.items():
-        trained_on = source.training_parts(scope.fold or 0) if joint.intersection(rules) else []
+        trained_on = source.training_parts(scope.model_fold) if joint.intersection(rules) else []
         fitted_on = scope.parts(source) if source.task.tunes or not joint.issuperset(rules) else []
         for part in (*trained_on, *fitted_on):
             needs[part].update(scope.conditions)
     source.prepare(workers, needs)
-    ways = _ways(source, workers)
+    shares = _tasks_per_fold(source, workers)
 
     def tasks() -> list[tuple[Any, ...]]:
         """Joint models take longest and share nothing, so each has a task of its own, and they come first."""
         alone = [(scope, [rule]) for scope, rules in fits.items() for rule in rules if rule in joint - failures.keys()]
         others = {scope: [r for r in rules if r not in joint and r not in failures] for scope, rules in fits.items()}
-        return alone + [(scope, own[way::ways]) for scope, own in others.items() for way in range(min(ways, len(own)))]
+        return alone + [
+            (scope, own[share::shares]) for scope, own in others.items() for share in range(min(shares, len(own)))
+        ]
 
     for failed in map_surviving(workers, "Fitting rules", work.fit, tasks, failures):
         failures.update(failed)
 
 
 def _decide_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: Failures) -> dict[Cell, Outcome]:
+    """Calibrate each rule, decide the remaining test parts, and cache each cell's outcome."""
     benchmark, source = work.benchmark, work.benchmark.source
     outcomes: defaultdict[Cell, Outcome] = defaultdict(Outcome)
 
@@ -74,9 +77,14 @@ def _decide_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: F
     calibrating = {cell for rule in uncalibrated for cell in benchmark.calibrating_cells(rule)}
 
     def calibrations() -> list[tuple[Any, ...]]:
-        alive, ways = [rule for rule in uncalibrated if rule not in failures], _ways(source, workers)
+        alive, shares = [rule for rule in uncalibrated if rule not in failures], _tasks_per_fold(source, workers)
         groups = list(filter(benchmark.adapts, alive)), list(filterfalse(benchmark.adapts, alive))
-        return [(fold, own[way::ways]) for own in groups for fold in source.folds for way in range(min(ways, len(own)))]
+        return [
+            (fold, own[share::shares])
+            for own in groups
+            for fold in source.folds
+            for share in range(min(shares, len(own)))
+        ]
 
     def decisions() -> list[tuple[Any, ...]]:
         pooled: defaultdict[tuple[int, str], list[Cell]] = defaultdict(list)
@@ -85,6 +93,7 @@ def _decide_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: F
         for fold in source.folds:
             parts = source.test_parts(fold)
             for cell in (cell for cell in cells if cell.rule not in failures):
+                # Calibrating has already decided the first parts of some cells.
                 left = parts[len(decided_parts(fold, cell.rule)) :] if cell in calibrating else parts
                 if left and benchmark.adapts(cell.rule):
                     pooled[fold, cell.condition].append(cell)
@@ -98,11 +107,11 @@ def _decide_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: F
     gather("Fusing", work.decide, decisions)
     finished = {cell: outcomes[cell] for cell in cells if cell.rule not in failures}
     for cell, outcome in finished.items():
-        outcome.arrange(source.tested)
+        outcome.merge_batches(source.tested)
         work.cache.write(benchmark.cell_key(cell), outcome)
     return finished
 
 
-def _ways(source: EvidenceSource, workers: Workers) -> int:
+def _tasks_per_fold(source: EvidenceSource, workers: Workers) -> int:
     """Rules that work on the same evidence share a task, unless that would leave cores idle."""
     return workers.jobs if len(source.folds) == 1 else 1

@@ -20,7 +20,7 @@ from harness.tasks.batch import Batch
 
 
 class EvidenceSource(ABC):
-    """The evidence for one seed. It comes in parts, each small enough for one piece of work."""
+    """The evidence for one seed. It comes in parts: handles for the items of a fold that a worker scores at once."""
 
     task: Task
     split: Split

@@ -26,7 +26,7 @@ class TablePart(NamedTuple):
     fold: int
     start: int
     """The place of its first item among the fold's."""
-    learning: bool
+    for_fitting: bool
     """Whether it is of the fold's development items, and not its test items."""
 
 
@@ -98,13 +98,13 @@ class TableSource(EvidenceSource):
         return digest(self.provenance.board_id, self.provenance.system_id, condition)
 
     def test_parts(self, fold: int) -> list[TablePart]:
-        return self._parts(fold, learning=False)
+        return self._parts(fold, for_fitting=False)
 
     def development_parts(self, fold: int) -> list[TablePart]:
-        return self._parts(fold, learning=True)
+        return self._parts(fold, for_fitting=True)
 
     def items_of(self, part: TablePart) -> Array:
-        return self._items[part.fold, part.learning][part.start : part.start + self.table.batch_size]
+        return self._items[part.fold, part.for_fitting][part.start : part.start + self.table.batch_size]
 
     def front_end(self, fold: int, workers: Workers | None = None) -> TableReader:
         if fold not in self._readers:
@@ -113,15 +113,15 @@ class TableSource(EvidenceSource):
 
     def batches(self, part: TablePart, conditions: Sequence[str]) -> Iterator[Batch]:
         """Where there is only one condition, a test item that no stream has output for is still decided."""
-        keeps_all = not part.learning and len(self.table.conditions) == 1
+        keeps_all = not part.for_fitting and len(self.table.conditions) == 1
         for condition in conditions:
             items = self.items_of(part) if keeps_all else self.table.with_evidence(condition, self.items_of(part))
             if len(items):
                 yield self.front_end(part.fold).batch(self.table, condition, items)
 
-    def _parts(self, fold: int, learning: bool) -> list[TablePart]:
-        starts = range(0, len(self._items[fold, learning]), self.table.batch_size)
-        return [TablePart(fold, start, learning) for start in starts]
+    def _parts(self, fold: int, for_fitting: bool) -> list[TablePart]:
+        starts = range(0, len(self._items[fold, for_fitting]), self.table.batch_size)
+        return [TablePart(fold, start, for_fitting) for start in starts]
 
     @cached_property
     def _items(self) -> dict[tuple[int, bool], Array]:

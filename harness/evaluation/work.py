@@ -57,8 +57,10 @@ class Work:
         return failures
 
     def calibrate(self, fold: int, rules: Sequence[int]) -> tuple[Outcomes, Failures]:
-        """Store each rule's calibration for a fold. Gives the outcomes of any test parts that were decided for it.
+        """Store each rule's calibration for a fold.
 
+        Without a `dev` part, this decides the first test parts and cross-fits on them. Their outcomes are returned, so
+        that they are not decided twice.
         Either all of the rules adapt, or none does.
         """
         benchmark, source, failures = self.benchmark, self.benchmark.source, Failures()
@@ -68,7 +70,7 @@ class Work:
         is_calibrated = all(self.cache.read(benchmark.calibration_key(rule, fold)) is not None for rule in rules)
         if is_calibrated and (stored := self.cache.read(key)) is not None:
             return stored, failures
-        decided = list(self._decided(fold, parts, cells, failures))
+        decided = list(self._decide_batches(fold, parts, cells, failures))
         for rule in (rule for rule in rules if rule not in failures):
             with noting_failure(failures, rule):
                 if own := [batch for batch in decided if batch.cell.rule == rule]:
@@ -79,16 +81,18 @@ class Work:
                     found = self._calibrated_on_development(rule, fold)
                 self._calibrations[rule, fold] = found
                 self.cache.write(benchmark.calibration_key(rule, fold), found)
-        return self._gathered(fold, decided, failures, key), failures
+        return self._calibrated_outcomes(fold, decided, failures, key), failures
 
     def decide(self, fold: int, parts: Sequence[Hashable], cells: Sequence[Cell]) -> tuple[Outcomes, Failures]:
         """Decide some parts of a fold's test data. The result is stored too, so that an interrupted run resumes."""
         key, failures = self._outcomes_key(parts, cells), Failures()
         if (stored := self.cache.read(key)) is not None:
             return stored, failures
-        return self._gathered(fold, self._decided(fold, parts, cells, failures), failures, key), failures
+        return self._calibrated_outcomes(
+            fold, self._decide_batches(fold, parts, cells, failures), failures, key
+        ), failures
 
-    def fitted(self, cell: Cell, fold: int) -> FittedFusion:
+    def fitted_fusion(self, cell: Cell, fold: int) -> FittedFusion:
         """What the fold tests for this cell."""
         scope = self.benchmark.scope(cell, fold)
         given = self.benchmark.rules[cell.rule]
@@ -96,25 +100,25 @@ class Work:
         return FittedFusion(self.benchmark.source.front_end(fold), self.stream_tunings(fold), rule)
 
     def development(self, scope: Scope) -> DevelopmentSet:
-        untuned = self._untuned(scope)
-        return replace(untuned, stream_tunings=self.stream_tunings(scope.fold or 0, untuned))
+        untuned = self._untuned_development(scope)
+        return replace(untuned, stream_tunings=self.stream_tunings(scope.model_fold, untuned))
 
     def stream_tunings(self, fold: int, at_hand: DevelopmentSet | None = None) -> tuple[Any, ...]:
         """The tuning of each stream's own decisions. `at_hand` saves scoring the data again, if it has that scope."""
         streams = range(len(self.benchmark.source.setting.streams))
         if (scope := self.benchmark.tuning_scope(fold)) is None:
             return tuple(None for _ in streams)
-        development = at_hand if at_hand and at_hand.scope == scope else self._untuned(scope)
+        development = at_hand if at_hand and at_hand.scope == scope else self._untuned_development(scope)
         return tuple(self._fitted_rule(stream, scope, development).tuning for stream in streams)
 
-    def _decided(
+    def _decide_batches(
         self, fold: int, parts: Sequence[Hashable], cells: Sequence[Cell], failures: Failures
     ) -> Iterator[_Decided]:
         stopwatch = Stopwatch()
         by_pool_size: defaultdict[int | None, dict[str, dict[Cell, FittedFusion]]] = defaultdict(dict)
         for cell in (cell for cell in cells if cell.rule not in failures):
             with noting_failure(failures, cell.rule):
-                fusion = self.fitted(cell, fold)
+                fusion = self.fitted_fusion(cell, fold)
                 by_pool_size[fusion.fitted_rule.pool_size].setdefault(cell.condition, {})[cell] = fusion
         for size, by_condition in by_pool_size.items():
             for batch in self._batches(parts, list(by_condition), size):
@@ -135,7 +139,7 @@ class Work:
             return (batch for part in parts for batch in source.batches(part, conditions))
         return pooled(source.by_condition(parts, conditions), source.split.items.ids, size, source.seed)
 
-    def _gathered(self, fold: int, decided: Iterable[_Decided], failures: Failures, key: str) -> Outcomes:
+    def _calibrated_outcomes(self, fold: int, decided: Iterable[_Decided], failures: Failures, key: str) -> Outcomes:
         """The outcomes with their probabilities, which are stored under `key` unless a rule has failed."""
         outcomes: defaultdict[Cell, Outcome] = defaultdict(Outcome)
         for cell, items, decisions, outcome in (batch for batch in decided if batch.cell.rule not in failures):
@@ -166,7 +170,7 @@ class Work:
         assert held_out is not None
         return FoldCalibration([calibrated(self.benchmark.source.task, *held_out, development.vocabulary)])
 
-    def _untuned(self, scope: Scope) -> DevelopmentSet:
+    def _untuned_development(self, scope: Scope) -> DevelopmentSet:
         untuned = tuple(None for _ in self.benchmark.source.setting.streams)
         return DevelopmentSet(self.benchmark.source, scope, untuned, self.benchmark.metric)
 

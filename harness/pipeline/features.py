@@ -94,24 +94,24 @@ class Extractor:
     def store(self, shard: int, stream: int, conditions: Sequence[Condition]) -> None:
         self._make(shard, stream, conditions)
 
-    def changes(self, shard: int, stream: int, condition: Condition, learning: bool = False) -> ShardFeatures:
+    def changes(self, shard: int, stream: int, condition: Condition, for_fitting: bool = False) -> ShardFeatures:
         """The tokens that the condition changes; or all, if it leaves the stream alone.
 
-        With `learning`, the features are for training or fitting, and so hold nothing of a test recording.
+        With `for_fitting`, the features are for training or fitting, and so hold nothing of a test recording.
         """
 
-        def stored(learning: bool) -> ShardFeatures:
-            key = self._key(shard, stream, condition, learning)
-            return self.cache.read(key, mapped=True) or self._make(shard, stream, [condition], learning)[0]
+        def stored(for_fitting: bool) -> ShardFeatures:
+            key = self._key(shard, stream, condition, for_fitting)
+            return self.cache.read(key, mapped=True) or self._make(shard, stream, [condition], for_fitting)[0]
 
         if not self.stores(stream):
-            return self._make(shard, stream, [condition], learning)[0]
+            return self._make(shard, stream, [condition], for_fitting)[0]
         for_testing = stored(False)
-        return stored(True) if learning and for_testing.borrowed else for_testing
+        return stored(True) if for_fitting and for_testing.borrowed else for_testing
 
-    def get(self, shard: int, stream: int, condition: Condition, learning: bool = False) -> ShardFeatures:
+    def get(self, shard: int, stream: int, condition: Condition, for_fitting: bool = False) -> ShardFeatures:
         """The same, with the clean features of the other tokens."""
-        changes = self.changes(shard, stream, condition, learning)
+        changes = self.changes(shard, stream, condition, for_fitting)
         if changes.held.all():
             return changes
         clean = self.changes(shard, stream, Condition())
@@ -121,15 +121,15 @@ class Extractor:
         return replace(changes, held=clean.held, frames=frames, missing=missing)
 
     def _make(
-        self, shard: int, stream: int, conditions: Sequence[Condition], learning: bool = False
+        self, shard: int, stream: int, conditions: Sequence[Condition], for_fitting: bool = False
     ) -> list[ShardFeatures]:
         """Extract several variants, reading each recording once.
 
-        With `learning`, corruptions draw only on the shard's own group, which is never tested while it is learned from.
+        With `for_fitting`, corruptions draw only on the shard's own group, which is not tested while it is learned.
         """
         part, layout = self.shards[shard], self.layouts[stream]
         group = (
-            [n for other in self.shards if other.group == part.group for n in other.recordings] if learning else None
+            [n for other in self.shards if other.group == part.group for n in other.recordings] if for_fitting else None
         )
         variants = [_Gathering() for _ in conditions]
         for tokens, tracks in self._tracks(shard, stream):
@@ -146,7 +146,7 @@ class Extractor:
                     variant.add(tokens[changed], frames, blank | broken[changed, None], measured, borrowed)
         made = [variant.finished(self.segments(shard, stream), sum(layout.widths)) for variant in variants]
         for condition, features in zip(conditions, made if self.stores(stream) else (), strict=False):
-            self.cache.write(self._key(shard, stream, condition, learning), features)
+            self.cache.write(self._key(shard, stream, condition, for_fitting), features)
         return made
 
     def _tracks(self, shard: int, stream: int) -> Iterable[tuple[Array, Tracks]]:
@@ -183,8 +183,8 @@ class Extractor:
         signal = self.streams[stream].signal
         return condition.chain(signal, self.signals.inventory.streams.kinds[signal])
 
-    def _key(self, shard: int, stream: int, condition: Condition, learning: bool) -> str:
-        return cache_key("features", self.variant(stream, condition), shard, learning)
+    def _key(self, shard: int, stream: int, condition: Condition, for_fitting: bool) -> str:
+        return cache_key("features", self.variant(stream, condition), shard, for_fitting)
 
     @cached_property
     def _stream_keys(self) -> list[str]:

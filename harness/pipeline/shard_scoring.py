@@ -35,7 +35,7 @@ class ShardScorer:
     system: TrainedSystem
     extractor: Extractor
     shard: int
-    learning: bool
+    for_fitting: bool
     """As for `Extractor.changes`."""
     stores: Sequence[ScoreStore]
     """For each stream."""
@@ -80,7 +80,7 @@ class ShardScorer:
         scored: dict[tuple[int, str], _Scored],
         decoders: list[object],
     ) -> _Scored:
-        """For all the block's tokens. `scored` remembers it."""
+        """One stream's scores for a block: changed tokens are scored, and the rest are copied from the clean ones."""
         if (variant := self._variant(stream, condition)) not in scored:
             found = self._stored(stream, condition, tokens)
             evidence = found.evidence
@@ -100,7 +100,7 @@ class ShardScorer:
         store, score = self.stores[stream], partial(self._score, stream, condition, tokens)
         if not store.keeps_blocks:
             return score()
-        key = store.block_key(self._variant(stream, condition)[1], self.shard, self.learning, tokens)
+        key = store.block_key(self._variant(stream, condition)[1], self.shard, self.for_fitting, tokens)
         if (found := store.cache.read(key)) is None:
             found = score()
             is_bare = found.evidence is not None and not self.extractor.stores(stream)
@@ -132,14 +132,14 @@ class ShardScorer:
         """Only a word's scores can be patched into those of the clean tokens, so sentences are all scored again."""
         if (variant := self._variant(stream, condition)) not in self._features:
             get = self.extractor.changes if self.system.task.fixed_classes else self.extractor.get
-            features = get(self.shard, stream, condition, self.learning)
+            features = get(self.shard, stream, condition, self.for_fitting)
             if len(self._blocks) == 1:
                 return features
             self._features[variant] = features
         return self._features[variant]
 
     def _inputs(self, stream: int, condition: Condition, tokens: slice) -> StreamInputs:
-        features, segments = self.extractor.get(self.shard, stream, condition, self.learning), self._segments[stream]
+        features, segments = self.extractor.get(self.shard, stream, condition, self.for_fitting), self._segments[stream]
         trained = self.system.trained_streams[stream]
         frames = trained.transformed(features.frames[segments.bounds[tokens.start] : segments.bounds[tokens.stop]])
         return StreamInputs(

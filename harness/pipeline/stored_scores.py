@@ -30,8 +30,8 @@ class ScoreStore:
     def keeps_blocks(self) -> bool:
         return bool(self.model_key) and not self.pretrained
 
-    def block_key(self, variant: str, shard: int, learning: bool, tokens: slice) -> str:
-        return cache_key("scores", self.model_key, variant, shard, learning, tokens.start, tokens.stop)
+    def block_key(self, variant: str, shard: int, for_fitting: bool, tokens: slice) -> str:
+        return cache_key("scores", self.model_key, variant, shard, for_fitting, tokens.start, tokens.stop)
 
     def recall(self, *key: object) -> Any:
         return self.cache.read(cache_key("scores", self.model_key, key))

@@ -41,7 +41,7 @@ class TrainingPart(NamedTuple):
 
     groups: Groups
     outer: Groups = ()
-    """For a development system: the groups of the fold's own, which it stands in for."""
+    """For an inner fold's system, the training groups of the enclosing fold. Otherwise empty."""
 
 
 @dataclass
@@ -183,7 +183,7 @@ class Trainer:
                 frames = {}
                 for name, stream in streams.items():
                     features = (
-                        extractor.get(shard, stream, condition, learning=True) if condition.steps else clean[name]
+                        extractor.get(shard, stream, condition, for_fitting=True) if condition.steps else clean[name]
                     )
                     cut = features.frames if whole.all() else features.frames[whole[every[name].owners]]
                     frames[name] = read_only(transformed(cut, transforms[name], extractor.layouts[stream], name))
@@ -220,7 +220,7 @@ class Trainer:
             for condition in self.conditions:
                 kept = rng.random(len(labels)) < share
                 frames, taken = (
-                    self.extractor.get(shard, stream, condition, learning=True).frames,
+                    self.extractor.get(shard, stream, condition, for_fitting=True).frames,
                     Segments(lengths[kept]),
                 )
                 sample.append((frames[starts[kept][taken.owners] + taken.positions], lengths[kept], labels[kept]))

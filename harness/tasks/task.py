@@ -46,7 +46,11 @@ class LabelledBatches(Protocol):
 
 
 class Task(ABC):
-    """Its subclasses are frozen dataclasses, whose fields are the user's options."""
+    """All that differs between choosing a class and recognising a sentence.
+
+    A token is one thing to be decided: a word, an image, a stretch of readings or a sentence. A list of `Items` holds
+    the same things. The subclasses are frozen dataclasses, whose fields are the user's options.
+    """
 
     name: ClassVar[TaskName]
     fixed_classes: ClassVar[bool]
@@ -93,7 +97,7 @@ class Task(ABC):
 
     @property
     def identity(self) -> object:
-        """What tells its boards from others on the same tokens."""
+        """The options that go into a board's id. A change to this default would change the ids of stored boards."""
         return False
 
     @property
@@ -170,7 +174,7 @@ class Task(ABC):
         """For a rule's `fit`: the evidence, each token's true column in it, and a mask of those worth learning from."""
 
     def tune(self, rule: FusionRule, development: LabelledBatches) -> Any:
-        """Whatever `decide` needs that is set on development data."""
+        """Choose the rule's language weights on development data. Classes have none. This is not `--tune`."""
         return None
 
     @abstractmethod
@@ -182,7 +186,7 @@ class Task(ABC):
 
     @abstractmethod
     def errors_of(self, truths: Array, answers: Array) -> Array:
-        """`(tokens,)`"""
+        """`(tokens,)` the number of errors in each answer."""
 
     def count_errors(self, truths: Array, answers: Array) -> int:
         return int(self.errors_of(truths, answers).sum())
@@ -196,7 +200,7 @@ class Task(ABC):
         """From decisions on tokens that the rule was not fitted on."""
 
     def beliefs(self, calibration: Calibration, decisions: Decisions, truths: Array) -> dict[str, Array]:
-        """The optional fields of `GradedAnswers` that this task has."""
+        """Each token's calibrated confidence, and the other probabilities that metrics need, by name."""
         return {"confidence": calibration.confidence(decisions.scores)}
 
     def class_count(self, words: Sequence[str]) -> int:
@@ -229,7 +233,7 @@ class Task(ABC):
 
     @abstractmethod
     def lengths(self, texts: Array, labels: Array, predictions: Array | None = None) -> Array:
-        """`(tokens,)` how much each counts in an error rate. Where a label allows several readings, they choose."""
+        """`(tokens,)` how much each counts in an error rate. Of a label's several readings, the nearest counts."""
 
     def has_fixed_lengths(self, references: Sequence[str]) -> bool:
         """Whether `lengths` are the same for all predictions."""

@@ -60,7 +60,7 @@ class Ctc(Recogniser):
         return CtcPosteriors(model=self.model, device=self.device)
 
     def framing(self, rate: float, seconds: float, task: Task) -> Framing:
-        return Framing(rate, margin=MARGIN * (task == "words"))
+        return Framing(rate, margin=MARGIN if task == "words" else 0)
 
     def fit(self, data: TrainingData, seed: int) -> "CtcModel":
         lexicon = _lexicon(self.model, spellings_of(data.vocabulary, self.lexicon))
