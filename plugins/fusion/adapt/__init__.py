@@ -60,8 +60,7 @@ class FittedAdapt(FusionRule):
         if self.gate.word_weigher:
             return None
         streams = self.gate.experts(evidence)
-        given, channels = self.gate.weighed_frames(streams), self._channels(streams)
-        assert given is not None
+        given, channels = self.gate.sentence_frames(streams), self._channels(streams)
         fused, weight = given, np.float32(FRAME_WEIGHT * _pool_share(evidence, len(evidence.decoder.lengths) - 1))
         for _ in range(ROUNDS if weight else 0):
             states = evidence.decoder.likeliest_path(fused)

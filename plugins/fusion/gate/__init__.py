@@ -8,7 +8,7 @@ from pydantic import Field
 
 from harness import Array, Evidence, Examples, FusionRule, saved_as
 
-from .correction import Corrector, StateSums, sums_by_stream
+from .correction import Corrector, StateSums, gaps_of, sums_by_stream
 from .experts import ExpertInputs, StreamExperts, frame_inputs, word_inputs
 from .pooling import Pooling
 from .sample import AlignedBatch, BatchSample
@@ -86,14 +86,25 @@ class FittedGate(FusionRule):
     """None for sentences on shared states, whose weighed frames are searched."""
 
     def frames(self, evidence: Evidence) -> Array | None:
-        return None if self.word_weigher else self.weighed_frames(self.experts(evidence))
+        return None if self.word_weigher else self.sentence_frames(self.experts(evidence))
 
     def score(self, evidence: Evidence) -> Array:
+        if not self.word_weigher:
+            return evidence.decoder.decode(self.frames(evidence))
         streams = self.experts(evidence)
-        frames = self.weighed_frames(streams)
-        if self.word_weigher:
-            return self.word_weigher(self.word_inputs(streams, frames))
-        return evidence.decoder.decode(frames)
+        return self.word_weigher(self.word_inputs(streams, self.weighed_frames(streams)))
+
+    def sentence_frames(self, streams: Sequence[StreamExperts]) -> Array:
+        """The weighed frames. Nothing checks the correction of a lone stream, so its own scores get half the say."""
+        fused, bounds = self.weighed_frames(streams), streams[0].stream.decoder.bounds
+        assert fused is not None
+        alive = ~np.column_stack([own.dead for own in streams])
+        for token in np.flatnonzero(alive.sum(axis=1) == 1):
+            rows = slice(bounds[token], bounds[token + 1])
+            given_gaps = gaps_of(streams[alive[token].argmax()].stream.frame_scores[rows], 1)
+            scale = np.median(gaps_of(fused[rows], 1)[::7]) / max(np.median(given_gaps[::7]), 1e-9)
+            fused[rows] = (fused[rows] - scale * given_gaps) / 2
+        return fused
 
     def weighed_frames(self, streams: Sequence[StreamExperts]) -> Array | None:
         """`(frames, states)` fused scores. None if the streams share no states, or tokens have one frame."""
