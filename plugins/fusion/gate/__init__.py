@@ -16,6 +16,8 @@ from .weigher import Weigher
 
 FRAMES_WEIGHED, STATES_WEIGHED = 30_000, 24
 """The frames' weights are fitted on a sample of this many, each with this many of its likeliest states."""
+LONE_SHARE = 0.7
+"""In a sentence with only one stream left, this share of the fused frames is that stream's own scores."""
 
 
 class Gate(FusionRule):
@@ -95,7 +97,7 @@ class FittedGate(FusionRule):
         return self.word_weigher(self.word_inputs(streams, self.weighed_frames(streams)))
 
     def sentence_frames(self, streams: Sequence[StreamExperts]) -> Array:
-        """The weighed frames. Nothing checks the correction of a lone stream, so its own scores get half the say."""
+        """The weighed frames. Nothing checks the correction of a lone stream, so its own scores get most say."""
         fused, bounds = self.weighed_frames(streams), streams[0].stream.decoder.bounds
         assert fused is not None
         alive = ~np.column_stack([own.dead for own in streams])
@@ -103,7 +105,7 @@ class FittedGate(FusionRule):
             rows = slice(bounds[token], bounds[token + 1])
             given_gaps = gaps_of(streams[alive[token].argmax()].stream.frame_scores[rows], 1)
             scale = np.median(gaps_of(fused[rows], 1)[::7]) / max(np.median(given_gaps[::7]), 1e-9)
-            fused[rows] = (fused[rows] - scale * given_gaps) / 2
+            fused[rows] = (1 - LONE_SHARE) * fused[rows] - LONE_SHARE * scale * given_gaps
         return fused
 
     def weighed_frames(self, streams: Sequence[StreamExperts]) -> Array | None:
