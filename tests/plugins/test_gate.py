@@ -86,3 +86,16 @@ def test_the_gate_learns_from_long_tokens():
     fitted, test = rule("gate").fit(Examples([batch(0)])), [batch(1)]
     assert min(fitted.pools) > 1
     assert errors(fitted, test) < 8 < errors(rule("product"), test) / 5
+
+
+def test_with_one_stream_left_the_gate_does_about_as_well_as_that_stream():
+    def batch(seed, turn):
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(6, size=600)
+        scores = 4 * np.eye(6)[labels] + rng.normal(size=(2, 600, 6))
+        return np.stack([np.roll(scores[0], turn, axis=1), scores[1]]), labels
+
+    (scores, labels), (test, truths) = batch(0, turn=1), batch(1, turn=0)  # it learns a correction that no longer holds
+    fitted = rule("gate").fit(Examples([(Evidence.from_scores(scores), labels)]))
+    test[1] = 0
+    assert errors(fitted, [(Evidence.from_scores(test), truths)]) < 60

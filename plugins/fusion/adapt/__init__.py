@@ -73,7 +73,7 @@ class FittedAdapt(FusionRule):
             return evidence.decoder.decode(self.frames(evidence))
         streams = self.gate.experts(evidence)
         frames, channels = self.gate.weighed_frames(streams), self._channels(streams)
-        given = log_posterior(self.gate.word_weigher(self.gate.word_inputs(streams, frames)))
+        given = log_posterior(self.gate.word_scores(streams, frames))
         # Only items of different classes show how the classes now differ.
         outside_commonest = len(given) - np.bincount(given.argmax(axis=1)).max()
         share, added = _pool_share(evidence, outside_commonest), np.zeros_like(given)

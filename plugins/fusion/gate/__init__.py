@@ -8,16 +8,15 @@ from pydantic import Field
 
 from harness import Array, Evidence, Examples, FusionRule, saved_as
 
-from .correction import Corrector, StateSums, gaps_of, sums_by_stream
+from .correction import Corrector, StateSums, sums_by_stream
 from .experts import ExpertInputs, StreamExperts, frame_inputs, word_inputs
+from .lone_streams import with_lone_streams
 from .pooling import Pooling
 from .sample import AlignedBatch, BatchSample
 from .weigher import Weigher
 
 FRAMES_WEIGHED, STATES_WEIGHED = 30_000, 24
 """The frames' weights are fitted on a sample of this many, each with this many of its likeliest states."""
-LONE_SHARE = 0.7
-"""In a sentence with only one stream left, this share of the fused frames is that stream's own scores."""
 
 
 class Gate(FusionRule):
@@ -94,19 +93,15 @@ class FittedGate(FusionRule):
         if not self.word_weigher:
             return evidence.decoder.decode(self.frames(evidence))
         streams = self.experts(evidence)
-        return self.word_weigher(self.word_inputs(streams, self.weighed_frames(streams)))
+        return self.word_scores(streams, self.weighed_frames(streams))
+
+    def word_scores(self, streams: Sequence[StreamExperts], frames: Array | None) -> Array:
+        """`(tokens, words)`, from the streams and their weighed `frames`."""
+        return with_lone_streams(self.word_weigher(self.word_inputs(streams, frames)), streams, by_frame=False)
 
     def sentence_frames(self, streams: Sequence[StreamExperts]) -> Array:
-        """The weighed frames. Nothing checks the correction of a lone stream, so its own scores get most say."""
-        fused, bounds = self.weighed_frames(streams), streams[0].stream.decoder.bounds
-        assert fused is not None
-        alive = ~np.column_stack([own.dead for own in streams])
-        for token in np.flatnonzero(alive.sum(axis=1) == 1):
-            rows = slice(bounds[token], bounds[token + 1])
-            given_gaps = gaps_of(streams[alive[token].argmax()].stream.frame_scores[rows], 1)
-            scale = np.median(gaps_of(fused[rows], 1)[::7]) / max(np.median(given_gaps[::7]), 1e-9)
-            fused[rows] = (1 - LONE_SHARE) * fused[rows] - LONE_SHARE * scale * given_gaps
-        return fused
+        """`(frames, states)` scores for a search."""
+        return with_lone_streams(self.frame_weigher(frame_inputs(streams, self.agreement)), streams, by_frame=True)
 
     def weighed_frames(self, streams: Sequence[StreamExperts]) -> Array | None:
         """`(frames, states)` fused scores. None if the streams share no states, or tokens have one frame."""
