@@ -193,18 +193,16 @@ def _lapses(board: str, system: str, ranking: Rows) -> list[str]:
 
 
 def ablation(data: Path) -> None:
-    rules, columns = ["product", "gate:recalibrate=false", "gate", "adapt"], {}
+    plain, rows = "gate:recalibrate=false", []
     for title, options in {
         "GRID letters": {"corpus": data / "grid", "words": "letters"},
-        "`dsads`": {"corpus": data / "dsads"},
         "`mfeat`": {"corpus": data / "mfeat"},
     }.items():
-        table = harness.run(**options, fusion=rules, suite="core,unseen", seed=1, leaderboard=None)
+        table = harness.run(**options, fusion=plain, suite="core,unseen", seed="1,2,3", leaderboard=None)
         for suite in SUITES:
-            wer = {row["fusion"]: row["wer"] for row in harness.show(table, suite=suite).to_pylist()}
-            columns[f"{title}, `{suite}`"] = [f"{wer[rule]:.1f}" for rule in rules]
-    rows = [[name, *cells] for name, cells in columns.items()]
-    fill("docs/gate.md", "ablation", markdown(["Board", *(f"`{rule}`" for rule in rules)], rows))
+            own = usual(REAL[title], suite) | {r["fusion"]: r for r in harness.show(table, suite=suite).to_pylist()}
+            rows.append([f"{title}, `{suite}`", *(f"{own[r]['wer']:.1f}" for r in ("product", plain, "gate", "adapt"))])
+    fill("docs/gate.md", "ablation", markdown(["Board", "`product`", "No corrections", "`gate`", "`adapt`"], rows))
 
 
 def papers(data: Path) -> None:
