@@ -198,3 +198,29 @@ class Shape(WordRule):
     def fuse(self, scores):
         return scores
 """
+
+
+def small_speech_model(kind, folder):
+    """With random weights, and a tokenizer that knows only whole words and a comma."""
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    pieces = ["<s>", "</s>", "<unk>", "<pad>", "a", "b", "B", "two", "2", ","]
+    plain = Tokenizer(models.WordLevel({piece: number for number, piece in enumerate(pieces)}, "<unk>"))
+    plain.pre_tokenizer = pre_tokenizers.Whitespace()
+    sizes = {"vocab_size": len(pieces), "bos_token_id": 0, "decoder_start_token_id": 0, "eos_token_id": 1}
+    sizes |= {"pad_token_id": 3}
+    torch.manual_seed(0)
+    if kind == "moonshine":
+        layers = {f"{side}_num_hidden_layers": 2 for side in ("encoder", "decoder")}
+        config = transformers.MoonshineConfig(hidden_size=64, intermediate_size=32, **layers, **sizes)
+        extractor = transformers.Wav2Vec2FeatureExtractor()
+    else:
+        layers = {"encoder_layers": 1, "decoder_layers": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
+        config = transformers.Speech2TextConfig(d_model=32, conv_channels=32, init_std=0.2, **layers, **sizes)
+        extractor = transformers.Speech2TextFeatureExtractor()
+    model = transformers.AutoModelForSpeechSeq2Seq.from_config(config).eval()
+    for part in (model, extractor, transformers.PreTrainedTokenizerFast(tokenizer_object=plain, unk_token="<unk>")):
+        part.save_pretrained(folder)
+    return model, extractor, pieces

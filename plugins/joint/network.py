@@ -13,7 +13,7 @@ from harness import Array, JointModel, Labelled, Segments, Setting, StreamEviden
 
 from ..recogniser.classifier.summary import summarise
 from ..recogniser.hmms import Topology, without_margins
-from ..recogniser.networks.extras import Device, require, torch_device
+from ..recogniser.networks.extras import Device, require
 from ..recogniser.networks.recipe import Recipe
 from ..recogniser.networks.scaling import Scaler
 from ..recogniser.networks.targets import FrameTargets, frame_targets, only_clean, sample_of
@@ -93,7 +93,7 @@ class JointNetwork(JointModel):
         if data.like and by_frame:
             recipe = replace(recipe, epochs=max(round(STAND_IN_SHARE * recipe.epochs), 1))
         build = partial(self.build_for, [scale.width for scale in scalers], outputs, by_frame)
-        weights = train(build, examples, recipe, seed, torch_device(self.device))
+        weights = train(build, examples, recipe, seed, self.device)
         topology, log_priors = (
             (targets.topology, targets.log_priors) if targets else (None, np.zeros(outputs, np.float32))
         )
@@ -146,7 +146,7 @@ class NetworkModel:
             np.where(missing[name][segments.owners, None], 0, scale(own))
             for (name, scale), own in zip(self.scalers.items(), streams, strict=True)
         ]
-        scores = log_posteriors(self._network, inputs, segments, torch_device(self.plugin.device)) - self.log_priors
+        scores = log_posteriors(self._network, inputs, segments) - self.log_priors
         if self.topology is None:
             return StreamEvidence.of_items(self.plugin.name, scores)
         inner, rows = without_margins(segments, self.reader.margin)
@@ -158,7 +158,7 @@ class NetworkModel:
 
         widths = [scale.width for scale in self.scalers.values()]
         build = partial(self.plugin.build_for, widths, len(self.log_priors), self.reader.by_frame)
-        return restored(build, self.weights, torch_device(self.plugin.device))
+        return restored(build, self.weights, self.plugin.device)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_network"}

@@ -13,6 +13,7 @@ from pydantic import Field
 import harness
 from harness import Array, Claim, Corpus, Findings, Frames, Recording, Reproduction, Runner, UserError
 
+from ..recogniser.networks.extras import Device
 from .claims import MARGIN, verdict
 from .plots import bars
 
@@ -65,6 +66,7 @@ class Ecml2024Experiments(Reproduction):
 
     splits: int = Field(default=10, ge=2, le=100, description="Random splits.")
     epochs: int = Field(default=500, ge=0, description="Of the networks' training. 0 leaves them out.")
+    device: Device = "cpu"
 
     def reproduce(self, run: Runner) -> Findings:
         views, labels = _scaled_views(run.corpus)
@@ -96,7 +98,7 @@ class Ecml2024Experiments(Reproduction):
         """The error rate for each kind of test set and each rule."""
         tables = [run(corpus=corpus, fusion=",".join(RULES), leaderboard=None)]
         if self.epochs and find_spec("torch"):
-            networks = ",".join(f"{name}:epochs={self.epochs}" for name in NETWORKS)
+            networks = ",".join(f"{name}:epochs={self.epochs}:device={self.device}" for name in NETWORKS)
             tables.append(run(corpus=corpus, fusion=networks, fit_noise="clean", leaderboard=None))
         for card in map(harness.Scorecard.of, tables):
             kinds = np.array([name.partition("/")[0] for name in card.test_set.tokens.field("id").to_pylist()])

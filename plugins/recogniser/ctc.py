@@ -26,7 +26,7 @@ from harness import (
     saved_as,
 )
 
-from .networks.extras import Device, require, torch_device
+from .networks.extras import Device, preferred_device, require, required_device
 from .pretrained import LexiconFile, ModelName, loaded, spellings_of
 
 MARGIN = 2
@@ -63,6 +63,7 @@ class Ctc(Recogniser):
         return Framing(rate, margin=MARGIN if task == "words" else 0)
 
     def fit(self, data: TrainingData, seed: int) -> "CtcModel":
+        required_device(self.device)
         lexicon = _lexicon(self.model, spellings_of(data.vocabulary, self.lexicon))
         if unspelled := [word for word in data.vocabulary if not lexicon.spellings(word)]:
             raise UserError(
@@ -148,4 +149,4 @@ def _lexicon(model: Path | str, variants: Mapping[str, Sequence[str]]) -> CtcLex
 
 @lru_cache(maxsize=2)
 def _network(model: Path | str, device: str, _version: str) -> tuple[Any, Any]:
-    return loaded("AutoModelForCTC", model).to(torch_device(device)).eval(), loaded("AutoFeatureExtractor", model)
+    return loaded("AutoModelForCTC", model).to(preferred_device(device)).eval(), loaded("AutoFeatureExtractor", model)

@@ -5,6 +5,7 @@ import pytest
 from harness_plugins.media.sound import read_audio
 from harness_plugins.recogniser.seq2seq import Seq2Seq, Waveform, search
 from scipy.special import logsumexp
+from support import small_speech_model
 
 import harness
 from harness import Grammar, TrainingData, UserError
@@ -29,35 +30,11 @@ def whisper():
         pytest.skip(f"{WHISPER} can't be downloaded")
 
 
-def small_model(kind, folder):
-    """With random weights, and a tokenizer that knows only whole words and a comma."""
-    from tokenizers import Tokenizer, models, pre_tokenizers
-
-    pieces = ["<s>", "</s>", "<unk>", "<pad>", "a", "b", "B", "two", "2", ","]
-    plain = Tokenizer(models.WordLevel({piece: number for number, piece in enumerate(pieces)}, "<unk>"))
-    plain.pre_tokenizer = pre_tokenizers.Whitespace()
-    sizes = {"vocab_size": len(pieces), "bos_token_id": 0, "decoder_start_token_id": 0, "eos_token_id": 1}
-    sizes |= {"pad_token_id": 3}
-    torch.manual_seed(0)
-    if kind == "moonshine":
-        layers = {f"{side}_num_hidden_layers": 2 for side in ("encoder", "decoder")}
-        config = transformers.MoonshineConfig(hidden_size=64, intermediate_size=32, **layers, **sizes)
-        extractor = transformers.Wav2Vec2FeatureExtractor()
-    else:
-        layers = {"encoder_layers": 1, "decoder_layers": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
-        config = transformers.Speech2TextConfig(d_model=32, conv_channels=32, init_std=0.2, **layers, **sizes)
-        extractor = transformers.Speech2TextFeatureExtractor()
-    model = transformers.AutoModelForSpeechSeq2Seq.from_config(config).eval()
-    for part in (model, extractor, transformers.PreTrainedTokenizerFast(tokenizer_object=plain, unk_token="<unk>")):
-        part.save_pretrained(folder)
-    return model, extractor, pieces
-
-
 @pytest.mark.parametrize("kind", ["moonshine", "speech2text"])
 def test_a_score_is_transformers_own_summed_over_all_ways_of_writing(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(search, "MOST_TEXTS", 100)
     monkeypatch.setattr(search, "FARTHEST_TEXT", np.inf)
-    model, extractor, pieces = small_model(kind, tmp_path)
+    model, extractor, pieces = small_speech_model(kind, tmp_path)
     inputs = extractor(NOISE.ravel(), sampling_rate=16000, return_tensors="pt")
     ways = {"a": ["a"], "b": ["b", "B"], "two": ["two", "2"]}
 
@@ -76,13 +53,13 @@ def test_a_score_is_transformers_own_summed_over_all_ways_of_writing(kind, tmp_p
 
 
 def test_a_word_that_the_tokenizer_lacks_is_named(tmp_path):
-    small_model("moonshine", tmp_path)
+    small_speech_model("moonshine", tmp_path)
     with pytest.raises(UserError, match="can't spell zebra"):
         transcriber(str(tmp_path), ["a", "zebra"])
 
 
 def test_it_can_be_fitted_saved_and_applied(tmp_path):
-    small_model("moonshine", folder := tmp_path / "model")
+    small_speech_model("moonshine", folder := tmp_path / "model")
     (tmp_path / "spellings").write_text("one a\nthree b")
     corpus = "demo:speakers=2:repeats=1"
     recogniser = f"seq2seq:model={folder}:lexicon=spellings:stream=audio"

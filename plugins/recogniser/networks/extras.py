@@ -18,6 +18,22 @@ def require(plugin: str, *modules: str) -> None:
         )
 
 
-def torch_device(name: str) -> str:
-    """A colon would end the parameter on the command line."""
-    return name if ":" in name or not name[-1].isdigit() else f"{name[:-1]}:{name[-1]}"
+def required_device(name: str) -> str:
+    """PyTorch's name for the device that a user asked for. One that this machine lacks is refused."""
+    import torch
+
+    # On the command line a colon would end the parameter, so cuda1 stands for cuda:1.
+    device = name if ":" in name or not name[-1:].isdigit() else f"{name[:-1]}:{name[-1]}"
+    try:
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"PyTorch can't use the device '{device}': {str(error).partition('.')[0]}") from error
+    return device
+
+
+def preferred_device(name: str) -> str:
+    """The same, or else the CPU: a model that was fitted on a GPU must also decide on a machine without one."""
+    try:
+        return required_device(name)
+    except UserError:
+        return "cpu"

@@ -12,6 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from harness import Array, Segments, UserError, report_progress
 
+from .extras import preferred_device, required_device
 from .recipe import Recipe
 from .targets import IGNORED
 from .training_set import LARGEST_INPUT, Step, TrainingSet
@@ -41,7 +42,7 @@ def train(
 
     with _on_one_thread(), torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        trainer = _Trainer(build().to(_checked(device)), recipe, device, rng)
+        trainer = _Trainer(build(), recipe, required_device(device), rng)
         best, best_epoch, weights = math.inf, 0, dict[str, Array]()
         for epoch in range(recipe.epochs):
             for step in steps(learned, rng):
@@ -61,7 +62,7 @@ def train(
 
 class _Trainer:
     def __init__(self, network: nn.Module, recipe: Recipe, device: str, rng: np.random.Generator) -> None:
-        self.network, self.recipe, self.device, self.rng, self.steps = network, recipe, device, rng, 0
+        self.network, self.recipe, self.device, self.rng, self.steps = network.to(device), recipe, device, rng, 0
         self.average = network if recipe.plain_adam else deepcopy(network).eval()
         kind = torch.optim.Adam if recipe.plain_adam else torch.optim.AdamW
         self.optimiser = kind(network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
@@ -129,12 +130,13 @@ def restored(build: Callable[[], nn.Module], weights: Mapping[str, Array], devic
     with torch.random.fork_rng(devices=[]):
         network = build()
     network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
-    return network.to(_checked(device)).eval()
+    return network.to(preferred_device(device)).eval()
 
 
-def log_posteriors(network: nn.Module, streams: Sequence[Array], segments: Segments, device: str) -> Array:
+def log_posteriors(network: nn.Module, streams: Sequence[Array], segments: Segments) -> Array:
     """`(frames, outputs)` for tokens that lie end to end. Only those of one length share a batch, so none is padded."""
     out: Array | None = None
+    device = next(network.parameters()).device
     with _on_one_thread(), torch.inference_mode():
         for length in np.unique(segments.lengths).tolist():
             alike = np.flatnonzero(segments.lengths == length)
@@ -146,14 +148,6 @@ def log_posteriors(network: nn.Module, streams: Sequence[Array], segments: Segme
                 out[rows] = scores
     assert out is not None
     return out
-
-
-def _checked(device: str) -> str:
-    try:
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"PyTorch can't use the device '{device}': {str(error).partition('.')[0]}") from error
-    return device
 
 
 @contextmanager

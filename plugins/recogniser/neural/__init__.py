@@ -11,7 +11,7 @@ from pydantic import Field
 from harness import Array, Framing, Segments, StreamEvidence, Task, TrainingData, saved_as
 
 from ..hmms import HmmRecogniser, Topology, without_margins
-from ..networks.extras import Device, require, torch_device
+from ..networks.extras import Device, require
 from ..networks.recipe import Recipe
 from ..networks.scaling import Scaler
 from ..networks.targets import FrameTargets, frame_targets, only_clean, sample_of
@@ -83,7 +83,7 @@ class Neural(HmmRecogniser):
         restraint = HEAVY if scale.width < len(scale.centre) else LIGHT
         recipe = Recipe(self.epochs, weight_decay=restraint.weight_decay, mixup=0.4, smoothing=0.05)
         build = partial(Network, shape, scale.width, restraint.dropout, restraint.input_noise)
-        weights = train(build, examples, recipe, seed, torch_device(self.device), part)
+        weights = train(build, examples, recipe, seed, self.device, part)
         return weights | {"centre": scale.centre, "axes": scale.axes}
 
 
@@ -111,7 +111,7 @@ class NeuralModel:
         from ..networks.training import log_posteriors
 
         (scale, network), (inner, rows) = self._networks[stream], without_margins(segments, self.margin)
-        scores = log_posteriors(network, [scale(frames)], segments, torch_device(self.device))[rows]
+        scores = log_posteriors(network, [scale(frames)], segments)[rows]
         return StreamEvidence(stream, frames[rows], scores - self.log_priors, self.topology.decoder(inner))
 
     @cached_property
@@ -122,10 +122,7 @@ class NeuralModel:
         networks = {}
         for stream, weights in self.weights.items():
             scale, own = Scaler(weights["centre"], weights["axes"]), {k: v for k, v in weights.items() if "." in k}
-            networks[stream] = (
-                scale,
-                restored(partial(Network, self.shape, scale.width), own, torch_device(self.device)),
-            )
+            networks[stream] = (scale, restored(partial(Network, self.shape, scale.width), own, self.device))
         return networks
 
     def __getstate__(self) -> dict[str, Any]:

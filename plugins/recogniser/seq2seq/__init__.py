@@ -25,7 +25,7 @@ from harness import (
     saved_as,
 )
 
-from ..networks.extras import Device, require
+from ..networks.extras import Device, require, required_device
 from ..pretrained import LexiconFile, ModelName, spellings_of
 from .network import SAMPLE_RATE, Decoder, Decoding, Network, network_of
 from .search import follow_texts, only
@@ -70,6 +70,7 @@ class Seq2Seq(Recogniser):
         return Framing(rate, margin=MARGIN if task == "words" else 0)
 
     def fit(self, data: TrainingData, seed: int) -> ProposerModel:
+        required_device(self.device)
         proposer = Transcriber(self, spellings_of(data.vocabulary, self.lexicon, NUMERALS))
         if unspelled := [word for word in data.vocabulary if not proposer.writing.forms[word]]:
             raise UserError(

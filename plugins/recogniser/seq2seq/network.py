@@ -10,7 +10,7 @@ import numpy as np
 
 from harness import Array, UserError, suggest
 
-from ..networks.extras import torch_device
+from ..networks.extras import preferred_device
 from ..pretrained import loaded
 
 SAMPLE_RATE = 16000
@@ -26,7 +26,7 @@ class Network:
     def __init__(self, name: Path | str, language: str, device: str) -> None:
         if not loaded("AutoConfig", name).is_encoder_decoder:
             raise UserError(f"{name} has no decoder. For a CTC model, use the recogniser ctc")
-        self.model = loaded("AutoModelForSpeechSeq2Seq", name).float().to(torch_device(device)).eval()
+        self.model = loaded("AutoModelForSpeechSeq2Seq", name).float().to(preferred_device(device)).eval()
         self.extractor, self.tokenizer = loaded("AutoFeatureExtractor", name), loaded("AutoTokenizer", name)
         self.prompt = _prompt(self.model.generation_config, language)
         self.end = int(np.ravel(self.model.generation_config.eos_token_id)[0])
