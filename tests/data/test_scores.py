@@ -173,7 +173,7 @@ def test_probabilities_too_small_for_float32_keep_their_order():
 
 def test_too_few_items_to_fit_on_leave_the_blind_rules():
     few = {stream: values[:4] for stream, values in SCORES.items()}
-    assert set(fuse(few, LABELS[:4], fusion="all")["knowledge"].to_pylist()) == {"blind", "oracle"}
+    assert set(fuse(few, LABELS[:4], fusion="all")["knowledge"].to_pylist()) == {"blind", "adaptive", "oracle"}
     with pytest.raises(UserError, match="gate needs development data"):
         fuse(few, LABELS[:4], fusion="gate")
 

@@ -32,9 +32,9 @@ def test_networks_share_their_states_in_sentences_too():
 
 
 def test_each_stream_can_have_its_own():
+    same_hmms = "rajavel2010:gaussians=4:training=viterbi:scoring=viterbi"
     mixed, plain = (
-        rows_of(run("classifier:stream=left")),
-        rows_of(run(None, features="rajavel2010:gaussians=4:training=viterbi:scoring=viterbi")),
+        rows_of(table, "predictions") for table in (run("classifier:stream=left"), run(None, features=same_hmms))
     )
     assert mixed["right-only", "clean"] == plain["right-only", "clean"]
     assert mixed["left-only", "clean"] != plain["left-only", "clean"]

@@ -58,7 +58,9 @@ class Channel:
         self._parts = [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
         self._prior, ranks = PRIOR_FRAMES * space.moments, np.arange(space.codes.shape[1] - 1)
         self._prior[ranks, ranks] += FINE_RIDGE * ranks**2
-        self._prior[len(ranks), len(ranks)] = OFFSET_FRAMES
+        offset = len(ranks)
+        self._prior[offset] = self._prior[:, offset] = 0  # or the prior could be no sum of squares
+        self._prior[offset, offset] = OFFSET_FRAMES
         self._regimes: Array | None = None
         """`(frames, regimes)` how likely each is."""
 
