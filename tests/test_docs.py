@@ -40,7 +40,8 @@ def test_the_tutorials_rules_have_at_most_ten_lines():
 def test_the_published_boards_have_every_rule_that_applies_on_both_suites():
     published, seen = ROOT / "leaderboards/published", set()
     for board in harness.boards(published)["board"].to_pylist():
-        rows = harness.show(board, leaderboard=published, suite="core,unseen").to_pylist()
+        suite = None if board.startswith("crowdspeech") else "core,unseen"  # transcripts can't be corrupted
+        rows = harness.show(board, leaderboard=published, suite=suite).to_pylist()
         assert {row["status"] for row in rows} - {"oracle"} == {"ranked"}, "run `make boards`"
         seen |= {row["fusion"] for row in rows}
     assert seen >= set(harness.list_plugins("fusion")["name"].to_pylist())
