@@ -1,6 +1,8 @@
 """Search, error counts, ROVER, clips and networks against their peers, on one thread."""
 
 import shutil
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import av
@@ -25,17 +27,32 @@ from harness import (
     WordHmms,
     get_plugin,
 )
-from harness.search.grammar import Grammar
+from harness.search.grammar import END, START, Grammar
 from harness.search.graph import Weights
 from harness.text.errors import ErrorCounter
 
+BEAMS = (50, 65, 80, 100, 130, 200, 400)
+"""Kaldi gets the narrowest with which it finds the same sentences."""
 
-def search(size: int) -> None:
+
+def five_gram(words: Sequence[str], sentences: Sequence[Sequence[int]]) -> Grammar:
+    """Half of each history's probability goes by its counts, and the rest backs off."""
+    texts = [(START, *(words[number] for number in own), END) for own in sentences]
+    counts = Counter(
+        text[at : at + size] for text in texts for size in range(1, 6) for at in range(len(text) - size + 1)
+    )
+    counts[()] = sum(map(len, texts))
+    shares = {gram: count / counts[gram[:-1]] for gram, count in counts.items() if gram}
+    return Grammar.of_ngrams(words, {gram: (np.log(share / 2), np.log(0.5)) for gram, share in shares.items()})
+
+
+def search(size: int, order: int) -> None:
     """Each sentence's own states stand out of the noise, so that a beam has something to prune."""
     rng, words = np.random.default_rng(0), [f"w{n}" for n in range(size)]
     states = Segments([8] * size + [3])
     models, weights = WordHmms(words, states.lengths, rng.uniform(0.5, 0.8, states.total)), Weights(8)
-    grammar, tokens = Grammar.bigram(words, rng.integers(size, size=(800, 6)).tolist()), []
+    texts, tokens = rng.integers(size, size=(800, 6)).tolist(), []
+    grammar = Grammar.bigram(words, texts) if order == 2 else five_gram(words, texts[:255])
     for sentence in rng.integers(size, size=(20, 6)):
         path = np.repeat(states.take(np.array([size, *sentence, size]))[1], 5)
         tokens.append(
@@ -45,11 +62,13 @@ def search(size: int) -> None:
     def ours() -> list[tuple[str, ...]]:
         return [models.search(scores, grammar, weights, 1)[0][0] for scores in tokens]
 
-    for name, beam in (("Kaldi, unpruned", 1e9), ("Kaldi, beam 50", 50)):
+    work = f"Exact search, {size} words, a {order}-gram of {len(grammar.weights):,} contexts, 5,400 frames"
+    for beam in BEAMS:
         peer = KaldiSentences(models, grammar, weights, beam)
-        if beam > 50 and ours() != list(map(peer, tokens)):
-            raise AssertionError("the searches disagree")
-        compared(f"Exact search, {size} words, 5,400 frames", name, *race(3, ours, lambda p=peer: list(map(p, tokens))))
+        if ours() == list(map(peer, tokens)):
+            compared(work, f"Kaldi, beam {beam}", *race(3, ours, lambda p=peer: list(map(p, tokens))))
+            return
+    raise AssertionError("the searches disagree")
 
 
 def transcripts(scratch: Path) -> None:
@@ -117,8 +136,8 @@ def network() -> None:
 def main(scratch: Path, grid: Path | None) -> None:
     torch.set_num_threads(1)
     heading("Sentences, clips and networks", "Work", "Our ms", "Peer", "Its ms", "Ratio")
-    for size in (51, 200):
-        search(size)
+    for size, order in ((51, 2), (200, 2), (51, 5)):
+        search(size, order)
     transcripts(scratch)
     if grid:
         clips(grid)

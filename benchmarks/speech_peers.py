@@ -13,7 +13,7 @@ from harness.search.graph import TRANSITION_SHARE, Weights
 
 
 class KaldiSentences:
-    """FasterDecoder on the graph of a bigram, with an optional pause at the start and after each word."""
+    """FasterDecoder on the graph of a grammar, with an optional pause at the start and after each word."""
 
     def __init__(self, models: WordHmms, grammar: Grammar, weights: Weights, beam: float = 1e9) -> None:
         import kaldi_hmm_gmm as kaldi
@@ -33,13 +33,15 @@ class KaldiSentences:
 
         # Node c follows the word of context c, and node count + c its pause.
         arcs += [f"{context} {count + context} 0 0 0" for context in range(count)]
-        firsts = [chain(columns, word + 1) for word, columns in enumerate(words)]
+        word_of = {context: word for row in grammar.successors.tolist() for word, context in enumerate(row)}
+        firsts = {context: chain(words[word], context) for context, word in word_of.items()}
         for context, row in enumerate(grammar.weights):
             entry = chain(pause, count + context)
             arcs.append(f"{context} {entry} {pause[0] + 1} 0 0")
             for word in np.flatnonzero(np.isfinite(row[:-1])).tolist():
                 cost = -weights.language * (row[word] + weights.penalty)
-                arcs.append(f"{count + context} {firsts[word]} {words[word][0] + 1} {word + 1} {cost}")
+                first = firsts[grammar.successors[context, word]]
+                arcs.append(f"{count + context} {first} {words[word][0] + 1} {word + 1} {cost}")
             arcs.append(f"{count + context} {-weights.language * row[-1]}")
         self.words, self.graph = models.words, kaldifst.compile("\n".join(arcs))
         self.decoder = kaldi.FasterDecoder(self.graph, kaldi.FasterDecoderOptions(beam=beam, min_active=0))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from harness.errors import UserError
 from harness.saving import saved_as
 from harness.search.chains import Chain
 from harness.search.grammar import MAX_CONTEXTS, Grammar
+from harness.search.links import Links
 
 TRANSITION_SHARE = 0.1
 """Transitions count this share of the language weight, as in Kaldi. So only the ratio of scores to weight matters."""
@@ -46,19 +48,17 @@ class Graph:
                 f"The search has {len(slots):,} spellings of words to follow, not 1 to {2 * MAX_CONTEXTS:,}."
             )
         contexts = np.array([*(context for context, _ in slots), 0])
-        words = word_of[contexts[:-1]]
-        self.words = [grammar.words[word] for word in words.tolist()]
-        linked = grammar.successors[contexts][:, words] == contexts[:-1]
-        self._links = np.where(linked, grammar.weights[contexts][:, words], -np.inf)
+        self.words = [grammar.words[word] for word in word_of[contexts[:-1]].tolist()]
+        self._links = Links.of(grammar, contexts)
         self._ends = grammar.weights[contexts, -1]
         self._states, self._pause = Chain.joined([chain for _, chain in slots]), pause
         self._starts = read_only(np.cumsum([0, *(len(chain.columns) for _, chain in slots)]))
         # Runs of states whose columns follow on from each other are read as vectors.
         breaks = np.flatnonzero(np.diff(self._states.columns) != 1) + 1
         self._runs = read_only(np.concatenate([[0], breaks, [len(self._states.columns)]]))
-        self._weighted = lru_cache(maxsize=2)(self._arrays)
+        self._weighted = lru_cache(maxsize=4)(self._arrays)
 
-    def _arrays(self, weights: Weights) -> tuple[Array, ...]:
+    def _arrays(self, weights: Weights) -> tuple[Any, ...]:
         from harness.search.lanes import LOWEST
 
         def scaled(values: Array, factor: float) -> Array:
@@ -68,7 +68,8 @@ class Graph:
         enter, skip = np.roll(states.leave, 1), np.where(states.reach == 2, np.roll(states.leave, 2), -np.inf)
         enter[self._starts[:-1]] = -np.inf
         moves = [scaled(values, share) for values in (states.stay, enter, skip, states.leave, pause.stay, pause.leave)]
-        links = scaled(self._links + weights.penalty, weights.language)
+        bounds, targets, *link_weights = self._links
+        links = bounds, targets, *(scaled(own + weights.penalty, weights.language) for own in link_weights)
         columns = (read_only(chain.columns, np.int64) for chain in (states, pause))
         return *columns, self._starts, self._runs, *moves, links, scaled(self._ends, weights.language)
 

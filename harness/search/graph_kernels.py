@@ -1,10 +1,11 @@
-"""The tree-trellis search of Soong and Huang 1991. See `graph.py` for the arrays.
+"""The tree-trellis search of Soong and Huang 1991. See `graph.py` and `links.py` for the arrays.
 
 A Viterbi pass finds the best score with which each slot can end at each frame. Sentences then grow backwards,
 best first, and those scores tell exactly how good each can become.
 """
 
 import heapq
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from harness.arrays import Array
 from harness.search.lanes import LOWEST, WIDTH, first, kernel, load, max_across, maximum, repeated, store
 
 _DEAD = LOWEST / 2
+_Links: TypeAlias = tuple[Array, Array, Array, Array, Array]
 
 
 @kernel
@@ -25,17 +27,16 @@ def _peak(values: Array, start: int, count: int) -> float:
 @kernel
 def _viterbi(
     scores: Array, peaks: Array, columns: Array, pause: Array, starts: Array, runs: Array,
-    stay: Array, enter: Array, skip: Array, leave: Array, pause_stay: Array, pause_leave: Array, links: Array,
+    stay: Array, enter: Array, skip: Array, leave: Array, pause_stay: Array, pause_leave: Array, links: _Links,
 ) -> Array:  # fmt: skip
     """`(frames + 1, slots padded)`: the best score of the frames before each, for a path that then leaves the slot."""
     frames, width = scores.shape
-    slots, size, words = len(links), len(columns), len(links) - 1
+    bounds, targets, link_weights, best_link, worst_link = links
+    slots, size, words = len(starts), len(columns), len(starts) - 1
     row, span = -(-slots // WIDTH) * WIDTH, size + 2 * WIDTH
     exits = np.full((frames + 1, row), LOWEST, np.float32)
     paths, pauses = np.full(2 * span, LOWEST, np.float32), np.full((len(pause) + 1, row), LOWEST, np.float32)
-    entries, best_link, worst_link = np.empty(row, np.float32), np.empty(slots, np.float32), np.empty(slots, np.float32)
-    for slot in range(slots):
-        best_link[slot], worst_link[slot] = links[slot].max(), links[slot].min()
+    entries = np.empty(row, np.float32)
     skips = skip.max() > _DEAD
     exits[0, words] = pauses[0, words] = 0  # row 0 of `pauses` holds the words' own ends
     old, new = WIDTH, WIDTH + span
@@ -48,10 +49,12 @@ def _viterbi(
             store(entries, j, WIDTH, repeated(LOWEST))
         bar = first(max_across(floor))
         for slot in range(slots):
-            if exits[t, slot] + best_link[slot] >= bar:
-                for j in range(0, words, WIDTH):
-                    linked = load(links, slot * words + j, words - j) + exits[t, slot]
-                    store(entries, j, WIDTH, maximum(load(entries, j, WIDTH), linked))
+            score = exits[t, slot]
+            if score + best_link[slot] >= bar:
+                for run in range(bounds[slot], bounds[slot + 1]):
+                    target = targets[run]
+                    linked = load(link_weights, run * WIDTH, WIDTH) + score
+                    store(entries, target, WIDTH, maximum(load(entries, target, WIDTH), linked))
         for run in range(len(runs) - 1):
             source = t * width + columns[runs[run]] - runs[run]
             for j in range(runs[run], runs[run + 1], WIDTH):
@@ -81,6 +84,17 @@ def _viterbi(
 
 
 @kernel
+def _link(links: _Links, before: int, slot: int) -> float:
+    bounds, targets, link_weights, _, _ = links
+    run = bounds[before] + min(slot // WIDTH, bounds[before + 1] - bounds[before] - 1)  # it can lie no later
+    while run >= bounds[before] and targets[run] > slot:
+        run -= 1
+    if run < bounds[before] or slot >= targets[run] + WIDTH:
+        return LOWEST
+    return link_weights[run, slot - targets[run]]
+
+
+@kernel
 def _backwards(
     after: Array, scores: Array, peaks: Array, columns: Array, stay: Array, leave: Array, skip: Array
 ) -> Array:
@@ -102,11 +116,11 @@ def _backwards(
 @kernel
 def best_sentences(
     scores: Array, columns: Array, pause: Array, starts: Array, runs: Array,
-    stay: Array, enter: Array, skip: Array, leave: Array, pause_stay: Array, pause_leave: Array, links: Array,
+    stay: Array, enter: Array, skip: Array, leave: Array, pause_stay: Array, pause_leave: Array, links: _Links,
     ends: Array, count: int,
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     """The slots of up to `count` sentences in rows, how many each has, and their scores."""
-    frames, slots = len(scores), len(links)
+    frames, slots = len(scores), len(starts)
     peaks = np.empty(frames, np.float32)  # taken off each frame, so that float32 keeps its precision
     for t in range(frames):
         peaks[t] = _peak(scores, t * scores.shape[1], scores.shape[1])
@@ -130,7 +144,7 @@ def best_sentences(
                 best = maximum(best, load(exits, t * row + j, WIDTH) + after[t])
             store(reached, j, WIDTH, best)
         for before in range(slots):
-            total = reached[before] + (links[before, slot] if node else ends[before])
+            total = reached[before] + (_link(links, before, slot) if node else ends[before])
             if total > _DEAD:
                 heapq.heappush(queue, (-total, -depth, node, before))  # of equals the longest, so that ties end
         node = -1
@@ -140,7 +154,7 @@ def best_sentences(
                 complete.append(parent)
                 totals.append(peaks.astype(np.float64).sum() - cost)
                 continue
-            after = onwards[parent] + (links[slot, nodes[parent][0]] if parent else ends[slot])
+            after = onwards[parent] + (_link(links, slot, nodes[parent][0]) if parent else ends[slot])
             after = np.maximum(after, _backwards(after, scores, peaks, pause, pause_stay, pause_leave, no_skip))
             own = slice(starts[slot], starts[slot + 1])
             skips = np.full(own.stop - own.start, LOWEST, np.float32)
