@@ -1,12 +1,12 @@
 """The gate: streamfuse's own rule."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from harness import Array, Evidence, Examples, FusionRule, saved_as
+from harness import Array, Evidence, Examples, FusionRule, StreamEvidence, saved_as
 
 from .correction import Corrector, StateSums, sums_by_stream
 from .experts import ExpertInputs, StreamExperts, frame_inputs, word_inputs
@@ -50,7 +50,9 @@ class Gate(FusionRule):
         )
         batches = sample.kept_and_harder()
         # The weights must see corrections as they will work on new tokens, so each token's come from the others.
-        experts = _experts_of(batches, held_out)
+        experts: Iterable[list[StreamExperts]] = _experts_of(batches, held_out)
+        if examples.fixed_classes:  # they are read twice. Those of sentences are read once, and are too large to keep
+            experts = list(experts)
         has_frames = any(len(batch.states[0]) > len(batch.labels) for batch in batches)
         if self.by_frame and has_frames and batches[0].evidence.shared_states:
             gate = gate.model_copy(update={"frame_weigher": self._fit_frames(batches, experts, examples.seed)})
@@ -63,7 +65,7 @@ class Gate(FusionRule):
         )
 
     def _fit_frames(
-        self, batches: Sequence[AlignedBatch], experts: Sequence[Sequence[StreamExperts]], seed: int
+        self, batches: Sequence[AlignedBatch], experts: Iterable[Sequence[StreamExperts]], seed: int
     ) -> Weigher:
         rng, drawn = np.random.default_rng(seed), []
         share = FRAMES_WEIGHED / sum(len(batch.states[0]) for batch in batches)
@@ -115,8 +117,13 @@ class FittedGate(FusionRule):
         return list(map(StreamExperts.of, Pooling(self.pools)(evidence).streams, self.correctors))
 
 
-def _experts_of(batches: Sequence[AlignedBatch], correctors: Sequence[Corrector]) -> list[list[StreamExperts]]:
+def _experts_of(batches: Sequence[AlignedBatch], correctors: Sequence[Corrector]) -> Iterator[list[StreamExperts]]:
     """For each batch and stream. Evidence that several conditions leave the same is read once."""
-    streams = {s: (own, x.parts) for x in batches for s, own in zip(x.evidence.streams, correctors, strict=True)}
-    known = {stream: StreamExperts.of(stream, *rest) for stream, rest in streams.items()}
-    return [[known[stream] for stream in batch.evidence.streams] for batch in batches]
+    last_use = {stream: batch for batch in batches for stream in batch.evidence.streams}
+    known: dict[StreamEvidence, StreamExperts] = {}
+    for batch in batches:
+        for stream, corrector in zip(batch.evidence.streams, correctors, strict=True):
+            if stream not in known:
+                known[stream] = StreamExperts.of(stream, corrector, batch.parts)
+        yield [known[stream] for stream in batch.evidence.streams]
+        known = {stream: own for stream, own in known.items() if last_use[stream] is not batch}

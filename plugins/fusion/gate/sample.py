@@ -76,7 +76,8 @@ def _is_copy(one: Evidence, other: Evidence) -> bool:
 
 def _aligned(evidence: Evidence, labels: Array) -> list[Array]:
     if evidence.shared_states:
-        return [evidence.decoder.best_path(evidence.frame_scores.sum(axis=0), labels)] * len(evidence.streams)
+        product = sum(stream.frame_scores for stream in evidence.streams)  # `evidence` would keep a stacked copy
+        return [evidence.decoder.best_path(product, labels)] * len(evidence.streams)
     return [stream.decoder.best_path(stream.frame_scores, labels) for stream in evidence.streams]
 
 
