@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
-from threadpoolctl import threadpool_limits
 
 from harness.errors import UserError, blamed_on
 from harness.execution.cache import Cache
@@ -17,6 +16,7 @@ from harness.interfaces.plugin import Plugin
 from harness.registry.plugin_files import PluginFile
 from harness.sources import Source, forget_sources
 from harness.status import reporting_to
+from harness.threads import limit_threads
 
 
 def ship(job: Any, cache: Cache, files: Sequence[PluginFile]) -> str:
@@ -55,7 +55,7 @@ def received(folder: str, key: str) -> Any:
             f"A worker has another version of {', '.join(dict.fromkeys(changed)) or 'streamfuse'} than this process. "
             "Restart Python after editing a package, and install the same versions on all workers."
         )
-    threadpool_limits(1)
+    limit_threads()
     return job
 
 

@@ -24,6 +24,7 @@ from harness.files import require_writable
 from harness.registry.discovery import Registry
 from harness.registry.plugin_files import refuse_while_loading
 from harness.status import read_status, reporting_to
+from harness.threads import limit_threads
 
 Progress: TypeAlias = Callable[[str, float, int], None]
 """Called as `progress(stage, tasks done, tasks in all)`. A long task counts in part."""
@@ -141,7 +142,8 @@ class Workers:
                 return stage.method(*stage.tasks[index])
 
         if not apart:
-            stage.work(perform_here)
+            with limit_threads():
+                stage.work(perform_here)
 
     def _setting(self, job: Any) -> object:
         """What a worker inherits, and the code that it can't load again."""
