@@ -20,7 +20,7 @@ docs: $(VENV)/.installed
 	$(BIN)/python scripts/write_catalogue.py
 
 benchmarks: $(VENV)/.peers
-	$(BIN)/python -m benchmarks $(SECTIONS) $(if $(GRID),--grid "$(GRID)")
+	$(BIN)/python -m benchmarks $(SECTIONS) $(if $(DATA),--data "$(DATA)")
 
 boards: $(VENV)/.neural
 	$(BIN)/python scripts/make_boards.py "$(DATA)" $(STEPS)

@@ -7,13 +7,24 @@ from pathlib import Path
 
 from harness.threads import SINGLE_THREADED
 
-SECTIONS = ("kernels", "sentences", "experiment", "corners", "scale", "voting", "seq2seq")
+SECTIONS = (
+    "kernels",
+    "sentences",
+    "experiment",
+    "everyday",
+    "corners",
+    "scale",
+    "voting",
+    "seq2seq",
+    "boards",
+    "release",
+)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Prints Markdown tables. A disagreement between answers is an error.")
     parser.add_argument("sections", nargs="*", default=SECTIONS, help=f"of {', '.join(SECTIONS)}; default: all")
-    parser.add_argument("--grid", type=Path, help="a GRID folder, to time real recordings too")
+    parser.add_argument("--data", type=Path, help="a folder that holds grid, mfeat and dsads, to time real data too")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"unknown section {unknown.pop()}")
@@ -28,7 +39,7 @@ def main() -> None:
     for section in arguments.sections:
         with tempfile.TemporaryDirectory() as scratch:
             importlib.import_module(f"benchmarks.{section}").main(
-                Path(scratch), arguments.grid and arguments.grid.resolve()
+                Path(scratch), arguments.data and arguments.data.resolve()
             )
 
 

@@ -201,9 +201,9 @@ def commands(scratch: Path) -> None:
     row("Only reading those 1,000 summaries", f"{reading:.2f}", "")
 
 
-def main(scratch: Path, grid: Path | None) -> None:
+def main(scratch: Path, data: Path | None) -> None:
     registry = Registry()
     rules(registry)
     signal_plugins(registry, scratch)
-    readers(scratch, grid)
+    readers(scratch, data and data / "grid")
     commands(scratch)

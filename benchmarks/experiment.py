@@ -1,4 +1,4 @@
-"""Whole experiments: against the plain script, again, with one more rule, and on two cores."""
+"""Whole experiments against plain scripts on the fastest existing tools."""
 
 import time
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 import harness
-from benchmarks import plain, plain_sentences
+from benchmarks import plain, plain_sentences, plain_views
 from benchmarks.timing import bench, best_of, forget, heading, row
 from harness import Audio, Corpus, Recording
 
@@ -49,48 +49,38 @@ def against_the_script(folder: Path, name: str, corpus: Corpus, typed: object, c
         found["fusion"]: found["wer_mean"]
         for found in table.group_by("fusion").aggregate([("wer", "mean")]).to_pylist()
     }
-    errors = f"{ours['mwsp']:.1f}% and {theirs['mwsp']:.1f}%"
-    row(
-        name, f"{seconds:.1f}", f"{api:.2f} ({seconds / api:.1f}x)", f"{command:.2f} ({seconds / command:.1f}x)", errors
-    )
+    report(name, seconds, api, command, ours["mwsp"], theirs["mwsp"])
     # The two draw different folds and noise, and the script doesn't tune the sentences' weights.
     np.testing.assert_allclose(
         [ours[rule] for rule in theirs], list(theirs.values()), atol=2.5, rtol=0.25 * ("task" in choice)
     )
 
 
-def everyday(scratch: Path, name: str, *arguments: object) -> None:
-    folder, compiled = scratch / name, str(scratch / f"{name}-numba")
-
-    def run(*more: object) -> float:
-        return bench(folder, "run", *arguments, *more, NUMBA_CACHE_DIR=compiled)
-
-    first, again = run("--fusion", RULES), min(run("--fusion", RULES) for _ in range(3))
-    another = run("--fusion", f"{RULES},rr")
-    seconds = {1: np.inf, 2: np.inf}
-    for jobs in (1, 2):
-        forget(folder)
-        seconds[jobs] = min(seconds[jobs], run("--fusion", RULES, "--jobs", jobs))
-    speed_up = f"{seconds[1]:.1f} / {seconds[2]:.1f} = {seconds[1] / seconds[2]:.2f}x"
-    row(name, f"{first:.1f}", f"{again:.2f} ({again / first:.0%})", f"{another:.1f}", speed_up)
+def views_against_the_script(folder: Path, path: Path) -> None:
+    options = {"corpus": path, "fusion": "product", "suite": "core", "jobs": 1}
+    table = harness.run(**options, cache=folder / "cache", leaderboard=None)
+    forget(folder)
+    api = best_of(1, lambda: harness.run(**options, cache=folder / "cache", leaderboard=None))
+    forget(folder)
+    command = bench(folder, "run", *(f"--{key}={value}" for key, value in options.items()))
+    started, theirs = time.perf_counter(), plain_views.experiment(path)
+    seconds = time.perf_counter() - started
+    ours = np.mean([found["wer"] for found in table.to_pylist() if found["fusion"] == "product"])
+    report("mfeat", seconds, api, command, ours, theirs)
+    np.testing.assert_allclose(ours, theirs, atol=1)
 
 
-def main(scratch: Path, grid: Path | None) -> None:
-    columns = "Plain script", "API", "Command", "mwsp's errors, ours and the script's"
-    heading("The `core` suite with four rules, from decoded media, in seconds on one core", "Corpus", *columns)
+def report(name: str, script: float, api: float, command: float, our_errors: float, its_errors: float) -> None:
+    ratios = (f"{seconds:.2f} ({script / seconds:.1f}x)" for seconds in (api, command))
+    row(name, f"{script:.1f}", *ratios, f"{our_errors:.1f}% and {its_errors:.1f}%")
+
+
+def main(scratch: Path, data: Path | None) -> None:
+    columns = "Plain script", "API", "Command", "The last rule's errors, ours and the script's"
+    heading("The `core` suite, from decoded media, in seconds on one core", "Corpus", *columns)
     against_the_script(scratch / "a", "demo", harness.get_plugin("demo", Corpus), "demo", {"words": "digits"})
-    if grid:
-        corpus = harness.get_plugin({"name": "grid", "path": grid}, Corpus)
+    if data:
+        views_against_the_script(scratch / "mfeat", data / "mfeat")
+        corpus = harness.get_plugin({"name": "grid", "path": data / "grid"}, Corpus)
         for name, choice in (("GRID digits", {"words": "digits"}), ("GRID sentences", {"task": "sentences"})):
-            against_the_script(scratch / name, name, corpus, grid, choice)
-
-    columns = (
-        "First run: compiling and decoding too",
-        "Again",
-        "One more rule",
-        "`--jobs 1` / `--jobs 2`, from decoded media",
-    )
-    heading("Commands with four rules, in seconds", "Run", *columns)
-    everyday(scratch, "demo, jitter", "--noise", "jitter")
-    everyday(scratch, "demo of 200 speakers, core", "--corpus", "demo:speakers=200", "--suite", "core")
-    print(f"\n`bench --help` takes {min(bench(scratch, '--help') for _ in range(5)):.2f} s.")
+            against_the_script(scratch / name, name, corpus, data / "grid", choice)

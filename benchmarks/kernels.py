@@ -152,7 +152,7 @@ def rule_overheads() -> None:
         row(rule.name, f"{seconds / product - 1:+.0%}")
 
 
-def main(scratch: Path, grid: Path | None) -> None:
+def main(scratch: Path, data: Path | None) -> None:
     columns = (
         "pomegranate (forward)",
         "kaldi-hmm-gmm",

@@ -28,7 +28,7 @@ def measured(folder: Path, corpus: str) -> tuple[float, float]:
     return time.perf_counter() - started, peak / 1e9
 
 
-def main(scratch: Path, grid: Path | None) -> None:
+def main(scratch: Path, data: Path | None) -> None:
     columns = "Training and test tokens", "Seconds, with generating the corpus", "Peak GB", "Cache GB", "Again, seconds"
     heading(f"The `stewart2014` suite with {RULES}", *columns)
     for speakers, tested in ((30, 10), (295, 95)):

@@ -133,12 +133,12 @@ def network() -> None:
     )
 
 
-def main(scratch: Path, grid: Path | None) -> None:
+def main(scratch: Path, data: Path | None) -> None:
     torch.set_num_threads(1)
     heading("Sentences, clips and networks", "Work", "Our ms", "Peer", "Its ms", "Ratio")
     for size, order in ((51, 2), (200, 2), (51, 5)):
         search(size, order)
     transcripts(scratch)
-    if grid:
-        clips(grid)
+    if data:
+        clips(data / "grid")
     network()

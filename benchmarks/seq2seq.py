@@ -12,7 +12,7 @@ MODEL, COUNT = "openai/whisper-tiny", 16
 SLOTS = ("bin lay place set", "blue green red white", "at by in with", "b f t x", "one two five nine", "again now")
 
 
-def main(scratch: Path, grid: Path | None) -> None:
+def main(scratch: Path, data: Path | None) -> None:
     """The sound is a GRID clip if there is a folder of them, and otherwise 3 s of noise."""
     import torch
     import transformers
@@ -21,7 +21,7 @@ def main(scratch: Path, grid: Path | None) -> None:
 
     rng, words = np.random.default_rng(0), sorted(" ".join(SLOTS).split())
     frames = rng.normal(0, 0.1, (300, 160)).astype(np.float32)
-    if grid and (clips := sorted([*grid.rglob("bbaf*.mpg"), *grid.rglob("bbaf*.mkv")])):
+    if data and (clips := sorted((data / "grid").rglob("bbaf*.mpg"))):
         frames = Waveform().extract(read_audio(clips[0]), np.empty((0, 2))).values
     every = list(itertools.product(*map(str.split, SLOTS)))
     grammar = Grammar.bigram(words, [list(map(words.index, sentence)) for sentence in every])

@@ -17,7 +17,7 @@ SENTENCES = 2620
 ERROR_RATES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35)
 
 
-def main(scratch: Path, grid: Path | None) -> None:
+def main(scratch: Path, data: Path | None) -> None:
     """Both read files. The sentences are synthetic, so the errors only show that each did the work."""
     rng = np.random.default_rng(0)
     said = [tuple(f"w{n}" for n in rng.integers(2000, size=20)) for _ in range(2 * SENTENCES)]
