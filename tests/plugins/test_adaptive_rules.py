@@ -65,3 +65,12 @@ def test_min_entropy_finds_the_weights_that_a_grid_does():
 
     best = min(([first, 2 - first] for first in np.linspace(0, 2, 201)), key=mean_entropy)
     assert least_entropy_weights(scores.swapaxes(0, 1)) == pytest.approx(best, abs=0.03)
+
+
+def test_in_a_mixed_pool_each_condition_adapts_as_if_it_were_alone(adapt):
+    (clean, labels), (faulty, more_labels) = batch(1), batch(2, confused=True)
+    faint = Evidence.from_scores(0.2 * faulty.word_scores)
+    apart = errors(adapt, [(clean, labels), (faint, more_labels)])
+    order = np.random.default_rng(0).permutation(len(labels) + len(more_labels))
+    mixed = [(clean.followed_by([faint]).take(order), np.append(labels, more_labels)[order])]
+    assert errors(adapt, mixed) <= apart + 10 < errors(adapt.gate, mixed)

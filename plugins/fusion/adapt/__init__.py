@@ -13,6 +13,7 @@ from ..gate.experts import StreamExperts
 from ..gate.sample import BatchSample
 from ..learning import CandidatesAsClasses
 from .channel import Channel
+from .grouping import alike_tokens
 from .state_space import StateSpace
 
 ROUNDS = 3
@@ -34,7 +35,7 @@ class Adapt(AdaptiveRule):
     x is a stream's frame on the gate's discriminant axes, and e a state's mean there. A, b and the noise's
     covariance are fitted on the guessed states of the pool's other items, in two regimes, for three rounds. A
     stream that tells nothing gets A near 0, and so no say. In a pool that is small, or nearly all of one class,
-    w is near 0, and the rule decides as the gate does.
+    w is near 0, and the rule decides as the gate does. A pool of items under plainly different conditions is split.
     """
 
     name = "adapt"
@@ -72,6 +73,16 @@ class FittedAdapt(FusionRule):
         if not self.gate.word_weigher:
             return evidence.decoder.decode(self.frames(evidence))
         streams = self.gate.experts(evidence)
+        if len(groups := alike_tokens(streams)) == 1:
+            return self._adapted_scores(evidence, streams)
+        scores = np.empty(evidence.shape, np.float32)
+        for tokens in groups:
+            alike = evidence.take(tokens)
+            scores[tokens] = self._adapted_scores(alike, self.gate.experts(alike))
+        return scores
+
+    def _adapted_scores(self, evidence: Evidence, streams: Sequence[StreamExperts]) -> Array:
+        """`(tokens, words)` for tokens that are taken to share their condition."""
         frames, channels = self.gate.weighed_frames(streams), self._channels(streams)
         given = log_posterior(self.gate.word_scores(streams, frames))
         # Only items of different classes show how the classes now differ.
