@@ -10,6 +10,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.errors import RunStopped
 from harness.interfaces.metric import Metric
+from harness.leaderboard.measurements import rounded
 from harness.leaderboard.row_measures import RowMeasures
 from harness.leaderboard.scorecard import ERROR_RATE, figures_of
 from harness.leaderboard.tokens import TestSet
@@ -40,7 +41,7 @@ class Grader:
         confidence = np.clip(beliefs["confidence"].astype(float), SUREST, 1 - SUREST)
         return {
             "predictions": predictions,
-            "log_odds": np.log(confidence / (1 - confidence)).astype(np.float16),
+            "log_odds": rounded(np.log(confidence / (1 - confidence))),
             "tokens": int(self.test_set.lengths_under(predictions).sum()),
             "errors": sum(edits),
             **dict(zip(("substitutions", "deletions", "insertions"), edits, strict=True)),

@@ -22,10 +22,14 @@ class Measurement(NamedTuple):
 
     def record(self, metric: Metric) -> dict[str, Any]:
         """An entry of a row's `measurements`."""
-        halves = {name: getattr(self, name).astype(np.float16) for name in ("deviations", "curve")}
+        arrays = {"deviations": rounded(self.deviations), "curve": np.nan_to_num(rounded(self.curve))}
         numbers = {"value": None if np.isnan(self.value) else self.value, "bias": self.bias}
-        halves["curve"] = np.nan_to_num(halves["curve"])
-        return {"metric": metric.spec, "revision": metric.version, **numbers, **halves}
+        return {"metric": metric.spec, "revision": metric.version, **numbers, **arrays}
+
+
+def rounded(values: Array) -> Array:
+    """To half precision, so that files compress well. The type stays float32, as DuckDB reads no float16."""
+    return values.astype(np.float16).astype(np.float32)
 
 
 def measure(metric: Metric, answers: GradedAnswers, shares: Array) -> Measurement:

@@ -106,14 +106,14 @@ MEASUREMENT = pa.struct(
         ("revision", pa.string()),
         ("value", pa.float64()),
         ("bias", pa.float32()),
-        ("deviations", pa.list_(pa.float16())),  # how much each block of units moves the value
-        ("curve", pa.list_(pa.float16())),  # for the metric's diagram
+        ("deviations", pa.list_(pa.float32())),  # how much each block of units moves the value
+        ("curve", pa.list_(pa.float32())),  # for the metric's diagram
     ]
 )
 DETAIL_SINCE_FORMAT_3 = pa.schema(
     [
         ("measurements", pa.list_(MEASUREMENT)),  # by each metric that needs more than the predictions
-        ("log_odds", pa.list_(pa.float16())),  # of each prediction's being right; null in the file of a large run
+        ("log_odds", pa.list_(pa.float32())),  # of each prediction's being right; null in the file of a large run
     ]
 )
 SUMMARY = pa.schema([*COMMON, *SINCE_FORMAT_2, *SINCE_FORMAT_3])

@@ -57,10 +57,13 @@ def test_a_file_of_format_1_opens_whole():
 
 
 def test_result_files_open_as_they_are_in_other_tools():
-    results = pa.ipc.open_file(FORMAT_1).read_all()
-    total = sum(results["errors"].to_pylist())
-    assert pd.read_feather(FORMAT_1).errors.sum() == pl.read_ipc(FORMAT_1)["errors"].sum() == total > 0
-    assert duckdb.sql("select sum(errors) from results").fetchall() == [(total,)]
+    scores = {name: -np.random.default_rng(seed).random((30, 3)) for seed, name in enumerate("ab")}
+    harness.fuse(scores, np.arange(30) % 3, fusion="product")
+    for file in (FORMAT_1, next(Path("leaderboards").rglob("*.arrow"))):
+        results = pa.ipc.open_file(file).read_all()
+        total = sum(results["errors"].to_pylist())
+        assert pd.read_feather(file).errors.sum() == pl.read_ipc(file)["errors"].sum() == total > 0
+        assert duckdb.sql("select sum(errors) from results").fetchall() == [(total,)]
 
 
 NAMES = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=12)
