@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -39,13 +38,13 @@ class Installation:
     def run(self, *arguments: object) -> Cost:
         self.folder.mkdir(exist_ok=True)
         command = [self.python, "-m", "harness", "run", *map(str, arguments), "--jobs", "1"]
-        environment, started = os.environ | {"STREAMFUSE_CACHE": str(self.folder / "cache")}, time.perf_counter()
+        environment = os.environ | {"STREAMFUSE_CACHE": str(self.folder / "cache")}
         with (self.folder / "log").open("w") as log:
             process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
             _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             raise RuntimeError((self.folder / "log").read_text())
-        seconds, entries = time.perf_counter() - started, self.folder.rglob("*.entry")
+        seconds, entries = usage.ru_utime + usage.ru_stime, self.folder.rglob("*.entry")
         return Cost(seconds, sum(entry.stat().st_size for entry in entries) / 1e6, usage.ru_maxrss / 1000)
 
     def empty(self) -> None:
@@ -77,7 +76,7 @@ def main(scratch: Path, data: Path | None) -> None:
         for options in ([], ["--recogniser", "classifier"], ["--task", "sentences"]):
             own.run("--corpus", "demo:speakers=5", "--fusion", "rr,gate", *options)
         own.empty()
-    heading("Release 0.2.0 over this one", "Work", "Seconds", "Cache, MB", "Memory, MB")
+    heading("Release 0.2.0 over this one", "Work", "Processor seconds", "Cache, MB", "Memory, MB")
     for board, (corpus, rules) in JOINS.items():
         for work, rule in rules.items():
             compare(f"{work} of `{board}`", both, "--board", board, "--corpus", data / corpus, "--fusion", rule)
