@@ -15,7 +15,7 @@ digits, rng = load_digits(), np.random.default_rng(0)
 halves = {"top": digits.data[:, :32] / 16, "bottom": digits.data[:, 32:] / 16}
 train, dev, test = np.split(rng.permutation(len(digits.target)), [700, 1100])
 models = {
-    name: LogisticRegression(C=10, max_iter=1000).fit(x[train], digits.target[train]) for name, x in halves.items()
+    name: LogisticRegression(alpha=0.1, max_iter=1000).fit(x[train], digits.target[train]) for name, x in halves.items()
 }
 
 with Path("digit-scores.csv").open("w", newline="") as file:

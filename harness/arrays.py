@@ -1,14 +1,14 @@
 """The array type of every interface, and views that can't be written."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from harness.errors import UserError
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def read_only(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:

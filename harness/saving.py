@@ -2,10 +2,9 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
-State: TypeAlias = dict[str, Any]
-C = TypeVar("C", bound=type)
+type State = dict[str, Any]
 
 
 class SavedForm(NamedTuple):
@@ -20,7 +19,7 @@ class SavedForm(NamedTuple):
 DECLARED: dict[type, SavedForm] = {}
 
 
-def saved_as(
+def saved_as[C: type](
     name: str, *keys: str | None, version: int = 1, upgrade: Callable[[State, int], State] | None = None
 ) -> Callable[[C], C]:
     """A decorator for a dataclass, a named tuple or a plugin. `keys` stand for its fields, in their order.

@@ -55,7 +55,7 @@ class Segments:
         first, stop = self.bounds[self.owners, None], self.bounds[self.owners + 1, None]
         return np.clip(np.arange(self.total)[:, None] + np.asarray(offsets), first, stop - 1)
 
-    def take(self, chosen: ArrayLike) -> tuple["Segments", Array]:
+    def take(self, chosen: ArrayLike) -> tuple[Segments, Array]:
         """These segments, by indices or a mask, and their rows."""
         taken = Segments(self.lengths[np.asarray(chosen)])
         return taken, self.bounds[:-1][np.asarray(chosen)][taken.owners] + taken.positions

@@ -58,7 +58,7 @@ class Source:
         """Changes only with the code itself: not with comments, docstrings, layout or the machine."""
         return digest(sorted(_code_digest(path, _stamp(path)) for path in self.files))
 
-    def agrees_with(self, other: "Source") -> bool:
+    def agrees_with(self, other: Source) -> bool:
         """Whether two processes run the same code. One may lack a library that the run doesn't use."""
         in_both = self.libraries.keys() & other.libraries.keys()
         same_libraries = all(self.libraries[name] == other.libraries[name] for name in in_both)
@@ -224,7 +224,7 @@ def _read(path: Path, _stamp: object) -> _Text:
 def _code_digest(path: Path, _stamp: object) -> str:
     try:
         tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):  # a compiled module, or one whose import will say what is wrong
+    except SyntaxError, ValueError:  # a compiled module, or one whose import will say what is wrong
         return content_digest(path)
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):

@@ -49,7 +49,7 @@ def pools(labels: Array, rng: np.random.Generator) -> Iterator[tuple[str, Array]
 def mixed(by_condition: Sequence[Evidence], rng: np.random.Generator) -> tuple[Evidence, Array]:
     """Each token under one of the conditions, and the order in which they come."""
     shares = np.array_split(rng.permutation(len(by_condition[0].streams[0].decoder.lengths)), len(by_condition))
-    first, *rest = map(Evidence.take, by_condition, shares)
+    first, *rest = map(Evidence.take, by_condition, shares, strict=True)
     order = rng.permutation(sum(map(len, shares)))
     return first.followed_by(rest).take(order), np.concatenate(shares)[order]
 

@@ -30,15 +30,15 @@ def show(
     board: BoardChoice = None,
     *,
     leaderboard: str | Path | None = None,
-    suite: "Choice | None" = None,
-    noise: "Choice | None" = None,
+    suite: Choice | None = None,
+    noise: Choice | None = None,
     system: str | None = None,
     by_condition: bool = False,
     by_speaker: bool = False,
     overall: bool = False,
     reference: str | None = None,
     plugins: Sequence[str | Path] = (),
-    metric: "Choice | None" = None,
+    metric: Choice | None = None,
     fusion: str | Sequence[str] | None = None,
 ) -> pa.Table:
     """The ranking of a board: a table from `run`, a path, an id, or part of a name. If several match, their list.
@@ -66,11 +66,11 @@ def show(
 def paper_table(
     board: BoardChoice,
     leaderboard: str | Path | None = None,
-    suite: "Choice | None" = None,
-    noise: "Choice | None" = None,
+    suite: Choice | None = None,
+    noise: Choice | None = None,
     system: str | None = None,
     plugins: Sequence[str | Path] = (),
-    metric: "Choice | None" = None,
+    metric: Choice | None = None,
     fusion: str | Sequence[str] | None = None,
 ) -> str:
     """What `show --format latex` prints."""
@@ -87,9 +87,9 @@ def compare(
     board: BoardChoice = None,
     leaderboard: str | Path | None = None,
     system: str | None = None,
-    metric: "Choice | None" = None,
-    suite: "Choice | None" = None,
-    noise: "Choice | None" = None,
+    metric: Choice | None = None,
+    suite: Choice | None = None,
+    noise: Choice | None = None,
     plugins: Sequence[str | Path] = (),
 ) -> pa.Table:
     """A minus B under each condition and overall.

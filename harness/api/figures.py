@@ -57,7 +57,7 @@ def plot(
     metric: Choice | None = None,
     diagram: str | None = None,
     against: str | None = None,
-) -> "Figure":
+) -> Figure:
     """A metric under each condition with 95% bands: of the rules in `fusion`, or of the best three and two baselines.
 
     `diagram` draws a metric's own figure instead: `reliability`, `risk-coverage` or `det`. `against` draws the mean

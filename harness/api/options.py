@@ -7,16 +7,15 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from harness.annotations import literal_choices
 from harness.errors import UserError, suggest
 from harness.files import DEFAULT_LEADERBOARD
 
 MAX_FOLDS, MAX_SEEDS, MAX_NBEST = 100, 100, 500
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -226,9 +225,7 @@ def flag_of(key: str) -> Flag | None:
 def _complaint(key: str, value: Any) -> str:
     flag, annotation = flag_of(key), Options.model_fields[key].annotation
     name = "--" + ((flag and flag.spelled) or key).replace("_", "-")
-    if choices := [
-        own for part in (annotation, *get_args(annotation)) for own in get_args(part) if isinstance(own, str)
-    ]:
+    if choices := literal_choices(annotation):
         return f"{name} can't be '{value}'. {suggest(str(value), choices)}"
     return f"{name} must be {flag.expected if flag else 'of another type'}, not {value!r}."
 
@@ -263,7 +260,7 @@ LOOK_AT_CORPUS = ("corpus", "noise", "suite", "fit_noise", *_SYSTEM, *_SPLIT, *S
 """For `export`, `corpus check` and `corpus preview`, which take a run's options and use those that bear on them."""
 
 
-def takes(*groups: Sequence[str]) -> Callable[[F], F]:
+def takes[F: Callable[..., Any]](*groups: Sequence[str]) -> Callable[[F], F]:
     """Shows these options in the signature of a function that takes them as `**keywords`, for `help` and editors."""
 
     def with_signature(function: F) -> F:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,7 @@ from harness.interfaces.corpus import TranscriptCorpus
 from harness.tasks import Classes, Sentences
 from harness.tasks.batch import Vocabulary
 
-Outside: TypeAlias = str | Path | Sequence[str | Path] | Mapping[str, Any]
+type Outside = str | Path | Sequence[str | Path] | Mapping[str, Any]
 """A file, one for each stream, `{stream: array}`, or `{condition: {stream: array}}`."""
 
 _KEPT_OPTIONS = ("absent", "blank", "delimiter")

@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.annotations import literal_choices
 from harness.errors import UserError, suggest
 from harness.interfaces.fusion import FusionRule
 from harness.interfaces.kinds import KINDS
@@ -36,7 +37,7 @@ def _default(plugin: type[Plugin], key: str) -> str | None:
     return str(field.default).lower() if isinstance(field.default, bool) else str(field.default)
 
 
-def list_plugins(name: str | None = None, plugins: Sequence[str | Path] = ()) -> "pa.Table":
+def list_plugins(name: str | None = None, plugins: Sequence[str | Path] = ()) -> pa.Table:
     """One row for each plugin, or for those of this name or kind, with its parameters and their defaults."""
     import pyarrow as pa
 
@@ -89,7 +90,7 @@ def _description(plugin: type[Plugin]) -> list[str]:
     for key, field in plugin.parameter_fields().items():
         default = _default(plugin, key)
         shown = f"`{default}`" if default else "required" if field.is_required() else ""
-        choices = [choice for choice in getattr(field.annotation, "__args__", ()) if isinstance(choice, str)]
+        choices = literal_choices(field.annotation)
         meaning = (field.description or "") + (f" One of: {', '.join(choices)}." if choices else "")
         rows.append(f"| `{key}` | {shown} | {meaning} |")
     return [*blocks, *(["\n".join(["| Parameter | Default | Meaning |", "|---|---|---|", *rows])] if rows else [])]

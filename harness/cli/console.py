@@ -19,7 +19,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @cache
-def _console() -> "Console":
+def _console() -> Console:
     from rich.console import Console
 
     return Console(stderr=True)

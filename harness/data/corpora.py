@@ -19,9 +19,7 @@ from harness.saving import saved_as
 log = logging.getLogger("harness")
 
 
-def open_corpus(
-    registry: Registry, choice: Choice | Path | None, fitted_with: "ReaderSettings | None" = None
-) -> Corpus:
+def open_corpus(registry: Registry, choice: Choice | Path | None, fitted_with: ReaderSettings | None = None) -> Corpus:
     """A path that some reader recognises, named arrays for the reader that takes those, or else a plugin by name.
 
     With `fitted_with`, these are new data for a saved model. They need no labels, and are read as the old ones were.

@@ -28,6 +28,6 @@ class Items:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, chosen: Sequence[int] | Array) -> "Items":
+    def take(self, chosen: Sequence[int] | Array) -> Items:
         places = np.asarray(chosen).tolist()
         return Items(*([values[place] for place in places] for values in (getattr(self, f.name) for f in fields(self))))

@@ -54,7 +54,7 @@ class OutsideTable(ABC):
     @abstractmethod
     def evidence(self, condition: int, items: Array) -> Evidence: ...
 
-    def with_classes(self, order: Sequence[str]) -> "OutsideTable":
+    def with_classes(self, order: Sequence[str]) -> OutsideTable:
         """With its columns in this order."""
         return self
 
@@ -141,7 +141,7 @@ class TableReader:
         """The streams whose scores mean nothing until they are calibrated."""
         return [stream for stream in self.streams if self.scales.get(stream) == SIMILARITY]
 
-    def fitted_on(self, table: OutsideTable, items: Array) -> "TableReader":
+    def fitted_on(self, table: OutsideTable, items: Array) -> TableReader:
         """With the classes' counts and the streams' corrections from these development items."""
         if self.similarities and not (self.task.fixed_classes and len(items)):
             raise UserError(

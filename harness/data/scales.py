@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from harness.data.scores import Scores
 from harness.errors import UserError, suggest
 from harness.interfaces.corruption import CLEAN
 
-Scale: TypeAlias = str | Mapping[str, str] | Sequence[str]
+type Scale = str | Mapping[str, str] | Sequence[str]
 """One scale for all streams, `stream=scale,...`, or a mapping."""
 
 ROUNDING = 1e-3

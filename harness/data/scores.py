@@ -56,7 +56,7 @@ class Scores(OutsideTable):
         by_condition = zip(self.conditions, self.values, strict=True)
         return digest(self.streams, {name: bytes_digest(values.data) for name, values in by_condition})
 
-    def with_classes(self, order: Sequence[str]) -> "Scores":
+    def with_classes(self, order: Sequence[str]) -> Scores:
         column_of = {name: column for column, name in enumerate(self.classes)}
         return replace(self, classes=order, values=self.values[..., [column_of[name] for name in order]])
 

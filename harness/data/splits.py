@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,7 +17,7 @@ FEWEST_SPEAKERS = 6
 UNUSED = -1
 """The group of items that no fold trains on, fits on or tests."""
 
-Groups: TypeAlias = tuple[int, ...]
+type Groups = tuple[int, ...]
 """Numbers of groups. Each item is in one group, and a fold trains on some groups and tests others."""
 
 
@@ -44,7 +43,7 @@ class Split:
         """The indices of the items in these groups."""
         return np.flatnonzero(np.isin(self.groups, groups))
 
-    def final(self) -> "Split":
+    def final(self) -> Split:
         """For a system that is put to use. Nothing is tested, and only the data's own test part is left out."""
         if len(self.folds) == 1 and self.folds[0].development:
             return replace(self, folds=[replace(self.folds[0], test=())])

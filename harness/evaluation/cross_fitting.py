@@ -1,18 +1,15 @@
 """Cross-fitting: everything that is fitted and then judged on the same data is judged on a part that it didn't see."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 from harness.arrays import Array
-
-T = TypeVar("T")
 
 
 def part_of(units: Array, parts: int) -> Array:
     return units % parts
 
 
-def cross_fit(units: Array, parts: int, fit: Callable[[Array], T]) -> Iterator[tuple[T, Array]]:
+def cross_fit[T](units: Array, parts: int, fit: Callable[[Array], T]) -> Iterator[tuple[T, Array]]:
     """K-fold over units: yields `(fit(training_mask), held_out_mask)` for each part.
 
     Items with one number in `units` stay together. With only one unit, nothing can be held out or yielded.

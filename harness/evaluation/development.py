@@ -78,7 +78,7 @@ class DevelopmentSet:
         every = np.concatenate([np.empty(0, int), *map(self.source.items_of, self.scope.parts(self.source))])
         return every if self.item_mask is None else every[self.item_mask[every]]
 
-    def only(self, items: Array) -> "DevelopmentSet":
+    def only(self, items: Array) -> DevelopmentSet:
         item_mask = np.zeros(len(self.source.split.items), bool)
         item_mask[items] = True
         return replace(self, item_mask=item_mask)

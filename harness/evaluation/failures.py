@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.errors import RunStopped, describe
 from harness.execution.workers import WorkerDied, Workers
@@ -15,8 +15,6 @@ RETRIES = 2
 """After a worker has died for no known reason."""
 _CULPRIT = "Rule "
 
-T = TypeVar("T")
-
 
 class Failures(dict[int, tuple[str, str]]):
     """The cause and the traceback of each rule that failed, by its place among the benchmark's rules."""
@@ -27,13 +25,13 @@ def noting_failure(failures: Failures, rule: int) -> Iterator[None]:
     try:
         with blaming(f"{_CULPRIT}{rule}"):
             yield
-    except (RunStopped, KeyboardInterrupt):
+    except RunStopped, KeyboardInterrupt:
         raise
     except BaseException as error:
         failures[rule] = describe(error), traceback.format_exc()
 
 
-def map_surviving(
+def map_surviving[T](
     workers: Workers,
     stage: str,
     method: Callable[..., T],

@@ -36,7 +36,7 @@ class Outcome:
         outcome.measured.update({name: list(values) for name, values in batch.measured.items()})
         return outcome
 
-    def add(self, other: "Outcome") -> None:
+    def add(self, other: Outcome) -> None:
         self.items += other.items
         self.answers += other.answers
         self.fitted |= other.fitted

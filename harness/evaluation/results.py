@@ -77,7 +77,9 @@ class BenchmarkRunner:
                 beliefs = {name: values for name, (values,) in outcome.beliefs.items()}
                 rows.append((self._cell_columns(benchmark, cell, outcome), predictions, beliefs))
         columns = [tested.ids, [numbers[label] for label in tested.labels], tested.speakers, tested.recordings]
-        tokens = pa.StructArray.from_arrays(list(map(pa.array, columns, (f.type for f in TOKEN))), fields=list(TOKEN))
+        tokens = pa.StructArray.from_arrays(
+            list(map(pa.array, columns, (f.type for f in TOKEN), strict=True)), fields=list(TOKEN)
+        )
         test_set = TestSet(list(numbers), tokens, source.task, source.split.by_speaker)
         created = datetime.now(UTC)
         run_name = f"{created:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"

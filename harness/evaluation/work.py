@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from harness.execution.cache import Cache, cache_key
 from harness.interfaces.plugin import Plugin
 from harness.tasks.batch import Batch, Decisions
 
-Outcomes: TypeAlias = dict[Cell, Outcome]
+type Outcomes = dict[Cell, Outcome]
 
 
 class _Decided(NamedTuple):

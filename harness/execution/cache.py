@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import platformdirs
@@ -28,8 +28,6 @@ ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 _OWN_FILE = re.compile(rf"(?P<stage>[a-z]+)-[0-9a-f]{{32}}\.entry|\.[0-9a-f]{{32}}{re.escape(PARTIAL_SUFFIX)}")
 _ALIGNMENT = 64
 _FOOTER = struct.Struct("<Q16s")  # the size of the index, and a checksum of the key and all before it
-
-T = TypeVar("T")
 
 
 def cache_key(stage: str, *inputs: object) -> str:
@@ -68,7 +66,7 @@ class Cache:
             with path.open("rb") as file:
                 data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else file.read())
             index_size, checksum = _FOOTER.unpack(data[-_FOOTER.size :])
-        except (OSError, ValueError, struct.error):
+        except OSError, ValueError, struct.error:
             return None
         state = xxhash.xxh3_128(key.encode())
         state.update(data[: -len(checksum)])
@@ -79,7 +77,7 @@ class Cache:
         spans, body = pickle.loads(data[-_FOOTER.size - index_size : -_FOOTER.size])
         try:
             return pickle.loads(body, buffers=[data[start:stop] for start, stop in spans])
-        except (ImportError, AttributeError):  # it holds a class from a plugin file that has moved
+        except ImportError, AttributeError:  # it holds a class from a plugin file that has moved
             return None
 
     def write(self, key: str, value: object) -> None:
@@ -100,7 +98,7 @@ class Cache:
                 file.write(piece)
             file.write(state.digest())
 
-    def get(self, key: str, compute: Callable[[], T], *, mapped: bool = False) -> T:
+    def get[T](self, key: str, compute: Callable[[], T], *, mapped: bool = False) -> T:
         """The stored value, or else `compute()`, which is then stored."""
         if (value := self.read(key, mapped=mapped)) is None:
             self.write(key, value := compute())

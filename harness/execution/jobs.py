@@ -48,7 +48,7 @@ def received(folder: str, key: str) -> Any:
     changed = [
         plugin.name
         for plugin, sent in zip(getattr(job, "plugins", ()), sources, strict=True)
-        if sent and not all(map(Source.agrees_with, sent, plugin.model_copy().sources))
+        if sent and not all(map(Source.agrees_with, sent, plugin.model_copy().sources, strict=False))
     ]
     if changed or core != core_version():
         raise UserError(

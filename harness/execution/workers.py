@@ -12,7 +12,7 @@ from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -26,14 +26,13 @@ from harness.registry.plugin_files import refuse_while_loading
 from harness.status import read_status, reporting_to
 from harness.threads import limit_threads
 
-Progress: TypeAlias = Callable[[str, float, int], None]
+type Progress = Callable[[str, float, int], None]
 """Called as `progress(stage, tasks done, tasks in all)`. A long task counts in part."""
 
 MAX_JOBS = 1024
 CONNECT_SECONDS = 5
 POLL_SECONDS = 0.5
 
-T = TypeVar("T")
 
 log = logging.getLogger("harness")
 
@@ -90,7 +89,7 @@ class Workers:
         self._scratch = cache.folder / f".status-{uuid.uuid4().hex}"
         self.worked = False
 
-    def map(
+    def map[T](
         self, name: str, method: Callable[..., T], tasks: Sequence[tuple[Any, ...]], apart: bool = False
     ) -> list[T]:
         """`method(*task)` for each task, in order. With `apart`, none runs in this process, which they might end."""

@@ -6,12 +6,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from harness.errors import UserError
 from harness.text.alternatives import UNSAID, marked
 
-Lines: TypeAlias = Sequence[tuple[int, str]]
+type Lines = Sequence[tuple[int, str]]
 """A file's lines that are neither empty nor comments, each with its number."""
 
 NULL_WORDS = ("@", "<eps>")

@@ -92,7 +92,7 @@ class StreamEvidence:
         """Like `dataclasses.replace`, but it doesn't compute features that nobody has read yet."""
         return replace(self, **{"features": vars(self)["_features"], **changes})
 
-    def patched(self, tokens: Array, other: "StreamEvidence") -> Self:
+    def patched(self, tokens: Array, other: StreamEvidence) -> Self:
         """With the evidence of the tokens in a mask replaced by `other`, which has only those."""
         rows, missing = tokens[self.decoder.segments.owners], np.zeros(len(tokens), bool)
         missing[:] = False if self.missing is None else self.missing
@@ -191,14 +191,14 @@ class Evidence:
             return cls([replace(StreamEvidence.of_items(*stream), decoder=shared) for stream in arrays.items()])
         return cls([StreamEvidence(name, np.empty((frames, 0)), values, decoder) for name, values in arrays.items()])
 
-    def take(self, tokens: ArrayLike) -> "Evidence":
+    def take(self, tokens: ArrayLike) -> Evidence:
         """The evidence of the tokens at these indices, in that order."""
         chosen = np.asarray(tokens)
         decoders = {stream.decoder: stream.decoder.take(chosen) for stream in self.streams}
         streams = [stream.take(chosen, decoders[stream.decoder]) for stream in self.streams]
         return Evidence(streams, None if self.groups is None else self.groups[chosen])
 
-    def followed_by(self, others: Sequence["Evidence"]) -> "Evidence":
+    def followed_by(self, others: Sequence[Evidence]) -> Evidence:
         """These tokens and then those of the others, which the same streams scored."""
         decoders, streams = dict[Any, Any](), []
         for first, *rest in zip(*(own.streams for own in (self, *others)), strict=True):

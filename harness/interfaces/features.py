@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -10,7 +10,7 @@ from harness.arrays import Array
 from harness.interfaces.plugin import Plugin
 from harness.interfaces.signals import Frames, Signal, Stack
 
-Transform: TypeAlias = Callable[[Array], Array]
+type Transform = Callable[[Array], Array]
 """Maps `(frames, dimensions)` to `(frames, new dimensions)`, each frame on its own."""
 
 

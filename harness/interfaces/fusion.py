@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal
 
 from numpy.typing import ArrayLike
 from pydantic import Field
@@ -13,7 +13,7 @@ from harness.interfaces.evidence import Evidence, Examples, Hypothesis
 from harness.interfaces.fit_signature import signature_of, signing
 from harness.interfaces.plugin import Plugin
 
-Knowledge: TypeAlias = Literal["blind", "fitted", "adaptive", "oracle", "prefitted"]
+type Knowledge = Literal["blind", "fitted", "adaptive", "oracle", "prefitted"]
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class FusionRule(Plugin):
         """Each token's words, if the rule makes sentences of its own."""
         return None
 
-    def fit(self, examples: Examples) -> "FusionRule":
+    def fit(self, examples: Examples) -> FusionRule:
         """Override to learn from labelled evidence. Returns the rule that will score: a new object.
 
         It may be of another class. Results record those of its parameters that are plain values.

@@ -113,7 +113,7 @@ class Plugin(BaseModel):
             if fields[key].is_required() or value != _portable(fields[key].get_default(call_default_factory=True))
         )
 
-    def sweep_spec(self, members: Sequence["Plugin"]) -> str:
+    def sweep_spec(self, members: Sequence[Plugin]) -> str:
         """The spec that sweeps over these plugins of its own class."""
         values = {key: list(dict.fromkeys(_typed(m.parameters[key]) for m in members)) for key in self.parameters}
         shown = (key for key, own in values.items() if len(own) > 1 or f":{key}=" in self.spec)
@@ -169,7 +169,9 @@ class Plugin(BaseModel):
 
     def _pickled_variables(self) -> list[Any]:
         """What its methods read from an enclosing function."""
-        methods = (value for value in vars(type(self)).values() if isinstance(value, FunctionType))
+        functions = (value for value in vars(type(self)).values() if isinstance(value, FunctionType))
+        # Python adds this function to evaluate annotations, and it holds the whole namespace of the class.
+        methods = (function for function in functions if function.__name__ != "__annotate__")
         values = (cell.cell_contents for method in methods for cell in method.__closure__ or ())
         return [_portable(value) for value in values if not isinstance(value, type | FunctionType)]
 

@@ -56,7 +56,7 @@ class Runner(Protocol):
     """`harness.run`, with the user's corpus, words, folds, seed and folders filled in."""
 
     @property
-    def corpus(self) -> "Corpus":
+    def corpus(self) -> Corpus:
         """The user's, from which a reproduction may make others."""
         ...
 
@@ -69,7 +69,7 @@ class Runner(Protocol):
         features: str | None = None,
         fit_noise: str | None = None,
         **options: Any,
-    ) -> "pa.Table": ...
+    ) -> pa.Table: ...
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Claim:
 class Findings:
     """What a reproduction found. The keys become file names."""
 
-    figures: Mapping[str, "Figure"]
+    figures: Mapping[str, Figure]
     tables: Mapping[str, Sequence[Mapping[str, Any]]]
     claims: Sequence[Claim]
     protocol: str = ""

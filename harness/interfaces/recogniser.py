@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Protocol, TypeAlias
+from typing import Any, ClassVar, Literal, Protocol
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ from harness.interfaces.plugin import Plugin
 from harness.interfaces.signals import Signal
 from harness.segments import Segments
 
-Task: TypeAlias = Literal["words", "sentences"]
+type Task = Literal["words", "sentences"]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class TrainingData:
     def __iter__(self) -> Iterator[Labelled]:
         return self.batches(self.streams)
 
-    def of(self, stream: str) -> "TrainingData":
+    def of(self, stream: str) -> TrainingData:
         """One stream's, without the copies whose corruption leaves it as it is in another."""
         return replace(self, framings={stream: self.framings[stream]})
 
@@ -104,7 +104,7 @@ class Recogniser(Plugin):
         """Whether one model serves all of its streams, with the same frames and states. Frame rules need that."""
         return False
 
-    def scores_like(self, other: "Recogniser") -> bool:
+    def scores_like(self, other: Recogniser) -> bool:
         """Whether blind rules may take the scores of both as they are: one plugin, and if pretrained one model."""
         if type(self) is not type(other):
             return False

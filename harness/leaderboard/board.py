@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,7 @@ from harness.leaderboard.systems import SystemResults, sort_into_systems
 from harness.leaderboard.tokens import TestSet
 from harness.leaderboard.wording import Wording
 
-BoardChoice: TypeAlias = str | Path | pa.Table | None
+type BoardChoice = str | Path | pa.Table | None
 """A board's folder or file, part of its name, or a table from `run` or `fuse`."""
 
 _IDENTITY = ["system", "fusion", "fit_noise", "condition", "seed", "system_id", "fusion_id", "condition_id"]

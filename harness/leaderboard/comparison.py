@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -53,7 +52,7 @@ class Side:
         return own if self.rule in self.system.older_rules else current
 
 
-Pair: TypeAlias = tuple[Side, Side]
+type Pair = tuple[Side, Side]
 
 
 def compare_results(first: Board, second: Board, system: str | None, asked: Asked) -> pa.Table:

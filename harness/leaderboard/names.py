@@ -58,7 +58,7 @@ def _parsed(spec: str) -> tuple[str, dict[str, str]]:
 
 def _same_value(typed: str, value: Any) -> bool:
     if isinstance(value, list):
-        return len(parts := typed.split("/")) == len(value) and all(map(_same_value, parts, value))
+        return len(parts := typed.split("/")) == len(value) and all(map(_same_value, parts, value, strict=True))
     try:
         return float(typed) == value
     except ValueError:

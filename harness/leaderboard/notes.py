@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from harness.interfaces.metric import Metric
 from harness.leaderboard.tokens import TestSet
 
-Entries: TypeAlias = Sequence[tuple[str, Mapping[str, Any]]]
+type Entries = Sequence[tuple[str, Mapping[str, Any]]]
 """Names, each with one of its rows."""
 
 

@@ -25,19 +25,19 @@ if TYPE_CHECKING:
 class Asked:
     """The user's choices. Plugins are loaded only if one of them needs that."""
 
-    suite: "Choice | None" = None
-    noise: "Choice | None" = None
+    suite: Choice | None = None
+    noise: Choice | None = None
     plugins: Sequence[str | Path] = ()
-    metric: "Choice | None" = None
+    metric: Choice | None = None
     fusion: str | Sequence[str] | None = None
 
     @cached_property
-    def registry(self) -> "Registry":
+    def registry(self) -> Registry:
         from harness.registry.discovery import Registry
 
         return Registry(self.plugins)
 
-    def narrowed(self, **changes: Any) -> "Asked":
+    def narrowed(self, **changes: Any) -> Asked:
         """With other choices, and without loading the plugins again."""
         other = replace(self, **changes)
         vars(other)["registry"] = self.registry

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from statistics import fmean
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,8 @@ from harness.leaderboard.statistics import Clusters, Difference
 from harness.leaderboard.tokens import TestSet
 from harness.tasks.calibration import sigmoid
 
-Row: TypeAlias = dict[str, Any]
-Conditions: TypeAlias = str | Sequence[str]
+type Row = dict[str, Any]
+type Conditions = str | Sequence[str]
 
 ERROR_RATE = ErrorRate()
 _MEANS = ("errors", "substitutions", "deletions", "insertions", "wer", "seconds", "scoring_seconds")
@@ -51,12 +51,12 @@ class Scorecard:
     repeats: Mapping[tuple[str, str], Mapping[int, Row]]
     """By rule and condition, then by seed."""
     metric: Metric = field(default_factory=lambda: ERROR_RATE)
-    _by_metric: dict[str, "Scorecard"] = field(default_factory=dict)
+    _by_metric: dict[str, Scorecard] = field(default_factory=dict)
     _values: dict[tuple[str, str], float] = field(default_factory=dict)
     _losses: dict[tuple[str, str], Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, results: pa.Table, metric: Metric = ERROR_RATE) -> "Scorecard":
+    def of(cls, results: pa.Table, metric: Metric = ERROR_RATE) -> Scorecard:
         """From the table of one run."""
         rows = rows_of(results)
         names, repeats = rule_names(rows)[0], dict[tuple[str, str], dict[int, Row]]()
@@ -64,7 +64,7 @@ class Scorecard:
             repeats.setdefault((names[row["fusion"], row["fusion_id"]], row["condition"]), {})[row["seed"]] = row
         return cls(rows[0]["test_set"], repeats).by(metric)
 
-    def by(self, metric: Metric) -> "Scorecard":
+    def by(self, metric: Metric) -> Scorecard:
         """The same rows, measured by another metric."""
         if reason := metric.objection(len(self.test_set.class_counts)):
             raise UserError(f"The metric {metric.spec} {reason}.")
@@ -72,7 +72,7 @@ class Scorecard:
             return self
         return self._by_metric.setdefault(metric.spec, Scorecard(self.test_set, self.repeats, metric))
 
-    def on(self, seeds: Collection[int]) -> "Scorecard":
+    def on(self, seeds: Collection[int]) -> Scorecard:
         """Only these seeds, of the rules and conditions that have them all."""
         full = {cell: found for cell, found in self.repeats.items() if seeds and all(seed in found for seed in seeds)}
         chosen = {cell: {seed: found[seed] for seed in seeds} for cell, found in full.items()}

@@ -133,6 +133,6 @@ class TestSet:
     def _without_untested(self, predictions: Array) -> Array:
         return predictions if predictions.min() > UNTESTED else np.where(predictions < 0, self.labels, predictions)
 
-    def same_as(self, other: "TestSet") -> bool:
+    def same_as(self, other: TestSet) -> bool:
         fields = (self.tokens.field(name).equals(other.tokens.field(name)) for name in ("id", "speaker", "recording"))
         return all(fields) and self.references == other.references

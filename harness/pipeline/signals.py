@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from harness.errors import UserError, blamed_on
 from harness.interfaces.corruption import Context, Corruption
 from harness.interfaces.signals import Audio, Signal, Stack
 
-Chain: TypeAlias = tuple[Corruption, ...]
+type Chain = tuple[Corruption, ...]
 """The corruptions that act on one stream, in order."""
 
 SPREAD_RECORDINGS, SPREAD_FRAMES = 256, 64

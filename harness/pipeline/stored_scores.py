@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from harness.execution.cache import Cache, cache_key
 from harness.interfaces.evidence import StreamEvidence
 from harness.segments import Segments
 
-Scorer: TypeAlias = Callable[[Array, Segments], StreamEvidence]
+type Scorer = Callable[[Array, Segments], StreamEvidence]
 """Scores one stream's tokens, whose frames lie end to end."""
 
 

@@ -33,7 +33,7 @@ class StreamKinds:
         return {"kinds": {name: kind.__name__ for name, kind in self.kinds.items()}, "domain": self.domain}
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any] | None) -> "StreamKinds | None":
+    def from_record(cls, record: Mapping[str, Any] | None) -> StreamKinds | None:
         kinds = {kind.__name__: kind for kind in (Audio, Video, Frames)}
         return cls({s: kinds.get(k, Signal) for s, k in record["kinds"].items()}, record["domain"]) if record else None
 
@@ -56,7 +56,7 @@ class Condition:
         """The steps that act on this stream, in order."""
         return tuple(step for step in self.steps if step.stream in (None, stream) and issubclass(kind, step.acts_on))
 
-    def swept(self, streams: Mapping[str, type[Signal]]) -> list["Condition"]:
+    def swept(self, streams: Mapping[str, type[Signal]]) -> list[Condition]:
         """With each step that takes the streams in turn given one of them."""
 
         def options(step: Corruption) -> list[Corruption]:

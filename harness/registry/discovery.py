@@ -9,7 +9,7 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import pluggy
 
@@ -26,8 +26,6 @@ _LEADING_NAME = re.compile(r"(?<![^,+])[^\W\d][\w.-]*(?=[:,+]|$)")
 log = logging.getLogger("harness")
 hookimpl = pluggy.HookimplMarker(GROUP)
 hookspec = pluggy.HookspecMarker(GROUP)
-
-P = TypeVar("P", bound=Plugin)
 
 
 class Hooks:
@@ -99,14 +97,14 @@ class Registry:
         known = {entry.plugin for entry in self.entries}
         self.entries.extend(Entry(plugin, package) for plugin in classes if plugin not in known)
 
-    def of_kind(self, base: type[P]) -> list[type[P]]:
+    def of_kind[P: Plugin](self, base: type[P]) -> list[type[P]]:
         """Every plugin that derives from `base`, by name."""
         return sorted((e.plugin for e in self.entries if issubclass(e.plugin, base)), key=lambda p: p.name)
 
     def names(self, base: type[Plugin]) -> list[str]:
         return list(dict.fromkeys(plugin.name for plugin in self.of_kind(base)))
 
-    def find(self, base: type[P], typed: str) -> type[P]:
+    def find[P: Plugin](self, base: type[P], typed: str) -> type[P]:
         """The plugin of this kind that `NAME` or `NAME@OWNER` means. A user's own goes before a built-in one."""
         what = "plugin" if base is Plugin else f"{base.kind} plugin"
         name, _, owner = typed.partition("@")
@@ -120,7 +118,7 @@ class Registry:
             raise UserError(f"The name '{name}' is used by {owners}. Rename one, uninstall one, or drop its --plugin.")
         return cast(type[P], found[0].plugin)
 
-    def told_apart(self, plugin: P) -> P:
+    def told_apart[P: Plugin](self, plugin: P) -> P:
         """A user's plugin that has a built-in one's name is called `NAME@OWNER`, so that no one mistakes its rows."""
         built_in = {(entry.plugin.kind, entry.plugin.name) for entry in self.entries if entry.owner == GROUP}
         if not (plugin.named and self.is_foreign(plugin) and (plugin.kind, plugin.name) in built_in):

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, get_args, get_origin
+from typing import Any
 
 from pydantic import ValidationError
 
+from harness.annotations import allows_list
 from harness.errors import UserError, suggest
 from harness.interfaces.metric import ErrorRate, Metric
 from harness.interfaces.plugin import Plugin
@@ -22,9 +23,8 @@ _NEXT_PLUGIN = re.compile(r"(?i),(?!\s*(?:[-+]?(?:\.?\d|inf(?:inity)?\s*(?:$|[,:
 _NEXT_PART = re.compile(r"\+(?!\.?\d|inf\b)")
 _NEXT_PARAMETER = re.compile(r":(?![\\/])")  # but not the colon of a drive letter
 
-P = TypeVar("P", bound=Plugin)
 
-Choice: TypeAlias = str | Plugin | Mapping[str, Any] | Sequence[Any]
+type Choice = str | Plugin | Mapping[str, Any] | Sequence[Any]
 """Text in the grammar, a plugin object, a table with a `name` and parameters, or a list of these.
 
 A list within a list is a combination, as `+` makes.
@@ -87,33 +87,33 @@ def items_of(choice: Choice) -> list[list[Spec | Plugin]]:
     return items
 
 
-def expand(registry: Registry, base: type[P], parts: Iterable[Spec | Plugin]) -> list[tuple[P, ...]]:
+def expand[P: Plugin](registry: Registry, base: type[P], parts: Iterable[Spec | Plugin]) -> list[tuple[P, ...]]:
     """Every combination of the parts' sweeps. A parameter left out takes its plugin's default levels."""
     options = [_sweep(registry, base, part) for part in parts]
     _limit(map(len, options))
     return list(product(*options))
 
 
-def build_all(registry: Registry, base: type[P], choice: Choice) -> list[P]:
+def build_all[P: Plugin](registry: Registry, base: type[P], choice: Choice) -> list[P]:
     """The plugins chosen, for kinds that can't be combined."""
     return [plugin for parts in items_of(choice) for plugin in single(registry, base, parts)]
 
 
-def single(registry: Registry, base: type[P], parts: Sequence[Spec | Plugin]) -> list[P]:
+def single[P: Plugin](registry: Registry, base: type[P], parts: Sequence[Spec | Plugin]) -> list[P]:
     """The sweep of an item that must not be a combination."""
     if len(parts) != 1:
         raise UserError(f"'+' can't combine {base.kind} plugins. Separate them with commas.")
     return _sweep(registry, base, parts[0])
 
 
-def build_one(registry: Registry, base: type[P], choice: Choice) -> P:
+def build_one[P: Plugin](registry: Registry, base: type[P], choice: Choice) -> P:
     plugins = build_all(registry, base, choice)
     if len(plugins) != 1:
         raise UserError(f"'{choice}' spells {len(plugins)} plugins, where one is needed. Give single values.")
     return plugins[0]
 
 
-def usual_plugins(registry: Registry, base: type[P]) -> Iterator[P]:
+def usual_plugins[P: Plugin](registry: Registry, base: type[P]) -> Iterator[P]:
     """Every plugin of a kind that needs no parameter. One that can't be built doesn't stop the others."""
     for plugin in registry.of_kind(base):
         try:
@@ -128,7 +128,7 @@ def choose_metric(registry: Registry, choice: Choice | None) -> Metric:
     return ErrorRate() if choice is None else build_one(registry, Metric, choice)
 
 
-def _sweep(registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:
+def _sweep[P: Plugin](registry: Registry, base: type[P], part: Spec | Plugin) -> list[P]:
     if isinstance(part, Plugin):
         if not isinstance(part, base):
             raise UserError(f"{type(part).__name__} is a {part.kind} plugin, not a {base.kind} plugin.")
@@ -152,17 +152,13 @@ def _limit(sizes: Iterable[int]) -> None:
         raise UserError(f"That sweep has {size:,} combinations; the limit is {MAX_SWEEP:,}.")
 
 
-def instantiate(plugin: type[P], values: Mapping[str, Any]) -> P:
+def instantiate[P: Plugin](plugin: type[P], values: Mapping[str, Any]) -> P:
     """The plugin with these parameters. Text such as `1/2` fills a parameter that is a list."""
-
-    def is_list(annotation: Any) -> bool:
-        return get_origin(annotation) in (tuple, list) or any(map(is_list, get_args(annotation)))
-
     fields = plugin.parameter_fields()
     try:
         return plugin(
             **{
-                key: value.split("/") if isinstance(value, str) and is_list(fields[key].annotation) else value
+                key: value.split("/") if isinstance(value, str) and allows_list(fields[key].annotation) else value
                 for key, value in values.items()
             }
         )
@@ -183,6 +179,6 @@ def instantiate(plugin: type[P], values: Mapping[str, Any]) -> P:
         raise UserError(f"The plugin {plugin.name} can't be built: {type(error).__name__}: {error}.") from error
 
 
-def get_plugin(spec: Choice, kind: type[P] = Plugin, plugins: Sequence[str | Path] = ()) -> P:  # type: ignore[assignment]
+def get_plugin[P: Plugin](spec: Choice, kind: type[P] = Plugin, plugins: Sequence[str | Path] = ()) -> P:  # type: ignore[assignment]
     """The plugin that `spec` spells, such as `mwsp:weights=11`. `kind` is a base class such as `FusionRule`."""
     return build_one(Registry(plugins), kind, spec)

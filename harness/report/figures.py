@@ -28,12 +28,12 @@ class Curve:
     """It is drawn in grey, as a single stream is."""
 
 
-def new_figure(panels: Sequence[float] = (4,), width: float = 6.6, points: float = 10) -> tuple["Figure", list["Axes"]]:
+def new_figure(panels: Sequence[float] = (4,), width: float = 6.6, points: float = 10) -> tuple[Figure, list[Axes]]:
     """Axes of these heights, one above the other. Sizes are inches, and `points` is that of the text."""
     return new_grid([(height, 1) for height in panels], width, points)
 
 
-def new_grid(rows: Sequence[tuple[float, int]], width: float, points: float) -> tuple["Figure", list["Axes"]]:
+def new_grid(rows: Sequence[tuple[float, int]], width: float, points: float) -> tuple[Figure, list[Axes]]:
     """The same for rows that each have a height, and several axes side by side."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -55,7 +55,7 @@ def new_grid(rows: Sequence[tuple[float, int]], width: float, points: float) -> 
     return figure, found
 
 
-def draw_curves(axes: "Axes", ticks: Sequence[str], curves: Mapping[str, Curve], logarithmic: bool = True) -> None:
+def draw_curves(axes: Axes, ticks: Sequence[str], curves: Mapping[str, Curve], logarithmic: bool = True) -> None:
     """A logarithmic axis is linear below 1, so that it can show 0."""
     for (name, curve), style in zip(curves.items(), styles_of(curves), strict=True):
         axes.plot(curve.values, label=printable(name), linewidth=1.2, clip_on=False, **style)
@@ -69,7 +69,7 @@ def draw_curves(axes: "Axes", ticks: Sequence[str], curves: Mapping[str, Curve],
         axes.set_ylim(bottom=0)
 
 
-def draw_dots(axes: "Axes", labels: Sequence[str], curves: Mapping[str, Curve], logarithmic: bool = True) -> None:
+def draw_dots(axes: Axes, labels: Sequence[str], curves: Mapping[str, Curve], logarithmic: bool = True) -> None:
     """The same for conditions that form no sweep: a row for each."""
     for number, ((name, curve), style) in enumerate(zip(curves.items(), styles_of(curves), strict=True)):
         rows = [row + 0.7 * ((number + 0.5) / len(curves) - 0.5) for row in range(len(labels))]
@@ -102,7 +102,7 @@ def styles_of(curves: Mapping[str, Curve]) -> list[dict[str, Any]]:
     return styles
 
 
-def _fit_scale(axes: "Axes", side: str, curves: Mapping[str, Curve]) -> None:
+def _fit_scale(axes: Axes, side: str, curves: Mapping[str, Curve]) -> None:
     values = [
         value for curve in curves.values() for value in (*curve.values, *(end for pair in curve.band for end in pair))
     ]
@@ -124,7 +124,7 @@ def check_image_path(path: Path) -> None:
         )
 
 
-def save_figure(figure: "Figure", path: Path, dpi: int = 200) -> None:
+def save_figure(figure: Figure, path: Path, dpi: int = 200) -> None:
     from matplotlib import rc_context
 
     with atomic_write(path) as file, rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts

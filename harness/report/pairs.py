@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from harness.leaderboard.scorecard import Row, Scorecard
 from harness.leaderboard.statistics import Difference
 from harness.report.page_views import View
 
-Entry: TypeAlias = tuple[int, str]
+type Entry = tuple[int, str]
 """A system's number, and a rule."""
 
 EXAMPLES_EACH_WAY = 2

@@ -26,7 +26,7 @@ SWEEPS_ACROSS = 3
 DET_TICKS = (0.01, 0.1, 1, 5, 20, 50, 80)
 
 
-def draw_ranking(ranking: Ranking, rules: Sequence[str]) -> "Figure":
+def draw_ranking(ranking: Ranking, rules: Sequence[str]) -> Figure:
     """A panel for each sweep, and dots for all other conditions. It is one column wide if that fits, or else a page."""
     card, metric = ranking.card, ranking.card.metric
     sweeps, others = sweeps_of(card, rules, ranking.conditions)
@@ -67,7 +67,7 @@ def draw_ranking(ranking: Ranking, rules: Sequence[str]) -> "Figure":
     return figure
 
 
-def draw_diagram(ranking: Ranking, rules: Sequence[str]) -> "Figure":
+def draw_diagram(ranking: Ranking, rules: Sequence[str]) -> Figure:
     """The diagram of the ranking's metric, as a mean over its conditions and seeds."""
     diagram = ranking.card.metric.diagram
     assert diagram is not None
@@ -89,7 +89,7 @@ def draw_diagram(ranking: Ranking, rules: Sequence[str]) -> "Figure":
     return figure
 
 
-def draw_against(ranking: Ranking, rules: Sequence[str], parameter: str) -> "Figure":
+def draw_against(ranking: Ranking, rules: Sequence[str], parameter: str) -> Figure:
     """The mean over the ranking's conditions against a parameter of the rules. One that lacks it is a level line."""
     card, entries = ranking.card, ranking.system.entries
     families: dict[str, dict[float, str]] = {}
@@ -122,7 +122,7 @@ def draw_against(ranking: Ranking, rules: Sequence[str], parameter: str) -> "Fig
     return figure
 
 
-def _use_probit_axes(axes: "Axes") -> None:
+def _use_probit_axes(axes: Axes) -> None:
     from scipy.special import ndtr, ndtri
 
     functions = (lambda value: ndtri(np.clip(value, 1e-3, 100 - 1e-3) / 100), lambda place: 100 * ndtr(place))
@@ -144,7 +144,7 @@ def _legend_columns(width: float, names: Sequence[str]) -> int:
 
 def _with_room_for_legend(
     rows: Sequence[tuple[float, int]], width: float, names: Sequence[str]
-) -> tuple["Figure", list["Axes"]]:
+) -> tuple[Figure, list[Axes]]:
     """Rows that would overflow a page are squeezed."""
     legend = 0.15 * (1 + math.ceil(len(names) / _legend_columns(width, names)))
     squeeze = min((PAGE_HEIGHT - legend) / sum(height for height, _ in rows), 1)
@@ -152,7 +152,7 @@ def _with_room_for_legend(
     return new_grid(sized, width, POINTS)
 
 
-def _add_legend(ranking: Ranking, figure: "Figure", axes: "Axes") -> None:
+def _add_legend(ranking: Ranking, figure: Figure, axes: Axes) -> None:
     """Above the first row, under the board's name."""
     handles, names = axes.get_legend_handles_labels()
     entry: Mapping[str, object] = next(iter(ranking.system.entries.values()))

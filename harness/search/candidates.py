@@ -71,7 +71,7 @@ class ListDecoder(CandidateDecoder):
         return replace(super().followed_by(others), lists=[own for part in (self, *others) for own in part.lists])
 
     def decode(self, scores: ArrayLike) -> Array:
-        return np.array(list(map(_looked_up, self.lists, self.candidates)))
+        return np.array(list(map(_looked_up, self.lists, self.candidates, strict=True)))
 
 
 def _looked_up(entries: Sequence[tuple[Sentence, float]], candidates: Sequence[Sentence]) -> list[float]:

@@ -22,11 +22,11 @@ class Chain(NamedTuple):
     """A state is entered from the one before it, and if this is above 1, also from the one that far back."""
 
     @classmethod
-    def joined(cls, chains: Sequence["Chain"]) -> "Chain":
+    def joined(cls, chains: Sequence[Chain]) -> Chain:
         return cls(*map(np.concatenate, zip(*chains, strict=True)))
 
     @classmethod
-    def for_ctc(cls, labels: Sequence[int], blank: int) -> "Chain":
+    def for_ctc(cls, labels: Sequence[int], blank: int) -> Chain:
         """The labels with blanks between them, which only a repeated label can't skip."""
         columns = np.full(max(2 * len(labels) - 1, 0), blank)
         columns[::2] = labels

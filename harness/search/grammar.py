@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ MAX_CONTEXTS = 4000
 LEAST_SURPRISE = 0.1
 """Even a word whose followers all came several times is given this much of a count for new ones."""
 
-Ngrams: TypeAlias = Mapping[tuple[str, ...], tuple[float, float]]
+type Ngrams = Mapping[tuple[str, ...], tuple[float, float]]
 """Natural logs of each one's probability and back-off weight."""
 
 

@@ -5,7 +5,6 @@ best first, and those scores tell exactly how good each can become.
 """
 
 import heapq
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from harness.arrays import Array
 from harness.search.lanes import LOWEST, WIDTH, first, kernel, load, max_across, maximum, repeated, store
 
 _DEAD = LOWEST / 2
-_Links: TypeAlias = tuple[Array, Array, Array, Array, Array]
+type _Links = tuple[Array, Array, Array, Array, Array]
 
 
 @kernel

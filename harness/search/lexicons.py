@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from harness.search.grammar import Grammar
 from harness.search.graph import Graph, Weights
 from harness.segments import Segments
 
-Sentence: TypeAlias = tuple[str, ...]
+type Sentence = tuple[str, ...]
 
 
 class Lexicon(ABC):

@@ -60,7 +60,9 @@ def _system(old: Any) -> TrainedSystem:
     recognition, scoring = old.front_end.recognition, vars(old.front_end.scoring)
     task = TASKS[scoring["task"]].of(scoring | {"nbest": old.nbest})
     streams = [Stream(own.name, own.signal, own.parts, own.recogniser) for own in recognition.streams]
-    trained = list(map(TrainedStream, streams, recognition.layouts, recognition.transforms, recognition.models))
+    trained = list(
+        map(TrainedStream, streams, recognition.layouts, recognition.transforms, recognition.models, strict=True)
+    )
     vocabulary = Vocabulary(old.classes or recognition.grammar.words, recognition.trained, recognition.grammar)
     return TrainedSystem(task, trained, vocabulary, old.front_end.sample_rate, ReaderSettings())
 

@@ -47,7 +47,7 @@ class Preparation(NamedTuple):
     first_choices: Callable[[], Sequence[Sequence[Any]]]
     """Gives each stream's best sentence for each token, or None where it is missing."""
 
-    def take(self, tokens: Array) -> "Preparation":
+    def take(self, tokens: Array) -> Preparation:
         return self._replace(first_choices=lambda: [[own[token] for token in tokens] for own in self.first_choices()])
 
 
@@ -72,7 +72,7 @@ class Batch:
         """The evidence as its source gave it. Conditions that leave a stream the same share its object there."""
         return self.preparation.evidence if self.preparation else self.evidence
 
-    def take(self, tokens: Array) -> "Batch":
+    def take(self, tokens: Array) -> Batch:
         preparation = self.preparation and self.preparation.take(tokens)
         return replace(self, items=self.items[tokens], evidence=self.evidence.take(tokens), preparation=preparation)
 
@@ -86,8 +86,8 @@ class Decisions(NamedTuple):
     """`(tokens, n)`. The task says what they mean."""
 
     @classmethod
-    def joined(cls, pieces: Sequence["Decisions"]) -> "Decisions":
+    def joined(cls, pieces: Sequence[Decisions]) -> Decisions:
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
-    def take(self, tokens: Array) -> "Decisions":
+    def take(self, tokens: Array) -> Decisions:
         return Decisions(self.answers[tokens], self.scores[tokens])

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import cloudpickle
 import numpy as np
@@ -19,8 +19,6 @@ from harness.testing.metric_trials import MetricTrial
 from harness.testing.rule_trials import FusionTrial, TranscriptTrial
 from harness.testing.signal_trials import CorpusTrial, CorruptionTrial, FeaturesTrial, RecogniserTrial
 from harness.testing.trials import Case, Trial
-
-Test = TypeVar("Test", bound=Callable[..., object])
 
 
 class CheckFailed(AssertionError):
@@ -110,7 +108,7 @@ def _input_untouched(trial: Trial) -> None:
     for given in trial.inputs("ordinary"):
         before = [array.copy() for array in trial.arrays(given)]
         trial.apply(plugin, given)
-        if not all(map(np.array_equal, before, trial.arrays(given))):
+        if not all(map(np.array_equal, before, trial.arrays(given), strict=True)):
             raise CheckFailed("It changed its input")
 
 
@@ -176,7 +174,7 @@ def run_checks(plugin: Plugin) -> list[CheckResult]:
     return [check.run(plugin) for check in CHECKS]
 
 
-def parametrize_with_checks(plugins: Iterable[Plugin]) -> Callable[[Test], Test]:
+def parametrize_with_checks[Test: Callable[..., object]](plugins: Iterable[Plugin]) -> Callable[[Test], Test]:
     """A pytest decorator that supplies the arguments `plugin` and `check`."""
     import pytest
 

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
 from harness.arrays import Array
 
-Case: TypeAlias = Literal["ordinary", "extreme", "one-frame"]
+type Case = Literal["ordinary", "extreme", "one-frame"]
 
 WORDS, STATES, DIMENSIONS, TOKENS = 4, 3, 5, 12
 

@@ -26,7 +26,7 @@ class ErrorCounter:
 
     def lengths(self, references: Sequence[str], hypotheses: Sequence[str]) -> Array:
         """`(pairs,)` the words or characters of each reference."""
-        readings = map(nearest_reading, references, hypotheses)
+        readings = map(nearest_reading, references, hypotheses, strict=True)
         if self.unit == "characters":
             return np.array([len(text) for text, _ in readings], np.int64)
         return np.array([len(self._spelled(text)) + unsaid for text, unsaid in readings], np.int64)
@@ -40,7 +40,7 @@ class ErrorCounter:
         return kinds.count("replace"), kinds.count("delete"), kinds.count("insert")
 
     def _pairs(self, references: Sequence[str], hypotheses: Sequence[str]) -> tuple[list[str], list[str]]:
-        readings = (text for text, _ in map(nearest_reading, references, hypotheses))
+        readings = (text for text, _ in map(nearest_reading, references, hypotheses, strict=True))
         return list(map(self._spelled, readings)), list(map(self._spelled, hypotheses))
 
     def _spell(self, text: str) -> str:

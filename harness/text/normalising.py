@@ -3,14 +3,14 @@
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from harness.errors import UserError
 from harness.saving import saved_as
 from harness.text.alternatives import with_each_stretch
 
-Normalisation: TypeAlias = Literal["standard", "english", "none"]
-Unit: TypeAlias = Literal["words", "characters"]
+type Normalisation = Literal["standard", "english", "none"]
+type Unit = Literal["words", "characters"]
 
 NORMALISATIONS = {
     "standard": "Unicode NFC, lower case, no markers such as [noise], and no punctuation but for apostrophes and "
@@ -42,7 +42,7 @@ class Normaliser:
         return " ".join(words)
 
     @property
-    def for_models(self) -> "Normaliser":
+    def for_models(self) -> Normaliser:
         """The spelling in which recognisers model words. They can't spell "twenty one" as "21", as `english` does."""
         return Normaliser("standard", self.unit) if self.name == "english" else self
 

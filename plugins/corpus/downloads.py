@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
-from typing import Any, TypeAlias
+from typing import Any
 
 import requests
 from urllib3.util import Retry
 
 from harness import UserError, atomic_write
 
-Progress: TypeAlias = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 
 TIMEOUT_SECONDS = 30
 ATTEMPTS = 6

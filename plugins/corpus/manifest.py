@@ -134,7 +134,7 @@ class Manifest(Corpus):
     def _file(self, cell: str) -> Path:
         return Path(os.path.normpath(self.path.parent / os.path.expanduser(cell.strip('"').replace("\\", "/"))))
 
-    def _streams(self, sheet: "Sheet", keys: Sequence[str]) -> list[str]:
+    def _streams(self, sheet: Sheet, keys: Sequence[str]) -> list[str]:
         """The columns that hold paths: audio, video, then the others by name."""
         streams = []
         for column, key in enumerate(keys):

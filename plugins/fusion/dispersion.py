@@ -40,7 +40,7 @@ class Dispersion(FrameRule):
 
     best: int = Field(default=5, ge=2, description="N.")
 
-    def fit(self, examples: Examples) -> "FittedDispersion":
+    def fit(self, examples: Examples) -> FittedDispersion:
         rng, drawn = np.random.default_rng(examples.seed), []
         for evidence, labels in examples:
             decoder, scores = evidence.decoder, evidence.frame_scores

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ MAX_ITERATIONS = 60
 PARTS = 4
 """Development data is cut into this many, of which one is held out."""
 
-Model: TypeAlias = Callable[..., tuple[Array, Callable[[Array], Array]]]
+type Model = Callable[..., tuple[Array, Callable[[Array], Array]]]
 """`model(parameters, *data)` gives `(examples, classes)` scores, and takes their gradient back to the parameters."""
 
 

@@ -32,7 +32,7 @@ class ReliabilityMap(FusionRule):
         default=None, ge=1, le=100, description="Equally full bins of entropy. Default: chosen on held-out parts."
     )
 
-    def fit(self, examples: Examples) -> "FittedMap":
+    def fit(self, examples: Examples) -> FittedMap:
         (gaps, labels), parts = examples.collect(gaps_per_frame), examples.collect(parts_of)[0]
         scales = typical(gaps)
         entropies, votes = examples.collect(lambda evidence: _entropies(evidence, scales))[0], _votes(gaps, scales)

@@ -35,7 +35,7 @@ class Stacking(FusionRule):
 
     penalty: float | None = Field(default=None, gt=0, description="On W and b. Default: chosen on a held-out quarter.")
 
-    def fit(self, examples: Examples) -> "FittedStacking":
+    def fit(self, examples: Examples) -> FittedStacking:
         (gaps, labels), parts = examples.collect(gaps_per_frame), examples.collect(parts_of)[0]
         scales, (_, streams, words) = KNEE * typical(gaps), gaps.shape
         has_matrix = examples.fixed_classes and len(labels) >= EXAMPLES_PER_WORD * words

@@ -26,10 +26,10 @@ class Joint(JointNetwork):
     channels: int = Field(default=128, ge=4, le=2048, description="Of each layer.")
     dropped: float = Field(default=0.3, ge=0, lt=1, description="The chance that training drops a token's stream.")
 
-    def build(self, widths: Sequence[int], outputs: int) -> "nn.Module":
+    def build(self, widths: Sequence[int], outputs: int) -> nn.Module:
         return self.build_for(widths, outputs, by_frame=False)
 
-    def build_for(self, widths: Sequence[int], outputs: int, by_frame: bool) -> "nn.Module":
+    def build_for(self, widths: Sequence[int], outputs: int, by_frame: bool) -> nn.Module:
         from .attention_network import AttentionNetwork
 
         return AttentionNetwork(widths, outputs, self.channels, by_frame)

@@ -20,7 +20,7 @@ class Early(JointModel):
     name = "early"
     revision = 1
 
-    def train(self, data: TrainingData, seed: int) -> "EarlyModel":
+    def train(self, data: TrainingData, seed: int) -> EarlyModel:
         def concatenated(_: Sequence[str]) -> Iterator[Labelled]:
             for batch in data:
                 frames = np.hstack([batch.frames[name] for name in data.streams])

@@ -47,7 +47,7 @@ class TmcNet(EvidentialNetwork):
     name = "tmc-net"
     revision = 1
 
-    def build(self, widths: Sequence[int], outputs: int) -> "nn.Module":
+    def build(self, widths: Sequence[int], outputs: int) -> nn.Module:
         from .evidential_networks import Tmc
 
         return Tmc(widths, outputs, self.hidden)
@@ -66,7 +66,7 @@ class EcmlNet(EvidentialNetwork):
 
     gamma: float = Field(default=1, ge=0, description="The weight of the views' conflict in the loss.")
 
-    def build(self, widths: Sequence[int], outputs: int) -> "nn.Module":
+    def build(self, widths: Sequence[int], outputs: int) -> nn.Module:
         from .evidential_networks import Ecml
 
         return Ecml(widths, outputs, self.hidden, self.gamma)

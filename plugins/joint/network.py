@@ -47,7 +47,7 @@ class JointNetwork(JointModel):
     device: Device = "cpu"
 
     @abstractmethod
-    def build(self, widths: Sequence[int], outputs: int) -> "nn.Module":
+    def build(self, widths: Sequence[int], outputs: int) -> nn.Module:
         """A module whose `forward` takes a `(tokens, frames, width)` tensor for each stream, and gives
         `(tokens, frames, outputs)` logits. The inputs are standardised, and a missing stream is all zeros."""
 
@@ -66,7 +66,7 @@ class JointNetwork(JointModel):
             return "decides whole tokens, and so can't recognise sentences"
         return None
 
-    def train(self, data: TrainingData, seed: int) -> "NetworkModel":
+    def train(self, data: TrainingData, seed: int) -> NetworkModel:
         from ..recogniser.networks.training import train
 
         by_frame, margin = (
@@ -99,7 +99,7 @@ class JointNetwork(JointModel):
         )
         return NetworkModel(self, reader, dict(zip(data.streams, scalers, strict=True)), weights, topology, log_priors)
 
-    def build_for(self, widths: Sequence[int], outputs: int, by_frame: bool) -> "nn.Module":
+    def build_for(self, widths: Sequence[int], outputs: int, by_frame: bool) -> nn.Module:
         """Override this too if frames need another module than summaries do."""
         return self.build(widths, outputs)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import av
 
@@ -16,11 +16,8 @@ RESTART_SECONDS = 0.1
 LEAP_SECONDS = 10
 """In broadcast formats, so have those that leap this far ahead."""
 
-Timed: TypeAlias = tuple[float | None, Any]
+type Timed = tuple[float | None, Any]
 """A decoded frame, after its seconds if the file gives them."""
-
-# PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 unless told otherwise.
-_LENIENT_TAGS = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 
 
 def limit_duration(name: str, seconds: float) -> None:
@@ -87,7 +84,7 @@ def opened(path: Path, format: str | None = None, **options: str) -> Iterator[Cl
     try:
         # The whitelist keeps a playlist that poses as a clip from opening network addresses.
         options = {"protocol_whitelist": "file", **options}
-        with av.open(str(path.absolute()), format=format, options=options, **_LENIENT_TAGS) as container:
+        with av.open(str(path.absolute()), format=format, options=options) as container:
             yield Clip(path, container)
     except av.FFmpegError as error:
         raise UserError(f"'{path.name}' can't be decoded: {error.strerror}") from error

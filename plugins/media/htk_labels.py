@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from harness import UserError
 
@@ -13,7 +13,7 @@ MASTER_MARK = "#!MLF!#"
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FIELD = re.compile(r""""((?:\\.|[^"\\])*)"(?!\S)|'((?:\\.|[^'\\])*)'(?!\S)|((?:\\.|\S)+)""")
 
-Lines: TypeAlias = Sequence[tuple[int, str]]
+type Lines = Sequence[tuple[int, str]]
 """Each with its number."""
 
 

@@ -13,7 +13,7 @@ def read_tier(text: str, file: str, tier: str | None) -> list[Label]:
     """The intervals of `tier`; by default of the one called `word` or `words`, or of the only one."""
     try:
         tiers = _interval_tiers(text)
-    except (StopIteration, TypeError, ValueError, OverflowError):
+    except StopIteration, TypeError, ValueError, OverflowError:
         raise UserError(f"'{file}' is not a whole TextGrid; save it from Praat as a text file") from None
     names = [name for name, _ in tiers]
     if tier is not None and tier not in names:

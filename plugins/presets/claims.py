@@ -27,9 +27,9 @@ def verdict(holds: bool, fails: bool) -> Verdict:
 class Judge:
     """Its arguments `a` and `b` are errors as `Scorecard.errors` gives them."""
 
-    card: "Scorecard"
+    card: Scorecard
 
-    def _test(self, a: Array, b: Array) -> tuple["Difference", str]:
+    def _test(self, a: Array, b: Array) -> tuple[Difference, str]:
         (found,) = self.card.test([a - b])
         rates = " against ".join(f"{self.card.test_set.clusters.rate(errors):.2f}%" for errors in (a, b))
         return found, f"{rates} ({found.low:+.2f} to {found.high:+.2f})"
@@ -61,14 +61,14 @@ class Judge:
         return self.card.fewest_errors(streams, condition)
 
 
-def audiovisual_card(results: "pa.Table") -> "Scorecard":
+def audiovisual_card(results: pa.Table) -> Scorecard:
     card = harness.Scorecard.of(results)
     if not set(STREAMS.values()) <= set(card.rules):
         raise UserError("The paper's experiments need streams called audio and video.")
     return card
 
 
-def rows_of(card: "Scorecard", rules: Sequence[str], conditions: Sequence[str]) -> list[dict[str, Any]]:
+def rows_of(card: Scorecard, rules: Sequence[str], conditions: Sequence[str]) -> list[dict[str, Any]]:
     """The table behind a plot."""
     columns = (
         "fusion",

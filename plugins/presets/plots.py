@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def new_plot(title: str, xlabel: str, ylabel: str) -> tuple["Figure", "Axes"]:
+def new_plot(title: str, xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
     figure, (axes,) = harness.new_figure()
     axes.set(xlabel=xlabel, ylabel=ylabel)
     axes.set_title(title, fontsize=10.5, loc="left")
     return figure, axes
 
 
-def add_legend(axes: "Axes", **options: Any) -> None:
+def add_legend(axes: Axes, **options: Any) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8.5, **options)
 
 
@@ -29,7 +29,7 @@ def curves(
     baselines: Mapping[str, Sequence[float]] | None = None,
     ylabel: str = "Word error rate (%)",
     logarithmic: bool = True,
-) -> "Figure":
+) -> Figure:
     figure, axes = new_plot(title, xlabel, ylabel)
     lines = {
         name: harness.Curve(values, baseline=name not in series)
@@ -40,7 +40,7 @@ def curves(
     return figure
 
 
-def bars(title: str, xlabel: str, ylabel: str, values: Mapping[str, tuple[float, float, float]]) -> "Figure":
+def bars(title: str, xlabel: str, ylabel: str, values: Mapping[str, tuple[float, float, float]]) -> Figure:
     """Each value comes with the ends of its 95% interval."""
     figure, axes = new_plot(title, xlabel, ylabel)
     heights, lows, highs = zip(*values.values(), strict=True)

@@ -53,7 +53,7 @@ class Rajavel2010Experiments(Reproduction):
         return Findings(figures, tables, _claims(judge), published_on="the authors' own corpus of 70 words")
 
 
-def _table1(card: "Scorecard") -> list[dict[str, Any]]:
+def _table1(card: Scorecard) -> list[dict[str, Any]]:
     """Accuracies in per cent, and the multiplier that the GA found at each level."""
     spans = {f"at {snr} dB": [condition] for snr, condition in zip(SNRS, WHITE, strict=True)}
     spans |= {"mean, 20 to -10 dB": WHITE, "mean, 5 to -10 dB": HIGH_NOISE}

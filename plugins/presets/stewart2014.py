@@ -109,7 +109,7 @@ class Stewart2014Experiments(Reproduction):
         return Findings(figures, tables, claims, published_on="the digits of XM2VTS")
 
 
-def _distribution(shares: Array, names: Sequence[str]) -> "Figure":
+def _distribution(shares: Array, names: Sequence[str]) -> Figure:
     from matplotlib import colormaps
 
     figure, axes = new_plot("The audio weights that MWSP chose", "Audio SNR (dB)", "Frames on the best path (%)")
@@ -129,7 +129,7 @@ def _distribution(shares: Array, names: Sequence[str]) -> "Figure":
     return figure
 
 
-def _overhead(card: "Scorecard", rule: str) -> tuple[float, float, float]:
+def _overhead(card: Scorecard, rule: str) -> tuple[float, float, float]:
     """Per cent more than the product's time, with an interval from its spread over the conditions."""
 
     def seconds(name: str) -> Array:
@@ -156,7 +156,7 @@ def _timing_claims(overheads: Mapping[str, tuple[float, float, float]]) -> Itera
         )
 
 
-def _weight_claim(card: "Scorecard", means: Array) -> Claim:
+def _weight_claim(card: Scorecard, means: Array) -> Claim:
     # A difference of two weights lies in [-1, 1], which bounds its spread between independent units.
     change, half = means[-1] - means[0], 1.96 / card.test_set.clusters.units**0.5
     ours = f"{means[0]:.2f} to {means[-1]:.2f} (the change is within {half:.2f} of this)"
@@ -165,7 +165,7 @@ def _weight_claim(card: "Scorecard", means: Array) -> Claim:
     )
 
 
-def _error_claims(card: "Scorecard", normalised: Mapping[str, "Scorecard"]) -> list[Claim]:
+def _error_claims(card: Scorecard, normalised: Mapping[str, Scorecard]) -> list[Claim]:
     judge, e = Judge(card), card.errors
     fewer, no_more, alike = judge.fewer, judge.no_more, judge.alike
     none, mean, variance = (found.errors("video-only", CLEAN) for found in normalised.values())

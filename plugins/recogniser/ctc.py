@@ -62,7 +62,7 @@ class Ctc(Recogniser):
     def framing(self, rate: float, seconds: float, task: Task) -> Framing:
         return Framing(rate, margin=MARGIN if task == "words" else 0)
 
-    def fit(self, data: TrainingData, seed: int) -> "CtcModel":
+    def fit(self, data: TrainingData, seed: int) -> CtcModel:
         required_device(self.device)
         lexicon = _lexicon(self.model, spellings_of(data.vocabulary, self.lexicon))
         if unspelled := [word for word in data.vocabulary if not lexicon.spellings(word)]:

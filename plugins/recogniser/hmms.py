@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -30,7 +30,6 @@ STATE_SECONDS, FEWEST_STATES, MOST_STATES = 0.025, 3, 12
 PAUSE_STATES = 3
 MIN_TRANSITION = 0.01
 
-T = TypeVar("T")
 
 log = logging.getLogger("harness")
 
@@ -138,7 +137,7 @@ def without_margins(segments: Segments, margin: int) -> tuple[Segments, Array]:
     return inner, segments.bounds[inner.owners] + margin + inner.positions
 
 
-def with_marks(data: TrainingData, marks: Sequence[T]) -> Iterator[tuple[Labelled, T]]:
+def with_marks[T](data: TrainingData, marks: Sequence[T]) -> Iterator[tuple[Labelled, T]]:
     """`marks` are those of the clean batches. A corrupted copy has that of its original."""
     number = -1
     for batch in data:

@@ -49,7 +49,7 @@ def test_stacking_agrees_with_scikit_learn():
     fitted = rule("stacking:penalty=1e-5").fit(Examples([(Evidence.from_scores(scores), labels)]))
     logs = np.log1p(4 * scaled_gaps(scores))
     inputs = np.column_stack([*(logs.mean(axis=-1, keepdims=True) - logs), np.ones(len(labels))])
-    peer = LogisticRegression(C=1 / (1e-5 * len(labels)), fit_intercept=False, tol=1e-8).fit(inputs, labels)
+    peer = LogisticRegression(alpha=1e-5 * len(labels), fit_intercept=False, tol=1e-8).fit(inputs, labels)
     np.testing.assert_allclose(softmax(fitted(*scores), axis=1), peer.predict_proba(inputs), atol=0.03)
 
 

@@ -67,7 +67,9 @@ def test_training_recovers_the_states(baum_welch):
     np.testing.assert_allclose(model.stay, 0.8, atol=0.03)
 
 
-@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
+@pytest.mark.filterwarnings(
+    "ignore:Number of distinct clusters", "ignore:Setting the shape:DeprecationWarning:hmmlearn"
+)
 def test_a_baum_welch_pass_agrees_with_hmmlearn():
     rng = np.random.default_rng(1)
     frames, lengths = staircase(rng)

@@ -52,7 +52,7 @@ def _as_numbers(headers: Sequence[str]) -> list[float] | None:
         return None
 
 
-def _features_and_roles(sheet: "Sheet", own_role: str | None) -> tuple[list[int], dict[int, str]]:
+def _features_and_roles(sheet: Sheet, own_role: str | None) -> tuple[list[int], dict[int, str]]:
     """The columns of features, and the role of each other column. Beside an x, a y is a coordinate and no label."""
     roles = {column: role for column, header in enumerate(sheet.headers) if (role := role_of(header))}
     folded = [header.casefold() for header in sheet.headers]

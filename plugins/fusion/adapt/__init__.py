@@ -41,7 +41,7 @@ class Adapt(AdaptiveRule):
     name = "adapt"
     revision = Gate.revision
 
-    def fit(self, examples: Examples) -> "FittedAdapt":
+    def fit(self, examples: Examples) -> FittedAdapt:
         sample = BatchSample(examples)
         all_sums = sums_by_stream(sample, correct=True)
         gate = Gate().fit_weights(examples, sample, all_sums)

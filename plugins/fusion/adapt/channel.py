@@ -75,7 +75,7 @@ class Channel:
 
         scores = np.empty((len(rows), len(self._codes)), np.float32)
         self._regimes, power = np.empty_like(regimes), (FREEDOM + self._points.shape[1]) / 2
-        for part, fit in zip(self._parts, map(Regressions, *fits), strict=True):
+        for part, fit in zip(self._parts, map(Regressions, *fits, strict=True), strict=True):
             misfits = self._misfits(self._points[part], fit, power)
             guessed = -power * np.log(misfits[:, np.arange(misfits.shape[1]), states[part]].T)
             likelihoods = probabilities(guessed - guessed.max(axis=1, keepdims=True))

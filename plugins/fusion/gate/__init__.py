@@ -38,11 +38,11 @@ class Gate(FusionRule):
     bias: bool = Field(default=True, description="Add the bias for each word.")
     length: bool = Field(default=True, description="Count the token's length among the measures.")
 
-    def fit(self, examples: Examples) -> "FittedGate":
+    def fit(self, examples: Examples) -> FittedGate:
         sample = BatchSample(examples)
         return self.fit_weights(examples, sample, sums_by_stream(sample, self.recalibrate))
 
-    def fit_weights(self, examples: Examples, sample: BatchSample, all_sums: Sequence[StateSums]) -> "FittedGate":
+    def fit_weights(self, examples: Examples, sample: BatchSample, all_sums: Sequence[StateSums]) -> FittedGate:
         """The rest of `fit`, once the sample has been through the examples."""
         correctors, held_out = zip(*(sums.correctors() for sums in all_sums), strict=True)
         gate = FittedGate(
@@ -114,7 +114,7 @@ class FittedGate(FusionRule):
         return word_inputs(streams, joint, self.agreement, self.length)
 
     def experts(self, evidence: Evidence) -> list[StreamExperts]:
-        return list(map(StreamExperts.of, Pooling(self.pools)(evidence).streams, self.correctors))
+        return list(map(StreamExperts.of, Pooling(self.pools)(evidence).streams, self.correctors, strict=True))
 
 
 def _experts_of(batches: Sequence[AlignedBatch], correctors: Sequence[Corrector]) -> Iterator[list[StreamExperts]]:

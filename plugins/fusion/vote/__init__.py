@@ -32,7 +32,7 @@ class Vote(TranscriptRule):
 
     depth: int = Field(default=4, ge=1, le=50, description="How many entries of each N-best list vote.")
 
-    def fit(self, examples: Examples) -> "FittedVote":
+    def fit(self, examples: Examples) -> FittedVote:
         tokens, references, groups = list[Lists](), list[tuple[str, ...]](), list[int]()
         for evidence, own_references in examples.transcripts():
             apart = range(len(tokens), len(tokens) + len(own_references))

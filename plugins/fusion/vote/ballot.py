@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from harness import Array, Hypothesis, Segments, word_distances
 from ..word_network import NULL, word_network
 from .tally import hashes
 
-Lists: TypeAlias = Sequence[Sequence[Hypothesis]]
+type Lists = Sequence[Sequence[Hypothesis]]
 """One token's N-best list from each stream. It is empty where the stream is missing."""
 
 NO_WORD, ABSENT = 0, -1

@@ -40,7 +40,7 @@ class Features:
     candidates: Segments
     """Of each contest."""
 
-    def take(self, contests: Array) -> tuple["Features", Array]:
+    def take(self, contests: Array) -> tuple[Features, Array]:
         """These contests, and the places of their candidates."""
         candidates, rows = self.candidates.take(contests)
         votes, vote_rows = self.votes.take(rows)

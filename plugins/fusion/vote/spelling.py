@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import Self, TypeAlias, TypeVar
+from typing import Self
 from unicodedata import category
 
 from harness import Hypothesis, saved_as
 
-Words: TypeAlias = tuple[str, ...]
-T = TypeVar("T")
+type Words = tuple[str, ...]
 
 LONGEST_WRITTEN, LONGEST_MEANT = 2, 4
 """In words."""
@@ -82,7 +81,7 @@ def _phrases(words: Words) -> set[Words]:
     return {*zip(words), *pairwise(words)}
 
 
-def _commonly(by_sentence: Iterable[set[T]]) -> list[T]:
+def _commonly[T](by_sentence: Iterable[set[T]]) -> list[T]:
     """What most of a token's sentences have. What only a few have is a mistake, which the vote is there to mend."""
     sets = list(by_sentence)
     return [member for member, count in Counter(chain(*sets)).items() if 2 * count > len(sets)]

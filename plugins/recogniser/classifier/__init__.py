@@ -46,7 +46,7 @@ class Classifier(Recogniser):
             raise ValueError("it has no fit method")
         return estimator
 
-    def fit(self, data: TrainingData, seed: int) -> "ClassifierModel":
+    def fit(self, data: TrainingData, seed: int) -> ClassifierModel:
         (stream,) = data.streams
         single = all(batch.segments[stream].lengths.max() == 1 for batch in data if batch.clean)
         rows = [
@@ -70,12 +70,12 @@ class Classifier(Recogniser):
             single, centre, scale, scorer, sharpness, offsets, log_prior, by_group if has_groups else {}
         )
 
-    def without_group(self, model: "ClassifierModel", group: int) -> "ClassifierModel | None":
+    def without_group(self, model: ClassifierModel, group: int) -> ClassifierModel | None:
         return replace(model, scorer=model.by_group[group], by_group={}) if group in model.by_group else None
 
     def _fit_estimator(
         self, inputs: Array, labels: Array, groups: Array, shares: Array, seed: int
-    ) -> tuple["Estimator", dict[int, "Estimator"], Array]:
+    ) -> tuple[Estimator, dict[int, Estimator], Array]:
         from sklearn.base import clone
 
         classes = len(shares)

@@ -47,7 +47,7 @@ class KernelRidge:
     @classmethod
     def fit(
         cls, inputs: Array, labels: Array, groups: Array, shares: Array, seed: int
-    ) -> tuple["KernelRidge", dict[int, "KernelRidge"], Array]:
+    ) -> tuple[KernelRidge, dict[int, KernelRidge], Array]:
         """The model of all examples; for each group, a model that has not learned its labels; and those ones' scores.
 
         Classes are weighted by one over their `shares`, so that the scores hold no prior.
@@ -79,7 +79,7 @@ class KernelRidge:
                 sums[part] += features @ (targets[rows] * emphasis[rows])
         gram, total = sum(grams[1:], grams[0]), sums.sum(axis=0)
 
-        def solved(without: int | None, ridge: float) -> "KernelRidge":
+        def solved(without: int | None, ridge: float) -> KernelRidge:
             system = gram.copy("F") if without is None else gram - grams[without]
             system[diagonal] += ridge + 1e-6 * system.trace()
             wanted = total if without is None else total - sums[without]

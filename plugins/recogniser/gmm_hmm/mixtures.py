@@ -55,7 +55,7 @@ class Mixtures:
     """`(gaussians, states, dimensions)`"""
 
     @classmethod
-    def joined(cls, parts: Sequence["Mixtures"]) -> Self:
+    def joined(cls, parts: Sequence[Mixtures]) -> Self:
         """The parts' states side by side."""
         fields = zip(*((part.weights, part.means, part.variances) for part in parts), strict=True)
         return cls(*(np.concatenate(arrays, axis=1) for arrays in fields))

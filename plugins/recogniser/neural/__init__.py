@@ -57,7 +57,7 @@ class Neural(HmmRecogniser):
         margin = round(CONTEXT_SECONDS * rate) if task == "words" and round(seconds * rate) > 1 else 0
         return Framing(rate, super().framing(rate, seconds, task).shortest, margin)
 
-    def fit(self, data: TrainingData, seed: int) -> "NeuralModel":
+    def fit(self, data: TrainingData, seed: int) -> NeuralModel:
         targets, framing = (
             frame_targets(data, self.flat_start, self.scoring == "forward"),
             data.framings[data.streams[0]],
@@ -70,7 +70,7 @@ class Neural(HmmRecogniser):
         return NeuralModel(targets.topology, shape, weights, targets.log_priors, framing.margin, self.device)
 
     def _trained(
-        self, data: TrainingData, targets: FrameTargets, shape: "Shape", seed: int, part: tuple[int, int]
+        self, data: TrainingData, targets: FrameTargets, shape: Shape, seed: int, part: tuple[int, int]
     ) -> dict[str, Array]:
         from ..networks.training import train
         from .network import Network

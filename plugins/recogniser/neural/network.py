@@ -14,7 +14,7 @@ LAYERS = 3
 
 
 class Network(nn.Module):
-    def __init__(self, shape: "Shape", width: int, dropout: float = 0, input_noise: float = 0) -> None:
+    def __init__(self, shape: Shape, width: int, dropout: float = 0, input_noise: float = 0) -> None:
         super().__init__()
         self.dropout, self.input_noise = Dropout(dropout), input_noise
         self.entry = nn.Linear(width, shape.channels)

@@ -6,7 +6,7 @@ Under the corpus's grammar and with a beam, that proposes sentences. Under a gra
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from harness import Array, Grammar
 from .network import Decoding
 from .writing import END, Pieces, Writing
 
-Sentence: TypeAlias = tuple[str, ...]
+type Sentence = tuple[str, ...]
 
 MOST_TEXTS, FARTHEST_TEXT = 3, 4.0
 """Of the texts that write the same words, a step keeps at most so many, within so many nats of the best."""

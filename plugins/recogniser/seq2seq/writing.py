@@ -1,9 +1,9 @@
 """The ways in which a model may write a word, as strings of its tokenizer's pieces."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
-Pieces: TypeAlias = tuple[int, ...]
+type Pieces = tuple[int, ...]
 
 END = 0
 """The piece that ends a text."""
