@@ -83,7 +83,7 @@ def _viterbi(
 
 
 @kernel
-def _link(links: _Links, before: int, slot: int) -> float:
+def _link(links: _Links, before: int, slot: int) -> np.float32:
     bounds, targets, link_weights, _, _ = links
     run = bounds[before] + min(slot // WIDTH, bounds[before + 1] - bounds[before] - 1)  # it can lie no later
     while run >= bounds[before] and targets[run] > slot:

@@ -53,7 +53,7 @@ def _nearest_reading(reference: str, hypothesis: str) -> tuple[str, int]:
     choices, heard = choices_in(reference), np.array(hypothesis.split(), str)
     nothing_said = _GAP * np.arange(len(heard) + 1)
     # The cost of all that follows each choice, for each point at which the hypothesis could be cut.
-    after = [nothing_said]
+    after: list[Array] = [nothing_said]
     for options in reversed(choices[1:]):
         after.append(np.min([_extended(after[-1], option.split()[::-1], heard[::-1]) for option in options], axis=0))
     before, taken = nothing_said, []

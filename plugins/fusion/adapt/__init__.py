@@ -86,7 +86,7 @@ class FittedAdapt(FusionRule):
         frames, channels = self.gate.weighed_frames(streams), self._channels(streams)
         given = log_posterior(self.gate.word_scores(streams, frames))
         # Only items of different classes show how the classes now differ.
-        outside_commonest = len(given) - np.bincount(given.argmax(axis=1)).max()
+        outside_commonest = len(given) - int(np.bincount(given.argmax(axis=1)).max())
         share, added = _pool_share(evidence, outside_commonest), np.zeros_like(given)
         adapted: dict[int, Array] = {}
         for _ in range(ROUNDS if share and channels else 0):

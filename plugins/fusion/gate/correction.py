@@ -57,7 +57,7 @@ class PrincipalComponents:
         centre, spread = sample.mean(axis=0), sample.std(axis=0)
         spread = np.where(spread > 1e-5 * np.abs(centre), spread, np.inf)
         sample = (sample - centre) / spread
-        basis = np.random.default_rng(0).standard_normal((sample.shape[1], count + 16), dtype=np.float32)
+        basis: Array = np.random.default_rng(0).standard_normal((sample.shape[1], count + 16), dtype=np.float32)
         for _ in range(3):
             basis = np.linalg.qr(sample.T @ (sample @ basis))[0]
         projected = (sample @ basis).astype(np.float64)
