@@ -12,7 +12,7 @@ from harness.api.new_data import NewData, read_new_data
 from harness.api.options import APPLY_RULE, takes
 from harness.api.table_input import Outside
 from harness.arrays import Array
-from harness.errors import blamed_on
+from harness.errors import UserError, blamed_on, describe
 from harness.evaluation.fitted import FittedFusion
 from harness.evaluation.pools import pooled
 from harness.files import existing_path
@@ -127,4 +127,12 @@ def apply(
     model: str | Path | FittedModel, data: Outside, *, plugins: Sequence[str | Path] = (), **keywords: Any
 ) -> pa.Table:
     """`FittedModel.apply`, also for a model in a file."""
-    return (model if isinstance(model, FittedModel) else load(model, plugins=plugins)).apply(data, **keywords)
+    if isinstance(model, FittedModel):
+        return model.apply(data, **keywords)
+    try:
+        return load(model, plugins=plugins).apply(data, **keywords)
+    except (TypeError, AttributeError, LookupError, ValueError, AssertionError) as error:
+        # Loading checks a file's classes and fields, but a wrong value shows only in use.
+        raise UserError(
+            f"'{Path(model).name}' can't decide these data, and may be damaged: {describe(error)}"
+        ) from error

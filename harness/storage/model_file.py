@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import harness.tasks.joint  # noqa: F401 (a file can name only classes that are loaded)
 from harness.errors import UserError, describe
 from harness.evaluation.fitted import FittedFusion
 from harness.files import atomic_write

@@ -191,7 +191,15 @@ NEW_DATA = {
     "sentences": Phrases,
     "speech": lambda: "demo:speakers=2:repeats=1:seed=1",
     "rover": lambda: MODELS / "transcripts.csv",
+    "vote": lambda: MODELS / "transcripts.csv",
+    "adapt": Blobs,
+    "early": Blobs,
+    "neural-joint": Blobs,
 }
+
+
+def new_data(name):
+    return NEW_DATA.get(name.rpartition("-")[0], lambda: scores(1, 40)[0])()
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in MODELS.iterdir() if path.suffix != ".csv"))
@@ -199,8 +207,7 @@ def test_a_file_that_a_release_wrote_decides_as_it_did_then(name):
     """The number in a file's name is its format."""
     if name.startswith("neural"):
         pytest.importorskip("torch")
-    data = NEW_DATA.get(name.rpartition("-")[0], lambda: scores(1, 40)[0])()
-    found, expected = harness.apply(MODELS / name, data).to_pandas(), pd.read_csv(MODELS / f"{name}.csv")
+    found, expected = harness.apply(MODELS / name, new_data(name)).to_pandas(), pd.read_csv(MODELS / f"{name}.csv")
     assert found.prediction.tolist() == expected.prediction.tolist()
     np.testing.assert_allclose(found.confidence, expected.confidence, atol=2e-3)
 
@@ -303,3 +310,45 @@ def test_a_saved_system_takes_clips(bench, small):
     assert rows[0] == next(row for row in rows[1:] if row["id"] == "one")
     write_clip(Path("sound.wav"), sound=audio.values)
     assert "needs the stream 'video'" in bench("apply", "a.model", "sound.wav").err
+
+
+def places_in(node):
+    """Each container of a JSON document with each of its keys."""
+    keys = list(node) if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else []
+    for key in keys:
+        yield node, key
+        yield from places_in(node[key])
+
+
+@pytest.mark.parametrize("name", ["gate-1.rule", "gate-2.rule", "vote-2.rule"])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
+@given(place=st.integers(0, 10_000), value=st.sampled_from([None, True, -1, 0.5, "x", [], [1], {}, {"x": 1}]))
+def test_an_edited_file_gives_decisions_or_a_clear_error(name, place, value):
+    with zipfile.ZipFile(MODELS / name) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    document = json.loads(members["model.json"])
+    places = list(places_in(document))
+    container, key = places[place % len(places)]
+    container[key] = value
+    with zipfile.ZipFile("edited.rule", "w") as archive:
+        for member, content in (members | {"model.json": json.dumps(document)}).items():
+            archive.writestr(member, content)
+    try:
+        decided = harness.apply("edited.rule", new_data(name))
+    except UserError as error:
+        assert len(str(error)) < 600
+    else:
+        assert len(decided) == len(pd.read_csv(MODELS / f"{name}.csv"))
+
+
+def test_a_new_process_knows_every_class_of_the_core_that_a_file_can_name():
+    program = """
+import importlib, pkgutil, harness.api.model
+from harness.saving import DECLARED
+known = set(DECLARED)
+for module in pkgutil.walk_packages(harness.__path__, "harness."):
+    if module.name != "harness.__main__":
+        importlib.import_module(module.name)
+print(len(known) > 10, [cls.__name__ for cls in DECLARED if cls not in known])
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "True []\n"
