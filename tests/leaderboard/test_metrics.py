@@ -171,6 +171,14 @@ def test_older_files_give_the_metrics_that_they_can(name):
         harness.show(SAMPLES / name, metric="ece")
 
 
+def test_a_file_of_format_3_gives_the_metrics_of_its_predictions():
+    tokens = harness.predictions(harness.read_results(SAMPLES / "format-3.arrow")).to_pandas().query("fusion == 'sum'")
+    assert tokens.confidence.between(0.1, 1).all()
+    expected = 100 * (tokens.word == tokens.predicted).groupby(tokens.word).mean().mean()
+    assert values(SAMPLES / "format-3.arrow", "balanced-accuracy")["sum"] == pytest.approx(expected)
+    assert 0 < values(SAMPLES / "format-3.arrow", "ece")["sum"] < 20
+
+
 def test_a_large_file_drops_the_confidences_and_keeps_the_metrics(monkeypatch):
     monkeypatch.setattr("harness.leaderboard.store.MOST_CONFIDENCES", 100)
     table = harness.fuse(*scores(), fusion="sum")
