@@ -12,10 +12,11 @@ JOINT = "early,joint"
 STEPS = {
     "mfeat": f"--corpus mfeat --fusion all,{JOINT},tmc-net,ecml-net {SEEDS}",
     "dsads": f"--corpus dsads --fusion all,{JOINT} {SEEDS}",
-    "demo": f"--corpus demo --fusion all {SEEDS}",
+    "demo": f"--corpus demo --fusion all,fixed {SEEDS}",
     "digits": f"--corpus grid --words digits --fusion all {SEEDS}",
     "letters": f"--corpus grid --words letters --fusion all,{JOINT} {SEEDS}",
     "sentences": "--corpus grid --task sentences --fusion all --seed 1",
+    "neural-letters": "--corpus grid --words letters --features neural --fusion mwsp,product,pum --seed 1",
     "crowdspeech": f"--corpus crowdspeech --fusion all {SEEDS}",
 }
 

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import awkward_pools
 import pandas as pd
 from make_boards import PUBLISHED, STEPS, command
 
@@ -32,7 +33,8 @@ PLOTS = {
     "stewart2014": ("fig09-rules-snr", "fig11-weight-distribution", "fig13-rules-jitter", "fig14-rules-jitter-15db"),
     "rajavel2010": ("fig04-accuracy", "fig05-synergy"),
 }
-
+VIEW_SETS = {"Handwritten": ("mfeat", 10), "Scene15": ("scene15_mtv.mat", 5), "PIE": ("PIE_face_10.mat", 10)}
+"""Each one's file, and its number of random splits."""
 PUBLISHED_ON_CROWDSPEECH = [["ROVER, published", "6.40", "11.64"], ["T5-large, published", "5.18", "9.74"]]
 
 Rows = dict[str, dict[str, Any]]
@@ -166,6 +168,16 @@ def adaptation(_: Path) -> None:
     fill("docs/adaptation.md", "conditions", markdown(["Board", "Condition", "`gate`", "`adapt`"], apart, 2))
 
 
+def pools(data: Path) -> None:
+    rows = [
+        [f"`{name}`", kind, *[""] * (4 - len(found)), *(f"{errors:.1f}" for errors in found)]
+        for name in ("mfeat", "dsads")
+        for kind, found in awkward_pools.errors(name, data / name).items()
+    ]
+    header = [f"`{rule}`, {state}" for state in ("clean", "faulty") for rule in awkward_pools.RULES]
+    fill("docs/adaptation.md", "pools", markdown(["Corpus", "Pools", *header], rows, 2))
+
+
 def gate(_: Path) -> None:
     rows, lapses = [], []
     for title, board in REAL.items():
@@ -178,8 +190,7 @@ def gate(_: Path) -> None:
             ]
         rows.append([title, *cells])
         for system, own in systems(board, "core,unseen").items():
-            found = "; ".join(_lapses(board, system, own))
-            if found:
+            if "gate" in own and (found := "; ".join(_lapses(board, system, own))):
                 lapses.append(f"- {title}, `{system}`: {found}.")
     header = [f"`{suite}`: {what}" for suite in SUITES for what in ("of `mwsp`", "of the best but `adapt`")]
     fill("docs/gate.md", "gate", markdown(["Its errors, as a multiple", *header], rows))
@@ -190,6 +201,16 @@ def _lapses(board: str, system: str, ranking: Rows) -> list[str]:
     wer = by_condition(board, system)
     excess = wer["gate"] - wer["product"].clip(lower=wer[streams(ranking)].min(axis=1))
     return [f"`{condition}`, by {points:.1f} points" for condition, points in excess[excess > 1].items()]
+
+
+def models(_: Path) -> None:
+    rows = []
+    for system, unseen in systems("grid-letters", "unseen").items():
+        clean, core = by_condition("grid-letters", system).loc["clean"], systems("grid-letters", "core")[system]
+        figures = clean["audio-only"], clean["video-only"], core["mwsp"]["wer"], unseen["mwsp"]["wer"]
+        rows.append([f"`{system}`", unseen["mwsp"]["seeds"], *(f"{figure:.1f}" for figure in figures)])
+    header = ["System", "Seeds", "Audio, clean", "Video, clean", "`mwsp`, `core`", "`mwsp`, `unseen`"]
+    fill("docs/models.md", "systems", markdown(header, rows, 2))
 
 
 def ablation(data: Path) -> None:
@@ -209,26 +230,27 @@ def papers(data: Path) -> None:
     for paper, plots in PLOTS.items():
         with tempfile.TemporaryDirectory() as out:
             claims = harness.reproduce(paper, out, corpus=data / "grid", words="digits")
-            fill("docs/papers.md", paper, _claims(claims))
+            fill("docs/papers.md", paper, _claims(claims.to_pylist()))
             for plot in plots:
                 shutil.copy(Path(out, f"{plot}.png"), IMAGES / f"{paper}-{plot}.png")
 
 
 def ecml(data: Path) -> None:
-    with tempfile.TemporaryDirectory() as out:
-        claims, errors = harness.reproduce("ecml2024", out, corpus=data / "mfeat"), pd.read_csv(Path(out, "errors.csv"))
-    rows = [
-        [r.method, r.source, f"{r.clean:.2f}", f"{r.conflicting:.2f}".replace("nan", "")] for r in errors.itertuples()
-    ]
-    fill(
-        "docs/papers.md",
-        "ecml2024",
-        markdown(["Errors, %", "Source", "Clean", "Conflicting"], rows, 2) + "\n\n" + _claims(claims),
-    )
+    """Scene15 and PIE are the `.mat` files of the paper's repository."""
+    errors, claims = {}, []
+    for title, (corpus, splits) in VIEW_SETS.items():
+        with tempfile.TemporaryDirectory() as out:
+            claims += harness.reproduce(f"ecml2024:splits={splits}", out, corpus=data / corpus).to_pylist()
+            found = pd.read_csv(Path(out, "errors.csv"), index_col=["method", "source"])
+        errors |= {f"{title}, {kind}": found[kind] for kind in ("clean", "conflicting")}
+    table = pd.concat(errors, axis=1).map(lambda rate: f"{rate:.2f}".replace("nan", ""))
+    rows = [[*names, *cells] for names, cells in table.iterrows()]
+    claims = [own | {"statement": f"{own['published_on'].partition(',')[0]}: {own['statement']}"} for own in claims]
+    fill("docs/papers.md", "ecml2024", markdown(["Errors, %", "Source", *errors], rows, 2) + "\n\n" + _claims(claims))
 
 
-def _claims(claims: Any) -> str:
-    rows = [[claim[key] for key in ("statement", "published", "ours", "verdict")] for claim in claims.to_pylist()]
+def _claims(claims: list[dict[str, Any]]) -> str:
+    rows = [[claim[key] for key in ("statement", "published", "ours", "verdict")] for claim in claims]
     rows = [[*row[:3], f"**{row[3]}**" if row[3] == "does not hold" else row[3]] for row in rows]
     return markdown(["Claim", "Published", "Ours", "Verdict"], rows, 4)
 
@@ -236,6 +258,9 @@ def _claims(claims: Any) -> str:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or not sys.argv[1]:
         sys.exit(__doc__)
-    steps = {step.__name__: step for step in (rankings, headlines, joint, adaptation, gate, ablation, papers, ecml)}
+    steps = {
+        step.__name__: step
+        for step in (rankings, headlines, joint, adaptation, pools, gate, models, ablation, papers, ecml)
+    }
     for name in sys.argv[2:] or steps:
         steps[name](Path(sys.argv[1]).resolve())
