@@ -20,7 +20,9 @@ def read_halves(name: str, path: Path) -> list[tuple[Views, Array]]:
     signals = [corpus.load(recording) for recording in recordings]
     views = {stream: np.array([own[stream].values for own in signals]).squeeze() for stream in signals[0]}
     labels = np.array([recording.tokens[0].word for recording in recordings])
-    units = np.unique([recording.speaker or recording.id for recording in recordings], return_inverse=True)[1]
+    subjects, units = np.unique([recording.speaker for recording in recordings], return_inverse=True)
+    if len(subjects) == 1:
+        units = np.arange(len(recordings))
     return [(taken(views, half), labels[half]) for half in (units % 2 == 0, units % 2 == 1)]
 
 
