@@ -12,6 +12,7 @@ from harness.arrays import Array, read_only
 from harness.data.inventory import Inventory
 from harness.digests import digest
 from harness.errors import UserError, blamed_on
+from harness.execution.cache import cache_key
 from harness.interfaces.corruption import Context, Corruption
 from harness.interfaces.signals import Audio, Signal, Stack
 
@@ -115,6 +116,14 @@ class Signals:
             signal = signal.with_values(signal.values[:, self.column_orders[stream]])
         return signal
 
+    def lent_signal(self, recording: int, stream: str) -> Signal:
+        """The same, for a recording that many others may draw on. Sound is stored, so that it is resampled once."""
+        if self.inventory.streams.kinds[stream] is not Audio:
+            return self.signal(recording, stream)
+        loader = self.inventory.loader
+        key = cache_key("sound", loader.keys[self.inventory.recordings[recording].index], stream, self.sample_rate)
+        return loader.cache.get(key, partial(self.signal, recording, stream))
+
     def _hit(self, tracks: Tracks, step: Corruption) -> Array:
         """`(recordings,)` mask. All of a recording's streams make the same draw."""
         if step.hits is None or step.stream is not None:
@@ -161,7 +170,7 @@ class _Lending:
         draws = rng.choice(len(self.lenders), min(len(self.lenders), 2 * count + 8), replace=False).tolist()
         chosen = [n for n in map(self.lenders.__getitem__, draws) if self._may_lend(n, victims[member])][:count]
         spoken = [read_only(self.signals.inventory.recordings[n].tokens.spoken, float) for n in chosen]
-        return [(self.signals.signal(n, self.stream), own) for n, own in zip(chosen, spoken, strict=True)]
+        return [(self.signals.lent_signal(n, self.stream), own) for n, own in zip(chosen, spoken, strict=True)]
 
     def partners(self, rng: np.random.Generator, victims: Array) -> list[Signal]:
         self.was_used, partners = True, []
