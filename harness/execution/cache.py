@@ -24,7 +24,10 @@ from harness.files import PARTIAL_SUFFIX, atomic_write
 DEFAULT_LIMIT_GB = 50.0
 ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 """Age at which a temporary file is taken to belong to a run that was killed."""
+TRIMMING_SHARE = 0.02
+"""Of a process's time, at most this share goes to keeping the cache within its limit."""
 
+_next_trim: dict[Path, float] = {}
 _OWN_FILE = re.compile(rf"(?P<stage>[a-z]+)-[0-9a-f]{{32}}\.entry|\.[0-9a-f]{{32}}{re.escape(PARTIAL_SUFFIX)}")
 _ALIGNMENT = 64
 _FOOTER = struct.Struct("<Q16s")  # the size of the index, and a checksum of the key and all before it
@@ -132,6 +135,13 @@ class Cache:
                 expired = room < 0
             if expired:
                 path.unlink(missing_ok=True)
+
+    def trim_if_due(self) -> None:
+        """`trim` looks at every entry, so a program that decides a few items at a time must not do it for each call."""
+        started = time.monotonic()
+        if started >= _next_trim.get(self.folder, started):
+            self.trim()
+            _next_trim[self.folder] = started + (time.monotonic() - started) / TRIMMING_SHARE
 
     def _files(self) -> Iterator[tuple[Path, str | None, os.stat_result]]:
         for path in self.folder.glob("entries/[0-9a-f][0-9a-f]/*"):

@@ -210,7 +210,7 @@ def open_workers(
         stack.callback(workers.close)
         yield workers
         if workers.worked:
-            cache.trim()
+            cache.trim_if_due()
 
 
 def _job_count(jobs: int | None) -> int:

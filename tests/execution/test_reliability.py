@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -260,3 +261,18 @@ def test_an_unreachable_scheduler_fails_clearly(bench, monkeypatch):
         closed.bind(("127.0.0.1", 0))  # ours, and not listening
         finished = bench("run", "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}")
     assert (finished.status, "No Dask scheduler answers" in finished.err) == (2, True)
+
+
+def test_a_cache_that_is_slow_to_trim_is_not_trimmed_after_every_call(monkeypatch):
+    clock, trimmed_at = [0.0], []
+
+    def trim_for_a_second(cache):
+        trimmed_at.append(clock[0])
+        clock[0] += 1
+
+    monkeypatch.setattr(Cache, "trim", trim_for_a_second)
+    monkeypatch.setattr("harness.execution.cache.time", SimpleNamespace(monotonic=lambda: clock[0]))
+    for seconds in (0, 10, 49, 50, 60):
+        clock[0] = seconds
+        Cache("cache").trim_if_due()
+    assert trimmed_at == [0, 50]
