@@ -7,16 +7,30 @@ import torch
 from harness import Audio, Recogniser, StreamEvidence
 
 
+class Network(torch.nn.Module):
+    """Yours goes here. This one maps `(frames, dimensions)` to a logit for each word."""
+
+    def __init__(self, words):
+        super().__init__()
+        self.words, self.exit = words, torch.nn.Linear(6 * 33, len(words))
+
+    def forward(self, frames):
+        return self.exit(torch.nn.functional.adaptive_avg_pool1d(frames.T, 6).ravel())
+
+
 class OwnModel(Recogniser):
     name = "own-model"
     acts_on = Audio
     learns = False
 
     weights: Path
-    """A TorchScript module from `(frames, dimensions)` to a logit for each of its `words`."""
+    """A checkpoint with the network's `words` and `state`."""
 
     def fit(self, data, seed):
-        return Scorer(torch.jit.load(self.weights).eval(), data.vocabulary)
+        checkpoint = torch.load(self.weights)
+        network = Network(checkpoint["words"])
+        network.load_state_dict(checkpoint["state"])
+        return Scorer(network.eval(), data.vocabulary)
 
 
 class Scorer:

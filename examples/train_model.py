@@ -1,18 +1,9 @@
 """Trains a small network on other synthetic speakers than `demo`'s, and saves it as `digits.pt`."""
 
 import torch
+from own_model import Network
 
 import harness
-
-
-class Network(torch.nn.Module):
-    def __init__(self, words):
-        super().__init__()
-        self.words, self.exit = words, torch.nn.Linear(6 * 33, len(words))
-
-    def forward(self, frames):
-        return self.exit(torch.nn.functional.adaptive_avg_pool1d(frames.T, 6).ravel())
-
 
 mfcc, tokens = harness.get_plugin("mfcc"), []
 for found in harness.corrupted("demo:speakers=20:repeats=1:seed=1"):
@@ -29,4 +20,4 @@ for frames, word in tokens * 5:
     optimiser.zero_grad()
     torch.nn.functional.cross_entropy(network(frames), torch.tensor(network.words.index(word))).backward()
     optimiser.step()
-torch.jit.script(network).save("digits.pt")
+torch.save({"words": network.words, "state": network.state_dict()}, "digits.pt")

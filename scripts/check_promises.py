@@ -1,5 +1,6 @@
 """Checks this code against each release in git: its published boards open whole, and the code in its docs runs."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,8 @@ import harness
 
 ROOT = Path(__file__).parents[1]
 RELEASES = {"0.1.0": "774a464", "0.2.0": "deb1d33"}
+TORCHSCRIPT_EXAMPLES = ("own_model.py", "train_model.py")
+"""PyTorch has removed TorchScript, in which 0.2.0's two examples kept their network. Today's stand in for them."""
 
 
 def check_boards(folder: Path) -> int:
@@ -38,5 +41,7 @@ if __name__ == "__main__":
             count = check_boards(folder / "leaderboards") or sys.exit(f"{version} has no boards.")
             print(f"{version}: {count} result files open whole", flush=True)
         # The last release's own script runs its pages, beside its own examples and boards.
+        for name in TORCHSCRIPT_EXAMPLES:
+            shutil.copy(ROOT / "examples" / name, folder / "examples")
         pages = [folder / "README.md", *sorted(folder.glob("docs/*.md")), folder / "leaderboards" / "README.md"]
         subprocess.run([sys.executable, folder / "scripts" / "run_docs.py", *pages], check=True)
