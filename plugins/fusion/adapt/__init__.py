@@ -25,6 +25,8 @@ GUESS_FACTOR = 2
 """Guesses between rounds lean this much more on the adapted scores, or the gate's errors would last."""
 HALF_WEIGHT_ITEMS = 100
 """In a pool that is worth this many one-frame items, the adapted scores get half their weight."""
+ENOUGH_CLASSES = 8
+"""A pool counts in full if its guesses spread over this many classes beyond the first, or a third of the others."""
 
 
 class Adapt(AdaptiveRule):
@@ -34,7 +36,7 @@ class Adapt(AdaptiveRule):
 
     x is a stream's frame on the gate's discriminant axes, and e a state's mean there. A, b and the noise's
     covariance are fitted on the guessed states of the pool's other items, in two regimes, for three rounds. A
-    stream that tells nothing gets A near 0, and so no say. In a pool that is small, or nearly all of one class,
+    stream that tells nothing gets A near 0, and so no say. In a pool that is small, or holds few of the classes,
     w is near 0, and the rule decides as the gate does. A pool of items under plainly different conditions is split.
     """
 
@@ -85,9 +87,7 @@ class FittedAdapt(FusionRule):
         """`(tokens, words)` for tokens that are taken to share their condition."""
         frames, channels = self.gate.weighed_frames(streams), self._channels(streams)
         given = log_posterior(self.gate.word_scores(streams, frames))
-        # Only items of different classes show how the classes now differ.
-        outside_commonest = len(given) - int(np.bincount(given.argmax(axis=1)).max())
-        share, added = _pool_share(evidence, outside_commonest), np.zeros_like(given)
+        share, added = _pool_share(evidence, _telling_items(given)), np.zeros_like(given)
         adapted: dict[int, Array] = {}
         for _ in range(ROUNDS if share and channels else 0):
             guesses = (given + GUESS_FACTOR * added).argmax(axis=1)
@@ -105,7 +105,17 @@ class FittedAdapt(FusionRule):
         }
 
 
-def _pool_share(evidence: Evidence, items: int) -> float:
+def _telling_items(given: Array) -> float:
+    """How many items the pool is worth. Only items of many classes show how the classes now differ: where the guesses
+    fall on two or three, all items may be of one, and a fit would only sharpen the gate's errors."""
+    counts = np.bincount(given.argmax(axis=1))
+    shares = counts[counts > 0] / len(given)
+    further_classes = np.exp(-shares @ np.log(shares)) - 1
+    enough = min(max(given.shape[1] - 1, 1) / 3, ENOUGH_CLASSES)
+    return float((len(given) - counts.max()) * min(further_classes / enough, 1))
+
+
+def _pool_share(evidence: Evidence, items: float) -> float:
     """From 0 to 1: how far a fit on this many of the pool's items is trusted. One counts as the root of its frames."""
     squared = items**2 * float(evidence.streams[0].decoder.lengths.mean())
     return squared / (squared + HALF_WEIGHT_ITEMS**2)
