@@ -14,6 +14,7 @@ SECTIONS = (
     "everyday",
     "corners",
     "scale",
+    "adapting",
     "voting",
     "seq2seq",
     "boards",

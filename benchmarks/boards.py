@@ -1,13 +1,12 @@
-"""Reading each published board by each metric, and what adapting costs on it."""
+"""Reading each published board by each metric."""
 
-from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
 import harness
 from benchmarks.timing import bench, best_of, heading, row
 from harness import UserError
-from harness.leaderboard.store import PUBLISHED, result_files
+from harness.leaderboard.store import PUBLISHED
 
 
 def slowest(scratch: Path, board: str, arguments: list[str], call: partial[object]) -> list[str]:
@@ -23,16 +22,8 @@ def slowest(scratch: Path, board: str, arguments: list[str], call: partial[objec
     return [f"{seconds[metric]:.2f}, `{metric}`", f"{command:.2f}"]
 
 
-def cost_of_adapting(board: str) -> str:
-    seconds: defaultdict[str, float] = defaultdict(float)
-    for file in result_files(PUBLISHED / board):
-        for found in harness.read_results(file).select(["fusion", "seconds"]).to_pylist():
-            seconds[found["fusion"]] += found["seconds"]
-    return f"{seconds['adapt'] / seconds['gate']:.1f}x" if "adapt" in seconds else ""
-
-
 def main(scratch: Path, data: Path | None) -> None:
-    columns = "`show`: API", "Command", "`compare`: API", "Command", "`adapt`'s decisions over `gate`'s"
+    columns = "`show`: API", "Command", "`compare`: API", "Command"
     heading("Published boards by their slowest metric, in seconds", "Board", *columns)
     for board in sorted(harness.boards(PUBLISHED)["board"].to_pylist()):
         best = harness.show(board, leaderboard=PUBLISHED).to_pylist()[:2]
@@ -40,4 +31,4 @@ def main(scratch: Path, data: Path | None) -> None:
         shown = slowest(scratch, board, ["show", board], partial(harness.show, board))
         arguments = ["compare", *pair, "--board", board, "--system", system]
         compared = slowest(scratch, board, arguments, partial(harness.compare, *pair, board=board, system=system))
-        row(board, *shown, *compared, cost_of_adapting(board))
+        row(board, *shown, *compared)
