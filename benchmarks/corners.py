@@ -51,6 +51,8 @@ def rules(registry: Registry) -> None:
     batches = {name: [evidence_of(seed, *shape) for seed in range(4)] for name, shape in SHAPES.items()}
     for plugin in registry.of_kind(FusionRule):
         rule, cells = plugin(), []
+        if rule.needs & {"sentences", "features"}:
+            continue
         for examples in batches.values():
             evidence = examples[0][0]
             if why_unsuitable(rule, Setting(tuple(stream.name for stream in evidence.streams))):
@@ -62,8 +64,6 @@ def rules(registry: Registry) -> None:
                 fitted.score(Evidence([replace(stream) for stream in evidence.streams]))
 
             cells.append(f"{1e9 * best_of(7, decide) / evidence.frame_scores.size:.1f}")
-        if "sentences" in rule.needs:
-            continue
         many = Examples(batches["10 words"] * 25)
         row(rule.name, *cells, "" if rule.knows() == "blind" else f"{best_of(1, lambda r=rule, e=many: r.fit(e)):.2f}")
 
