@@ -12,8 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import awkward_pools
 import pandas as pd
+import pool_figures
 from make_boards import PUBLISHED, STEPS, command
 
 import harness
@@ -172,9 +172,9 @@ def pools(data: Path) -> None:
     rows = [
         [f"`{name}`", kind, *[""] * (4 - len(found)), *(f"{errors:.1f}" for errors in found)]
         for name in ("mfeat", "dsads")
-        for kind, found in awkward_pools.errors(name, data / name).items()
+        for kind, found in pool_figures.errors(name, data / name).items()
     ]
-    header = [f"`{rule}`, {state}" for state in ("clean", "faulty") for rule in awkward_pools.RULES]
+    header = [f"`{rule}`, {state}" for state in ("clean", "faulty") for rule in pool_figures.RULES]
     fill("docs/adaptation.md", "pools", markdown(["Corpus", "Pools", *header], rows, 2))
 
 
