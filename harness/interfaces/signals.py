@@ -96,7 +96,8 @@ class Video(Signal):
     def __post_init__(self) -> None:
         values = np.asarray(self.values)
         if values.dtype != np.uint8:  # a plain cast would wrap 256 round to black
-            object.__setattr__(self, "values", np.clip(np.rint(values), 0, 255))
+            rounded = np.rint(values)
+            object.__setattr__(self, "values", rounded.clip(0, 255, out=rounded))
         super().__post_init__()
         if self.values.shape[1] < BOX_HEIGHT or self.values.shape[2] < BOX_WIDTH:
             raise ValueError(f"Video frames must hold the {BOX_WIDTH}x{BOX_HEIGHT} mouth box")

@@ -1,9 +1,10 @@
 """Makes each stream's features, cut into tokens, one shard of recordings at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -79,7 +80,8 @@ class Extractor:
 
     def variant(self, stream: int, condition: Condition) -> str:
         """Identifies a stream's features. Conditions that do the same to the stream share their variant."""
-        return "/".join([self._stream_keys[stream], *(step.cache_key for step in self._chain(stream, condition))])
+        steps = (step.cache_key for step in self._chain(stream, condition))
+        return "/".join([self._seed_key, self._stream_keys[stream], *steps])
 
     def stores(self, stream: int) -> bool:
         """False for a stream that comes as features: corrupting those again is quicker than reading them."""
@@ -128,26 +130,43 @@ class Extractor:
         With `for_fitting`, corruptions draw only on the shard's own group, which is not tested while it is learned.
         """
         part, layout = self.shards[shard], self.layouts[stream]
-        group = (
-            [n for other in self.shards if other.group == part.group for n in other.recordings] if for_fitting else None
-        )
-        variants = [_Gathering() for _ in conditions]
+        lenders = None
+        if for_fitting:
+            lenders = [number for other in self.shards if other.group == part.group for number in other.recordings]
+        variants, chains = [_Gathering() for _ in conditions], [self._chain(stream, own) for own in conditions]
         for tokens, tracks in self._tracks(shard, stream):
             spans = part.spans[tokens[0]]
-            times = layout.times(spans)
-            broken = np.array([tracks.stream in self.signals.inventory.recordings[n].broken for n in tracks.recordings])
-            for condition, variant in zip(conditions, variants, strict=True):
-                changed, stack, measured, borrowed = self.signals.corrupted(
-                    tracks, self._chain(stream, condition), group
-                )
-                if changed.any():
-                    blank = np.zeros(tokens[changed].shape, bool) if layout.zero_is_reading else stack.blank(spans)
-                    frames = self._cut(stream, tracks, stack, times)
-                    variant.add(tokens[changed], frames, blank | broken[changed, None], measured, borrowed)
+            make = partial(self._piece, stream, tracks, spans, layout.times(spans), lenders)
+            for chain, variant in zip(chains, variants, strict=True):
+                if variant.random or not self.stores(stream):
+                    piece = make(chain)
+                else:
+                    piece = self._shared_by_seeds(stream, tracks, chain, make)
+                variant.add(tokens, piece)
         made = [variant.finished(self.segments(shard, stream), sum(layout.widths)) for variant in variants]
         for condition, features in zip(conditions, made if self.stores(stream) else (), strict=False):
             self.cache.write(self._key(shard, stream, condition, for_fitting), features)
         return made
+
+    def _piece(
+        self, stream: int, tracks: Tracks, spans: Array, times: Array, lenders: Sequence[int] | None, chain: Chain
+    ) -> _Piece:
+        """Corrupt and featurise some tracks. `spans` and `times` are those of their tokens, and of the frames."""
+        changed, stack, measured, borrowed, random = self.signals.corrupted(tracks, chain, lenders)
+        if not changed.any():
+            return _Piece(changed, np.empty(0), np.empty(0), measured, borrowed, random)
+        recordings = self.signals.inventory.recordings
+        broken = np.array([tracks.stream in recordings[number].broken for number in tracks.recordings[changed]])
+        blank = np.zeros((len(stack), len(spans)), bool) if self.layouts[stream].zero_is_reading else stack.blank(spans)
+        frames = self._cut(stream, tracks, stack, times)
+        return _Piece(changed, frames, blank | broken[:, None], measured, borrowed, random)
+
+    def _shared_by_seeds(self, stream: int, tracks: Tracks, chain: Chain, make: Callable[[Chain], _Piece]) -> _Piece:
+        """Each seed has its own shards, so what drew nothing at random is also stored by its recordings."""
+        key = cache_key("seedless", self._stream_keys[stream], [step.cache_key for step in chain], tracks.recordings)
+        if (piece := self.cache.read(key)) is None and not (piece := make(chain)).random:
+            self.cache.write(key, piece)
+        return piece
 
     def _tracks(self, shard: int, stream: int) -> Iterable[tuple[Array, Tracks]]:
         """Each group of the shard's alike recordings, with the `(recordings, tokens of each)` places of its tokens."""
@@ -187,12 +206,29 @@ class Extractor:
         return cache_key("features", self.variant(stream, condition), shard, for_fitting)
 
     @cached_property
+    def _seed_key(self) -> str:
+        """Identifies the noise, and which recordings each shard holds."""
+        return digest(self.signals.seed, [(shard.group, shard.recordings) for shard in self.shards])
+
+    @cached_property
     def _stream_keys(self) -> list[str]:
-        common = digest(self.signals.key, [(shard.group, shard.recordings) for shard in self.shards])
         return [
-            digest(common, stream.signal, [plugin.cache_key for plugin in stream.features], repr(layout))
+            digest(self.signals.key, stream.signal, [plugin.cache_key for plugin in stream.features], repr(layout))
             for stream, layout in zip(self.streams, self.layouts, strict=True)
         ]
+
+
+class _Piece(NamedTuple):
+    """The features of one group of alike recordings. The other fields are those of `CorruptedTracks`."""
+
+    changed: Array
+    frames: Array
+    """`(changed recordings, frames, dimensions)`"""
+    missing: Array
+    """`(changed recordings, tokens)`"""
+    measured: Mapping[str, float]
+    borrowed: bool
+    random: bool
 
 
 class _Gathering:
@@ -201,12 +237,17 @@ class _Gathering:
     def __init__(self) -> None:
         self.pieces: list[tuple[Array, Array, Array]] = []
         self.measured: defaultdict[str, list[float]] = defaultdict(list)
-        self.borrowed = False
+        self.borrowed = self.random = False
 
-    def add(self, tokens: Array, frames: Array, missing: Array, measured: Mapping[str, float], borrowed: bool) -> None:
-        self.pieces.append((tokens.ravel(), frames.reshape(-1, frames.shape[2]), missing.ravel()))
-        self.borrowed |= borrowed
-        for name, value in measured.items():
+    def add(self, tokens: Array, piece: _Piece) -> None:
+        """`tokens` has the `(recordings, tokens of each)` places in the shard."""
+        self.random |= piece.random
+        if not piece.changed.any():
+            return
+        tokens = tokens[piece.changed]
+        self.pieces.append((tokens.ravel(), piece.frames.reshape(-1, piece.frames.shape[2]), piece.missing.ravel()))
+        self.borrowed |= piece.borrowed
+        for name, value in piece.measured.items():
             self.measured[name] += [float(value)] * len(tokens)
 
     def finished(self, segments: Segments, width: int) -> ShardFeatures:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class CorruptedTracks(NamedTuple):
     """What the corruptions reported, as means over them."""
     borrowed: bool
     """Whether a corruption drew on other recordings."""
+    random: bool
+    """Whether anything was drawn at random, so that another seed would give other signals."""
 
 
 @dataclass
@@ -58,7 +60,8 @@ class Signals:
 
     @property
     def key(self) -> str:
-        return digest(self.inventory.key, self.sample_rate, self.seed, self.column_orders)
+        """Identifies the signals before any corruption."""
+        return digest(self.inventory.key, self.sample_rate, self.column_orders)
 
     def alike(self, recordings: Iterable[int]) -> list[list[int]]:
         """These recordings in groups that are corrupted and featurised together. A clip is a group by itself."""
@@ -82,6 +85,7 @@ class Signals:
         changed = np.any(hits, axis=0) if chain else np.ones(len(tracks.stack), bool)
         stack, measured = tracks.stack.take(changed), dict[str, float]()
         lending = _Lending(self, tracks.stream, self._lenders if lenders is None else lenders)
+        random = any(step.hits is not None for step in chain)
         for position, (step, hit) in enumerate(zip(chain, hits, strict=True)):
             if not hit.any():
                 continue
@@ -95,10 +99,12 @@ class Signals:
                 partial(lending.others, rng, victims),
                 partial(lending.partners, rng, victims),
             )
+            state_before = _state_of(rng)
             name = self.inventory.recordings[victims[0]].recording.id + (" or one like it" if len(victims) > 1 else "")
             with blamed_on(f"The corruption {step.spec} failed on {name}"):
                 stack = stack.with_some(hit[changed], step.corrupt(stack.take(hit[changed]), context))
-        return CorruptedTracks(changed, stack, measured, lending.was_used)
+            random |= _state_of(rng) != state_before
+        return CorruptedTracks(changed, stack, measured, lending.was_used, random)
 
     def whole(self, tracks: Tracks, chain: Chain) -> list[Signal]:
         """Each recording's signal after `chain`, whether it was hit or not."""
@@ -109,20 +115,12 @@ class Signals:
         """Before any corruption."""
         signal = self.inventory.signal(recording, stream)
         if isinstance(signal, Audio) and signal.rate != self.sample_rate:
-            import soxr
-
-            signal = Audio(soxr.resample(signal.values, signal.rate, self.sample_rate), self.sample_rate)
+            loader, index = self.inventory.loader, self.inventory.recordings[recording].index
+            key = cache_key("sound", loader.keys[index], stream, len(signal), self.sample_rate)
+            signal = loader.cache.get(key, partial(_resampled, signal, self.sample_rate))
         if stream in self.column_orders:
             signal = signal.with_values(signal.values[:, self.column_orders[stream]])
         return signal
-
-    def lent_signal(self, recording: int, stream: str) -> Signal:
-        """The same, for a recording that many others may draw on. Sound is stored, so that it is resampled once."""
-        if self.inventory.streams.kinds[stream] is not Audio:
-            return self.signal(recording, stream)
-        loader = self.inventory.loader
-        key = cache_key("sound", loader.keys[self.inventory.recordings[recording].index], stream, self.sample_rate)
-        return loader.cache.get(key, partial(self.signal, recording, stream))
 
     def _hit(self, tracks: Tracks, step: Corruption) -> Array:
         """`(recordings,)` mask. All of a recording's streams make the same draw."""
@@ -156,6 +154,18 @@ class Signals:
         return sorted(self._lenders, key=lambda number: digest(self.inventory.recordings[number].recording.id))
 
 
+def _resampled(sound: Audio, rate: int) -> Audio:
+    import soxr
+
+    return Audio(soxr.resample(sound.values, sound.rate, rate), rate)
+
+
+def _state_of(rng: np.random.Generator) -> tuple[bytes, int]:
+    """It changes with every draw, and with every generator that is spawned."""
+    bits: Any = rng.bit_generator
+    return bits.state["state"]["state"].tobytes(), bits.seed_seq.n_children_spawned
+
+
 @dataclass
 class _Lending:
     """Draws other recordings for a corruption. None is the victim's own, or a copy of it, or blank."""
@@ -170,7 +180,7 @@ class _Lending:
         draws = rng.choice(len(self.lenders), min(len(self.lenders), 2 * count + 8), replace=False).tolist()
         chosen = [n for n in map(self.lenders.__getitem__, draws) if self._may_lend(n, victims[member])][:count]
         spoken = [read_only(self.signals.inventory.recordings[n].tokens.spoken, float) for n in chosen]
-        return [(self.signals.lent_signal(n, self.stream), own) for n, own in zip(chosen, spoken, strict=True)]
+        return [(self.signals.signal(n, self.stream), own) for n, own in zip(chosen, spoken, strict=True)]
 
     def partners(self, rng: np.random.Generator, victims: Array) -> list[Signal]:
         self.was_used, partners = True, []
