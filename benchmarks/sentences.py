@@ -1,8 +1,6 @@
 """Search, error counts, ROVER, clips and networks against their peers, on one thread."""
 
 import shutil
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 import av
@@ -13,7 +11,7 @@ from harness_plugins.recogniser.networks.recipe import Recipe
 from harness_plugins.recogniser.neural import Shape
 from harness_plugins.recogniser.neural.network import Network
 
-from benchmarks.speech_peers import KaldiSentences, garbled, sctk_rover, write_ctm
+from benchmarks.speech_peers import KaldiSentences, five_gram, garbled, sctk_rover, write_ctm
 from benchmarks.timing import compared, heading, race
 from harness import (
     Corpus,
@@ -27,23 +25,12 @@ from harness import (
     WordHmms,
     get_plugin,
 )
-from harness.search.grammar import END, START, Grammar
+from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.text.errors import ErrorCounter
 
 BEAMS = (50, 65, 80, 100, 130, 200, 400)
 """Kaldi gets the narrowest with which it finds the same sentences."""
-
-
-def five_gram(words: Sequence[str], sentences: Sequence[Sequence[int]]) -> Grammar:
-    """Half of each history's probability goes by its counts, and the rest backs off."""
-    texts = [(START, *(words[number] for number in own), END) for own in sentences]
-    counts = Counter(
-        text[at : at + size] for text in texts for size in range(1, 6) for at in range(len(text) - size + 1)
-    )
-    counts[()] = sum(map(len, texts))
-    shares = {gram: count / counts[gram[:-1]] for gram, count in counts.items() if gram}
-    return Grammar.of_ngrams(words, {gram: (np.log(share / 2), np.log(0.5)) for gram, share in shares.items()})
 
 
 def search(size: int, order: int) -> None:
@@ -62,7 +49,7 @@ def search(size: int, order: int) -> None:
     def ours() -> list[tuple[str, ...]]:
         return [models.search(scores, grammar, weights, 1)[0][0] for scores in tokens]
 
-    work = f"Exact search, {size} words, a {order}-gram of {len(grammar.weights):,} contexts, 5,400 frames"
+    work = f"Search, {size} words, a {order}-gram of {len(grammar.weights):,} contexts, 5,400 frames"
     for beam in BEAMS:
         peer = KaldiSentences(models, grammar, weights, beam)
         if ours() == list(map(peer, tokens)):

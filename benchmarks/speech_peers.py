@@ -2,13 +2,14 @@
 
 import re
 import subprocess
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from harness import Array, Segments, WordHmms
-from harness.search.grammar import Grammar
+from harness.search.grammar import END, START, Grammar
 from harness.search.graph import TRANSITION_SHARE, Weights
 
 
@@ -91,3 +92,14 @@ def garbled(rng: np.random.Generator, sentences: Sequence[Sequence[str]], rate: 
         return [word] if rng.random() > rate else [[other], [other], [], [word, other]][rng.integers(4)]
 
     return [tuple(part for word in words for part in heard(word)) or tuple(words) for words in sentences]
+
+
+def five_gram(words: Sequence[str], sentences: Sequence[Sequence[int]]) -> Grammar:
+    """Half of each history's probability goes by its counts, and the rest backs off."""
+    texts = [(START, *(words[number] for number in own), END) for own in sentences]
+    counts = Counter(
+        text[at : at + size] for text in texts for size in range(1, 6) for at in range(len(text) - size + 1)
+    )
+    counts[()] = sum(map(len, texts))
+    shares = {gram: count / counts[gram[:-1]] for gram, count in counts.items() if gram}
+    return Grammar.of_ngrams(words, {gram: (np.log(share / 2), np.log(0.5)) for gram, share in shares.items()})

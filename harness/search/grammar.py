@@ -71,7 +71,7 @@ class Grammar:
                     found[column] = index[context]
             if len(contexts) > MAX_CONTEXTS:
                 raise UserError(
-                    f"Over this vocabulary the grammar has more than the {MAX_CONTEXTS:,} contexts that an exact "
+                    f"Over this vocabulary the grammar has more than the {MAX_CONTEXTS:,} contexts that the "
                     "search allows. Prune it, or use a lower order."
                 )
             return found

@@ -1,4 +1,4 @@
-"""The exact search for the best sentences under a grammar."""
+"""The search for the best sentences under a grammar."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,9 +13,14 @@ from harness.saving import saved_as
 from harness.search.chains import Chain
 from harness.search.grammar import MAX_CONTEXTS, Grammar
 from harness.search.links import Links
+from harness.search.score_scale import usual_language_weight
 
 TRANSITION_SHARE = 0.1
 """Transitions count this share of the language weight, as in Kaldi. So only the ratio of scores to weight matters."""
+MOST_EXACT_SLOTS = 512
+"""A larger graph is searched with a beam."""
+BEAM = 16
+"""Paths that fall this many language weights behind the best are dropped. Kaldi's default is the same."""
 
 
 @saved_as("harness.Weights", "language", "penalty")
@@ -40,6 +45,8 @@ class Graph:
 
     def __init__(self, spellings: Sequence[Sequence[Chain]], pause: Chain, grammar: Grammar) -> None:
         """`spellings` are in the order of the grammar's words."""
+        from harness.search.lanes import WIDTH
+
         word_of = np.zeros(len(grammar.weights), np.int64)
         word_of[grammar.successors] = np.arange(len(grammar.words))
         slots = [(c, chain) for c in range(1, len(word_of)) for chain in spellings[word_of[c]]]
@@ -53,9 +60,11 @@ class Graph:
         self._ends = grammar.weights[contexts, -1]
         self._states, self._pause = Chain.joined([chain for _, chain in slots]), pause
         self._starts = read_only(np.cumsum([0, *(len(chain.columns) for _, chain in slots)]))
-        # Runs of states whose columns follow on from each other are read as vectors.
+        # Runs of states whose columns follow on from each other are read as vectors. None crosses a block of slots.
         breaks = np.flatnonzero(np.diff(self._states.columns) != 1) + 1
-        self._runs = read_only(np.concatenate([[0], breaks, [len(self._states.columns)]]))
+        block_starts = [*self._starts[::WIDTH], self._starts[-1]]
+        self._runs = read_only(np.union1d(breaks, block_starts))
+        self._first_runs = read_only(np.searchsorted(self._runs, block_starts))
         self._weighted = lru_cache(maxsize=4)(self._arrays)
 
     def _arrays(self, weights: Weights) -> tuple[Any, ...]:
@@ -71,14 +80,26 @@ class Graph:
         bounds, targets, *link_weights = self._links
         links = bounds, targets, *(scaled(own + weights.penalty, weights.language) for own in link_weights)
         columns = (read_only(chain.columns, np.int64) for chain in (states, pause))
-        return *columns, self._starts, self._runs, *moves, links, scaled(self._ends, weights.language)
+        return *columns, self._starts, self._runs, self._first_runs, *moves, links, scaled(self._ends, weights.language)
 
     def search(self, scores: Array, weights: Weights, count: int) -> list[tuple[tuple[str, ...], float]]:
         """One token's `count` best sentences with their scores, best first. `scores` is checked float32."""
+        if len(self.words) > MOST_EXACT_SLOTS:
+            # A small language weight must not narrow the beam, for the frames' scores swing as widely as ever.
+            beam = BEAM * max(weights.language, usual_language_weight(scores))
+            if found := self.search_within(beam, scores, weights, count):
+                return found
+        return self.search_within(np.inf, scores, weights, count)
+
+    def search_within(
+        self, beam: float, scores: Array, weights: Weights, count: int
+    ) -> list[tuple[tuple[str, ...], float]]:
+        """The same with this beam. The list is empty if no path that it kept can end."""
         from harness.search.graph_kernels import best_sentences
 
-        slots, lengths, totals = best_sentences(scores, *self._weighted(weights), count)
+        slots, lengths, totals = best_sentences(scores, *self._weighted(weights), count, float(beam))
         found: dict[tuple[str, ...], float] = {}
-        for row, length, total in zip(slots.tolist(), lengths.tolist(), totals.tolist(), strict=True):
-            found.setdefault(tuple(map(self.words.__getitem__, row[:length])), total)
+        for place in np.argsort(-totals, kind="stable").tolist():
+            words = tuple(map(self.words.__getitem__, slots[place, : lengths[place]].tolist()))
+            found.setdefault(words, totals.item(place))
         return list(found.items())

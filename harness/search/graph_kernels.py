@@ -2,6 +2,8 @@
 
 A Viterbi pass finds the best score with which each slot can end at each frame. Sentences then grow backwards,
 best first, and those scores tell exactly how good each can become.
+
+Slots go in blocks as wide as a vector. A block sleeps, and costs nothing, while all of its paths are out of the beam.
 """
 
 import heapq
@@ -25,61 +27,98 @@ def _peak(values: Array, start: int, count: int) -> float:
 
 @kernel
 def _viterbi(
-    scores: Array, peaks: Array, columns: Array, pause: Array, starts: Array, runs: Array,
+    scores: Array, peaks: Array, columns: Array, pause: Array, starts: Array, runs: Array, first_runs: Array,
     stay: Array, enter: Array, skip: Array, leave: Array, pause_stay: Array, pause_leave: Array, links: _Links,
-) -> Array:  # fmt: skip
-    """`(frames + 1, slots padded)`: the best score of the frames before each, for a path that then leaves the slot."""
+    beam: float,
+) -> tuple[Array, Array]:  # fmt: skip
+    """`(blocks, frames + 1, WIDTH)`: the best score of the frames before each, for a path that then leaves the slot.
+
+    Only the blocks that ever woke are filled in. Their numbers come second.
+    """
     frames, width = scores.shape
     bounds, targets, link_weights, best_link, worst_link = links
-    slots, size, words = len(starts), len(columns), len(starts) - 1
-    row, span = -(-slots // WIDTH) * WIDTH, size + 2 * WIDTH
-    exits = np.full((frames + 1, row), LOWEST, np.float32)
+    slots, words, blocks = len(starts), len(starts) - 1, len(first_runs) - 1
+    row, span = blocks * WIDTH, len(columns) + 2 * WIDTH
+    exits = np.empty((blocks, frames + 1, WIDTH), np.float32)
     paths, pauses = np.full(2 * span, LOWEST, np.float32), np.full((len(pause) + 1, row), LOWEST, np.float32)
-    entries = np.empty(row, np.float32)
+    entries, ends = np.full(row, LOWEST, np.float32), np.full(row, LOWEST, np.float32)
+    tops = np.full(blocks, LOWEST, np.float32)  # of each block's paths
+    is_awake, ever_woke = np.zeros(blocks, np.bool_), np.zeros(blocks, np.bool_)
     skips = skip.max() > _DEAD
-    exits[0, words] = pauses[0, words] = 0  # row 0 of `pauses` holds the words' own ends
-    old, new = WIDTH, WIDTH + span
+    start = words // WIDTH
+    exits[start] = LOWEST
+    exits[start, 0, words % WIDTH] = ends[words] = tops[start] = 0
+    pauses[0, words] = 0  # row 0 of `pauses` holds the words' own ends
+    is_awake[start] = ever_woke[start] = True
+    old, new, leader = WIDTH, WIDTH + span, np.float32(0)
     for t in range(frames):
-        peak = peaks[t]
+        peak, cutoff = peaks[t], np.float32(max(leader - beam, _DEAD))
         # A slot whose best link loses to the worst link of another can start nothing.
-        floor = repeated(_DEAD)
-        for j in range(0, slots, WIDTH):
-            floor = maximum(floor, load(exits, t * row + j, WIDTH) + load(worst_link, j, slots - j))
-            store(entries, j, WIDTH, repeated(LOWEST))
+        floor = repeated(cutoff)
+        for block in range(blocks):
+            if not is_awake[block]:
+                continue
+            low = block * WIDTH
+            if tops[block] >= cutoff:
+                floor = maximum(floor, load(ends, low, WIDTH) + load(worst_link, low, slots - low))
+                continue
+            is_awake[block] = False
+            for j in range(runs[first_runs[block]], runs[first_runs[block + 1]]):
+                paths[old + j] = paths[new + j] = LOWEST
+            pauses[:, low : low + WIDTH] = LOWEST
         bar = first(max_across(floor))
-        for slot in range(slots):
-            score = exits[t, slot]
-            if score + best_link[slot] >= bar:
+        for block in range(blocks):
+            if tops[block] < cutoff:
+                continue
+            for slot in range(block * WIDTH, min(block * WIDTH + WIDTH, slots)):
+                if ends[slot] + best_link[slot] < bar:
+                    continue
                 for run in range(bounds[slot], bounds[slot + 1]):
-                    target = targets[run]
-                    linked = load(link_weights, run * WIDTH, WIDTH) + score
-                    store(entries, target, WIDTH, maximum(load(entries, target, WIDTH), linked))
-        for run in range(len(runs) - 1):
-            source = t * width + columns[runs[run]] - runs[run]
-            for j in range(runs[run], runs[run + 1], WIDTH):
-                left = runs[run + 1] - j
-                best = load(paths, old + j, WIDTH) + load(stay, j, left)
-                best = maximum(best, load(paths, old + j - 1, WIDTH) + load(enter, j, left))
-                if skips:
-                    best = maximum(best, load(paths, old + j - 2, WIDTH) + load(skip, j, left))
-                store(paths, new + j, WIDTH, maximum(best + (load(scores, source + j, left) - peak), LOWEST))
-        for k in range(len(pause), 0, -1):
-            emitted = max(scores[t, pause[k - 1]] - peak, LOWEST)
-            moved = pause_leave[k - 2] if k > 1 else np.float32(0)
-            for j in range(0, slots, WIDTH):
-                stayed = load(pauses, k * row + j, WIDTH) + pause_stay[k - 1]
-                best = maximum(stayed, load(pauses, (k - 1) * row + j, WIDTH) + moved)
-                store(pauses, k * row + j, WIDTH, maximum(best + emitted, LOWEST))
-        for slot in range(words):
-            head, tail = starts[slot], starts[slot + 1] - 1
-            paths[new + head] = max(paths[new + head], entries[slot] + (scores[t, columns[head]] - peak))
-            pauses[0, slot] = paths[new + tail] + leave[tail]
-        pauses[0, words] = LOWEST
-        for j in range(0, slots, WIDTH):
-            paused = load(pauses, len(pause) * row + j, WIDTH) + pause_leave[-1]
-            store(exits, (t + 1) * row + j, WIDTH, maximum(load(pauses, j, WIDTH), paused))
+                    target, linked = targets[run], load(link_weights, run * WIDTH, WIDTH) + ends[slot]
+                    if is_awake[target // WIDTH] or first(max_across(linked)) >= cutoff:
+                        is_awake[target // WIDTH] = True
+                        store(entries, target, WIDTH, maximum(load(entries, target, WIDTH), linked))
+        leader = LOWEST
+        for block in range(blocks):
+            if not is_awake[block]:
+                tops[block] = LOWEST
+                continue
+            if not ever_woke[block]:
+                exits[block], ever_woke[block] = LOWEST, True
+            low, top = block * WIDTH, repeated(LOWEST)
+            for run in range(first_runs[block], first_runs[block + 1]):
+                source = t * width + columns[runs[run]] - runs[run]
+                for j in range(runs[run], runs[run + 1], WIDTH):
+                    left = runs[run + 1] - j
+                    best = load(paths, old + j, WIDTH) + load(stay, j, left)
+                    best = maximum(best, load(paths, old + j - 1, WIDTH) + load(enter, j, left))
+                    if skips:
+                        best = maximum(best, load(paths, old + j - 2, WIDTH) + load(skip, j, left))
+                    best = maximum(best + (load(scores, source + j, left) - peak), LOWEST)
+                    store(paths, new + j, WIDTH, best)
+                    top = maximum(top, best)
+            for k in range(len(pause), 0, -1):
+                emitted = max(scores[t, pause[k - 1]] - peak, LOWEST)
+                moved = pause_leave[k - 2] if k > 1 else np.float32(0)
+                stayed = load(pauses, k * row + low, WIDTH) + pause_stay[k - 1]
+                best = maximum(maximum(stayed, load(pauses, (k - 1) * row + low, WIDTH) + moved) + emitted, LOWEST)
+                store(pauses, k * row + low, WIDTH, best)
+                top = maximum(top, best)
+            highest = first(max_across(top))
+            for slot in range(low, min(low + WIDTH, words)):
+                head, tail = starts[slot], starts[slot + 1] - 1
+                paths[new + head] = max(paths[new + head], entries[slot] + (scores[t, columns[head]] - peak))
+                pauses[0, slot] = paths[new + tail] + leave[tail]
+                highest = max(highest, paths[new + head])
+            if block == start:
+                pauses[0, words] = LOWEST
+            leaving = maximum(load(pauses, low, WIDTH), load(pauses, len(pause) * row + low, WIDTH) + pause_leave[-1])
+            store(ends, low, WIDTH, leaving)
+            store(exits, (block * (frames + 1) + t + 1) * WIDTH, WIDTH, leaving)
+            store(entries, low, WIDTH, repeated(LOWEST))
+            tops[block], leader = highest, max(leader, highest)
         old, new = new, old
-    return exits
+    return exits, np.flatnonzero(ever_woke)
 
 
 @kernel
@@ -114,38 +153,39 @@ def _backwards(
 
 @kernel
 def best_sentences(
-    scores: Array, columns: Array, pause: Array, starts: Array, runs: Array,
+    scores: Array, columns: Array, pause: Array, starts: Array, runs: Array, first_runs: Array,
     stay: Array, enter: Array, skip: Array, leave: Array, pause_stay: Array, pause_leave: Array, links: _Links,
-    ends: Array, count: int,
+    ends: Array, count: int, beam: float,
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     """The slots of up to `count` sentences in rows, how many each has, and their scores."""
     frames, slots = len(scores), len(starts)
     peaks = np.empty(frames, np.float32)  # taken off each frame, so that float32 keeps its precision
     for t in range(frames):
         peaks[t] = _peak(scores, t * scores.shape[1], scores.shape[1])
-    exits = _viterbi(
-        scores, peaks, columns, pause, starts, runs, stay, enter, skip, leave, pause_stay, pause_leave, links
-    )
-    row, no_skip = exits.shape[1], np.full(len(pause), LOWEST, np.float32)
+    exits, blocks = _viterbi(
+        scores, peaks, columns, pause, starts, runs, first_runs,
+        stay, enter, skip, leave, pause_stay, pause_leave, links, beam,
+    )  # fmt: skip
+    no_skip = np.full(len(pause), LOWEST, np.float32)
 
     # A node is the end of a sentence: its first slot, the node after that, and its scores from each frame on.
     finish = np.full(frames + 1, LOWEST, np.float32)
     finish[frames] = 0
     nodes, onwards = [(-1, -1, 0)], [finish]
     queue = [(np.float32(0), 0, 0, 0) for _ in range(0)]
-    complete, totals, reached = [0][:0], [0.0][:0], np.empty(row, np.float32)
+    complete, totals, reached = [0][:0], [0.0][:0], np.empty(WIDTH, np.float32)
     node = 0
     while True:
         slot, depth, after = nodes[node][0], nodes[node][2], onwards[node]
-        for j in range(0, slots, WIDTH):
+        for block in blocks:
             best = repeated(LOWEST)
             for t in range(frames + 1):
-                best = maximum(best, load(exits, t * row + j, WIDTH) + after[t])
-            store(reached, j, WIDTH, best)
-        for before in range(slots):
-            total = reached[before] + (_link(links, before, slot) if node else ends[before])
-            if total > _DEAD:
-                heapq.heappush(queue, (-total, -depth, node, before))  # of equals the longest, so that ties end
+                best = maximum(best, load(exits, (block * (frames + 1) + t) * WIDTH, WIDTH) + after[t])
+            store(reached, 0, WIDTH, best)
+            for before in range(block * WIDTH, min(block * WIDTH + WIDTH, slots)):
+                total = reached[before % WIDTH] + (_link(links, before, slot) if node else ends[before])
+                if total > _DEAD:
+                    heapq.heappush(queue, (-total, -depth, node, before))  # of equals the longest, so that ties end
         node = -1
         while queue and len(complete) < count and node < 0:
             cost, _, parent, slot = heapq.heappop(queue)

@@ -11,10 +11,8 @@ from harness.search.candidates import CandidateDecoder
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.search.lexicons import Lexicon, Sentence
+from harness.search.score_scale import usual_language_weight
 from harness.search.words import Tokens
-
-FRAME_WEIGHT = 0.3
-"""The usual language weight of a search, as a multiple of the frame scores' typical gap."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,17 +66,3 @@ class SentenceDecoder(CandidateDecoder):
     ) -> list[tuple[Sentence, float]]:
         """The same for the checked frame scores of one token."""
         return self.lexicon.search(read_only(frames), grammar, weights, count) or [((), 0.0)]
-
-
-def usual_language_weight(frames: Array) -> float:
-    """That which suits the scale of these `(frames, states)` scores, before any tuning."""
-    return FRAME_WEIGHT * typical_gap(frames[::7])
-
-
-def typical_gap(scores: Array) -> float:
-    """The mean gap from a row's best to its median, among its finite scores. `nanmedian` is far slower."""
-    ordered, rows = np.sort(scores, axis=1), np.arange(len(scores))
-    first, last = np.isneginf(ordered).sum(axis=1), scores.shape[1] - 1
-    middle = ordered[rows, (first + last) // 2] + ordered[rows, np.minimum((first + last + 1) // 2, last)]
-    with np.errstate(invalid="ignore"):
-        return max(float(np.nan_to_num(ordered[:, -1] - middle / 2, posinf=0).mean()), 1e-30)

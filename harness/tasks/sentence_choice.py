@@ -17,7 +17,7 @@ from harness.search.candidates import CandidateDecoder, ProposalDecoder
 from harness.search.grammar import Grammar
 from harness.search.graph import Weights
 from harness.search.lexicons import Sentence
-from harness.search.sentences import typical_gap, usual_language_weight
+from harness.search.score_scale import typical_gap, usual_language_weight
 from harness.tasks.batch import Batch
 from harness.tasks.single_stream import SingleStream
 from harness.text.alternatives import first_reading

@@ -7,11 +7,11 @@ import pytest
 from scipy.special import log_softmax
 from support import all_paths, transition_score
 
-from benchmarks.speech_peers import KaldiSentences
+from benchmarks.speech_peers import KaldiSentences, five_gram
 from harness import CtcLexicon, Segments, UserError, WordHmms
 from harness.formats.arpa import read_arpa
 from harness.search.grammar import Grammar
-from harness.search.graph import TRANSITION_SHARE, Weights
+from harness.search.graph import MOST_EXACT_SLOTS, TRANSITION_SHARE, Graph, Weights
 
 ARPA = r"""\data\
 \1-grams:
@@ -105,6 +105,35 @@ def test_the_search_agrees_with_kaldi_on_the_same_graph():
     peer = KaldiSentences(models, grammar, weights)
     for scores in rng.normal(0, 4, (10, 150, models.columns)).astype(np.float32):
         assert models.search(scores, grammar, weights, 1)[0][0] == peer(scores)
+
+
+def spoken(rng, models, sentence, clarity):
+    """Noisy frame scores in which the sentence's own states stand out."""
+    path = np.repeat(Segments(models.states).take(np.array([len(models.words), *sentence]))[1], 4)
+    return (rng.normal(0, 8, (len(path), models.columns)) + clarity * np.eye(models.columns)[path]).astype(np.float32)
+
+
+def test_the_beam_on_a_large_grammar_finds_what_kaldi_finds_without_one():
+    pytest.importorskip("kaldi_hmm_gmm")
+    rng, words = np.random.default_rng(0), [f"w{n}" for n in range(20)]
+    models, weights = random_models(rng, words, [*rng.integers(3, 9, 20), 3]), Weights(8)
+    grammar = five_gram(words, rng.integers(20, size=(60, 6)).tolist())
+    assert len(grammar.weights) > MOST_EXACT_SLOTS
+    peer = KaldiSentences(models, grammar, weights)
+    for sentence in rng.integers(20, size=(8, 5)):
+        scores = spoken(rng, models, sentence, clarity=14)
+        assert models.search(scores, grammar, weights, 1)[0][0] == peer(scores)
+
+
+def test_where_no_path_in_the_beam_can_end_the_search_is_exact():
+    rng, words = np.random.default_rng(0), [f"w{n}" for n in range(MOST_EXACT_SLOTS + 20)]
+    models, grammar = random_models(rng, words, [2] * len(words) + [1]), Grammar.loop(words)
+    grammar.weights[:-1, -1] = -np.inf  # only the last word can end a sentence
+    scores = spoken(rng, models, [0, 1], clarity=40)
+    scores[:, -81:-1] = -1000  # the last 40 words
+    graph = Graph(models.searched_spellings(words), models.pause, grammar)
+    assert graph.search_within(100, scores, Weights(), 1) == []
+    assert graph.search(scores, Weights(), 1)[0][0][-1] == words[-1]
 
 
 @pytest.mark.parametrize("sentence", [("ab",), ("aab",), ("a", "ba"), ("abba", "b", "b")])
