@@ -1,7 +1,7 @@
 """Ranks rules across boards, and says what each kind of user should try first."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -74,7 +74,7 @@ def _loss(ranking: Ranking, rule: str) -> float:
 def rank_overall(boards: Sequence[Board], asked: Asked, system: str | None, reference: str) -> pa.Table:
     """Rules by the geometric mean of their error, or other loss, over the reference's."""
     real = sorted((board for board in boards if not board.founding_row["synthetic"]), key=lambda board: board.name)
-    whole = [ranking for board in real if (ranking := _fullest(board, asked, system, reference))]
+    whole = _without_samples([ranking for board in real if (ranking := _fullest(board, asked, system, reference))])
     if not whole:
         raise UserError(f"No board of real data ranks '{reference}' in that way. Choose a rule with --reference.")
     leading, everything = _Boards(list(map(_on_held_out_suite, whole))), _Boards(whole)
@@ -99,14 +99,22 @@ def rank_overall(boards: Sequence[Board], asked: Asked, system: str | None, refe
     metric = asked.chosen_metric
     what = "errors" if metric.spec == "error" else f"distance from a perfect {metric.title}"
     notes = [
-        *_advice(leading, {rule: entries[rule] for rule in order if rule in everywhere}, reference),
+        *_advice(leading, {rule: entries[rule] for rule in order}, everywhere, reference),
         f"Each rule's {what} over those of {reference}: the geometric mean over boards, with its 95% interval on these "
         "boards, and its best and worst board. all_conditions is that mean over every condition of each board.",
-        "Only rules that are on every board have a rank. Synthetic boards are left out.",
+        "Only rules that are on every board have a rank. Synthetic boards are left out, and so are those that "
+        "test only a part of another's data.",
         "Boards: " + "; ".join(map(_described, leading.rankings)) + ".",
         *rule_notes([(rule, entries[rule]) for rule in order]),
     ]
     return with_notes(pa.Table.from_pylist(rows), notes)
+
+
+def _without_samples(rankings: Sequence[Ranking]) -> list[Ranking]:
+    """A board whose tokens all belong to a larger one would make them count twice."""
+    test_sets = [ranking.card.test_set for ranking in rankings]
+    tokens = [set(zip(own.tokens.field("id").to_pylist(), own.references, strict=True)) for own in test_sets]
+    return [ranking for ranking, own in zip(rankings, tokens, strict=True) if not any(own < other for other in tokens)]
 
 
 def _fullest(board: Board, asked: Asked, system: str | None, reference: str) -> Ranking | None:
@@ -133,13 +141,22 @@ def _described(ranking: Ranking) -> str:
     return f"{ranking.commands.board} ({ranking.system.name}, {conditions})"
 
 
-def _advice(boards: _Boards, entries: dict[str, Row], reference: str) -> Iterator[str]:
-    """`entries` are on every board, best first."""
+def _advice(boards: _Boards, entries: dict[str, Row], everywhere: Set[str], reference: str) -> Iterator[str]:
+    """`entries` come best first. Only those that are `everywhere`, on every board, can be recommended."""
     for user, is_open in USERS.items():
-        if not (open_to := [rule for rule, entry in entries.items() if is_open(entry)]):
+        open_to = [rule for rule, entry in entries.items() if is_open(entry)]
+        if not everywhere.intersection(open_to):
             continue
-        best, *others = open_to
-        ties = [rule for rule in others if boards.ratio(rule, best)[1] <= 1]
-        close = f"Within the noise of it: {', '.join(ties)}." if ties else "Its lead is beyond the noise."
-        advice = f"{user}, try {best} first: {boards.ratio(best, reference)[0]:.2f} of {reference}."
-        yield f"{advice} {close}" if others else advice
+        best, *others = (rule for rule in open_to if rule in everywhere)
+        sentences = [f"{user}, try {best} first: {boards.ratio(best, reference)[0]:.2f} of {reference}."]
+        if ties := [rule for rule in others if boards.ratio(rule, best)[1] <= 1]:
+            sentences.append(f"Within the noise of it: {', '.join(ties)}.")
+        elif others:
+            sentences.append("Its lead is beyond the noise.")
+        # Joint models are too costly for some boards, and are all that retraining adds.
+        if costly := [rule for rule in open_to if entries[rule]["joint"] and rule not in everywhere]:
+            rival = max(costly, key=lambda rule: (len(boards.having(rule)), -boards.ratio(rule, best)[0]))
+            mean, low, high = boards.ratio(rival, best)
+            where = f"On the {len(boards.having(rival))} board(s) that have it"
+            sentences.append(f"{where}, {rival} makes {mean:.2f} of {best}, {low:.2f} to {high:.2f}.")
+        yield " ".join(sentences)

@@ -123,6 +123,15 @@ def test_the_overall_ranking_is_relative_and_leaves_synthetic_boards_out():
     assert found["sum"]["relative_error"] == pytest.approx(np.sqrt(np.prod([m["sum"] / m["product"] for m in means])))
 
 
+def test_the_overall_ranking_does_not_count_a_part_of_a_board_again():
+    given, labels = scores()
+    harness.fuse(given, labels, fusion="product,sum", name="whole", leaderboard="own")
+    alone = ranking(leaderboard="own", overall=True)
+    first = {condition: {name: own[:150] for name, own in streams.items()} for condition, streams in given.items()}
+    harness.fuse(first, labels[:150], fusion="product", name="part", leaderboard="own")
+    assert ranking(leaderboard="own", overall=True) == alone
+
+
 def test_the_boards_of_release_0_1_open_whole():
     git = ["git", "-C", str(SAMPLES.parents[1])]
     listing = subprocess.run(
