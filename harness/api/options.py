@@ -143,7 +143,13 @@ class Options(BaseModel):
         Field(ge=2, le=MAX_FOLDS),
         Flag("Folds, for data without a split of its own.", int, "5", expected=f"a whole number from 2 to {MAX_FOLDS}"),
     ] = 5
-    split: Annotated[Any, Flag("Make folds by speaker or by recording.", default="the data's own, or speaker")] = None
+    split: Annotated[
+        Any,
+        Flag(
+            "Make folds by speaker or by recording; or holdout, which tests a tenth and trains only once.",
+            default="the data's own, or speaker",
+        ),
+    ] = None
     seed: Annotated[
         Sequence[int],
         Flag(
@@ -185,8 +191,8 @@ class Options(BaseModel):
     @classmethod
     def _is_a_unit(cls, split: Any) -> Any:
         """From Python, it may also give each item's part."""
-        if isinstance(split, str) and split not in ("speaker", "recording"):
-            raise UserError(f"--split takes speaker or recording, not '{split}'.")
+        if isinstance(split, str) and split not in ("speaker", "recording", "holdout"):
+            raise UserError(f"--split takes speaker, recording or holdout, not '{split}'.")
         return split
 
     @classmethod
@@ -208,7 +214,7 @@ class Options(BaseModel):
 
     @property
     def split_by(self) -> str | None:
-        """`speaker` or `recording`, if the user chose one."""
+        """`speaker`, `recording` or `holdout`, if the user chose one."""
         return self.split if isinstance(self.split, str) else None
 
     def one_seed(self, what: str) -> int:

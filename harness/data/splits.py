@@ -14,6 +14,8 @@ from harness.errors import UserError
 INNER_FOLDS = 4
 FEWEST_SPEAKERS = 6
 """With fewer, what a fit holds out is recordings, and not speakers."""
+HOLDOUT_SHARE = 0.1
+"""Of the speakers or recordings, `--split holdout` tests this share, and fits rules on as many again."""
 UNUSED = -1
 """The group of items that no fold trains on, fits on or tests."""
 
@@ -90,7 +92,7 @@ class Splitting:
 
     folds: int = 5
     by: str | None = None
-    """`speaker` or `recording`. Default: the data's own split, or else by speaker wherever there are two."""
+    """`speaker`, `recording` or `holdout`. Default: the data's own split, or else by speaker wherever there are two."""
 
     def split(
         self, items: Items, seed: int, trains_models: bool = True, same_speakers: Mapping[str, str] | None = None
@@ -103,6 +105,10 @@ class Splitting:
         own_parts = {"train", "dev", "test"} if trains_models else {"dev"}
         if self.by is None and own_parts & set(items.splits):
             return _own_split(items, speakers, seed, trains_models)
+        if self.by == "holdout":
+            if not trains_models:
+                raise UserError("--split holdout saves training models, and these are scores. Leave it out.")
+            return _holdout(items, speakers, seed)
         used = [n for n, part in enumerate(items.splits) if trains_models or part != "train"]
         groups = np.full(len(items), UNUSED)
         if not trains_models and len(used) < self.folds:
@@ -143,6 +149,18 @@ def _own_split(items: Items, speakers: Sequence[str], seed: int, trains_models: 
     tested, seen = ({speaker for speaker, part in used if (part == "test") == side} for side in (True, False))
     named = "/".join(part for part in ("train", "dev", "test") if part == "test" or part in {own for _, own in used})
     return Split(items, f"its own {named} split", groups, [fold], tested.isdisjoint(seen))
+
+
+def _holdout(items: Items, speakers: Sequence[str], seed: int) -> Split:
+    """One split, so that a costly model trains only once. It is the same for all seeds, which share a board."""
+    unit, names = ("speaker", speakers) if len(set(speakers)) > 1 else ("recording", items.recordings)
+    ordered = sorted(set(names), key=digest)
+    if len(ordered) < 3:
+        raise UserError(f"--split holdout needs at least 3 {unit}s, and there are {len(ordered)}.")
+    size = max(round(HOLDOUT_SHARE * len(ordered)), 1)
+    part_of = dict.fromkeys(ordered[:size], "test") | dict.fromkeys(ordered[size : 2 * size], "dev")
+    parted = replace(items, splits=[part_of.get(name, "train") for name in names])
+    return replace(_own_split(parted, speakers, seed, trains_models=True), description=f"a holdout by {unit}")
 
 
 def _halved(groups: Sequence[int], speakers: Sequence[str], recordings: Sequence[str], seed: int) -> list[int]:

@@ -69,7 +69,7 @@ def describe_recordings(
         "caveats": _caveats(inventory, conditions),
     }
     return Provenance(
-        corpus=title_of(corpus) + (f" (sample of {options['limit']})" if "limit" in options else ""),
+        corpus=title_of(corpus) + _which_part(options),
         synthetic=corpus.synthetic,
         system=system + (f", {options['nbest']} best" if "nbest" in options else ""),
         board_id=_board_id(inventory, trainer.plan.split, not options.get("split"), options.get("limit")),
@@ -80,6 +80,14 @@ def describe_recordings(
         details=details,
         trained_on=(train_noise, [condition.label for condition in trainer.conditions]),
     )
+
+
+def _which_part(options: Mapping[str, Any]) -> str:
+    """Sets a board that tests only a part of the corpus apart from the whole one."""
+    parts = [f"sample of {options['limit']}"] if "limit" in options else []
+    if options.get("split") == "holdout":
+        parts.append("holdout")
+    return f" ({', '.join(parts)})" if parts else ""
 
 
 def _described(plugin: Plugin) -> dict[str, Any]:
