@@ -145,7 +145,7 @@ def _advice(boards: _Boards, entries: dict[str, Row], everywhere: Set[str], refe
     """`entries` come best first. Only those that are `everywhere`, on every board, can be recommended."""
     for user, is_open in USERS.items():
         open_to = [rule for rule, entry in entries.items() if is_open(entry)]
-        if not everywhere.intersection(open_to):
+        if everywhere.isdisjoint(open_to):
             continue
         best, *others = (rule for rule in open_to if rule in everywhere)
         sentences = [f"{user}, try {best} first: {boards.ratio(best, reference)[0]:.2f} of {reference}."]
