@@ -22,7 +22,7 @@ POSITIVE = {
     **{"impostor": "genuine", "imposter": "genuine", "nontarget": "target", "non_target": "target"},
     **{"different": "same", "nonmatch": "match", "non_match": "match", "nonmated": "mated", "spoof": "bonafide"},
 }
-"""Of two such classes, a single score speaks for the second."""
+"""The positive class that goes with each negative one. A single score speaks for the positive class."""
 MULTI_LABEL = (
     "Multi-label data is not supported: each item needs exactly one class. Fuse each label as two classes of its own."
 )
@@ -42,10 +42,16 @@ def name_columns(sheet: Sheet, columns: Sequence[int], known: Collection[str]) -
     by_key = {class_key(name): name for name in sorted(known, key=len, reverse=True)}
     if not any(class_key(header) in by_key for header in headers.values()):
         prefix = _prefix(headers.values(), by_key)
-        headers = {c: h[len(prefix) :].strip("])") if h.startswith(prefix) else h for c, h in headers.items()}
+        headers = {
+            column: header.removeprefix(prefix).strip("])") if header.startswith(prefix) else header
+            for column, header in headers.items()
+        }
     exact = set(headers.values()) & set(known)
     by_key = {key: name for key, name in by_key.items() if name not in exact}
-    return {column: h if h in exact else by_key.get(class_key(h), h) for column, h in headers.items()}
+    return {
+        column: header if header in exact else by_key.get(class_key(header), header)
+        for column, header in headers.items()
+    }
 
 
 def _prefix(headers: Collection[str], keys: Collection[str]) -> str:
@@ -60,7 +66,7 @@ def _prefix(headers: Collection[str], keys: Collection[str]) -> str:
 
 
 def named_by_labels(sheet: Sheet, roles: Collection[str], labels: Collection[str]) -> set[int]:
-    """Columns such as GRID's word `set`, which must not be taken for a role's synonym."""
+    """The columns that a label names. One such as GRID's word `set` must not be taken for a role's synonym."""
     keys = set(map(class_key, labels)) - set(roles)
     return {column for column, header in enumerate(sheet.headers) if class_key(header) in keys}
 
@@ -92,13 +98,13 @@ def real_classes(names: Sequence[str], values: Array, labelled: Array, items: Ar
 
 
 def _is_next_in_line(name: str, classes: Sequence[str]) -> bool:
-    """Whether it is numbered as the classes are, like `7` or `n0143`."""
+    """Whether a column is numbered as the classes are, like `7` or `n0143`."""
     stem = name.rstrip("0123456789")
     return len(classes) > 0 and all(re.fullmatch(rf"{re.escape(stem)}\d+", other) for other in (name, *classes))
 
 
 def two_classes(header: str, labels: Sequence[str]) -> list[str]:
-    """For one score: the class that it speaks against, and the one that it speaks for."""
+    """The class that a single column of scores speaks against, and the one that it speaks for."""
     if len(labels) != 2:
         raise UserError(f"The scores need one column for each class: there is only '{header}', for {len(labels)}.")
     for against, favoured in (labels, labels[::-1]):

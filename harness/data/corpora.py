@@ -20,15 +20,16 @@ log = logging.getLogger("harness")
 
 
 def open_corpus(registry: Registry, choice: Choice | Path | None, fitted_with: ReaderSettings | None = None) -> Corpus:
-    """A path that some reader recognises, named arrays for the reader that takes those, or else a plugin by name.
+    """The corpus for a path that some reader recognises, for named arrays, or else for a plugin's name.
 
     With `fitted_with`, these are new data for a saved model. They need no labels, and are read as the old ones were.
     """
     labelled = fitted_with is None
 
-    def opened(reader: type[Corpus], **given: object) -> Corpus:
+    def opened(reader: type[Corpus], **source: object) -> Corpus:
         carried = {**fitted_with.settings, "labelled": False} if fitted_with else {}
-        return instantiate(reader, {key: value for key, value in carried.items() if key in reader.model_fields} | given)
+        settings = {key: value for key, value in carried.items() if key in reader.model_fields}
+        return instantiate(reader, settings | source)
 
     if isinstance(choice, Mapping) and not isinstance(choice.get("name"), str):
         readers = [reader for reader in registry.of_kind(Corpus) if "arrays" in reader.model_fields]
@@ -39,6 +40,7 @@ def open_corpus(registry: Registry, choice: Choice | Path | None, fitted_with: R
     if os.path.exists(Path(choice).expanduser()):
         path = existing_path(choice, "corpus")
         readers = [reader for reader in registry.of_kind(Corpus) if _recognises(reader, path, labelled)]
+        # A subclass goes before its base.
         readers = [reader for reader in readers if not any(reader in other.__mro__[1:] for other in readers)]
         readers = [reader for reader in readers if not reader.last_resort] or readers
         if len(readers) == 1:
@@ -83,12 +85,12 @@ def argument_for(corpus: Corpus) -> str:
 
 def local_paths(plugins: Iterable[Plugin]) -> dict[str, str]:
     """The path behind each name that results hold in its place."""
-    found = {}
+    paths = {}
     for plugin in plugins:
         for typed, attribute in zip(plugin.parameter_fields(), plugin.parameter_names(), strict=True):
             if isinstance(path := getattr(plugin, attribute), Path):
-                found[path.name if isinstance(plugin, Corpus) else plugin.parameters[typed]] = str(path)
-    return found
+                paths[path.name if isinstance(plugin, Corpus) else plugin.parameters[typed]] = str(path)
+    return paths
 
 
 def _paths(corpus: Corpus) -> dict[str, str]:
@@ -116,7 +118,7 @@ class ReaderSettings:
     """How a corpus was read, which a saved model must repeat on new data."""
 
     settings: Mapping[str, str] = field(default_factory=dict)
-    """Such as the frame rate of views. They go to any reader that has parameters of these names."""
+    """The reader's parameters, such as the frame rate of views. They go to any reader that has these names."""
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For streams of features, the names of their columns, if they had any."""
 

@@ -22,9 +22,9 @@ WORST_LOSS = 10.0
 @dataclass(frozen=True)
 class StreamCorrection:
     calibration: Temperature | None
-    """From similarities to posteriors."""
+    """Turns similarities into posteriors."""
     log_prior: Array | None
-    """If the classes are uneven and the scores are posteriors."""
+    """The prior that the scores hold, if the classes are uneven and the scores are posteriors."""
 
     @classmethod
     def fit(cls, scores: Array, labels: Array, vocabulary: Vocabulary, is_similarity: bool) -> Self:
@@ -32,9 +32,9 @@ class StreamCorrection:
         if is_similarity:
             # One score for two classes also has a threshold to find.
             leaning = np.array([0.0, 1.0]) if scores.shape[1] == 2 else log_prior
-            return cls(
-                Temperature.fit(scores, labels, np.zeros(scores.shape[1]) if leaning is None else leaning), log_prior
-            )
+            if leaning is None:
+                leaning = np.zeros(scores.shape[1])
+            return cls(Temperature.fit(scores, labels, leaning), log_prior)
         if log_prior is None or not len(labels):
             return cls(None, None)
 

@@ -16,7 +16,7 @@ UNLISTED = "<unlisted>"
 MOST_UNLISTED = 8
 """Columns past the alphabet's end, such as NeMo's blank or Hugging Face's added tokens."""
 SAMPLE = 20
-"""The arrays that are looked at."""
+"""How many of a stream's arrays are looked at."""
 
 log = logging.getLogger("harness")
 
@@ -25,11 +25,11 @@ log = logging.getLogger("harness")
 class CtcStream:
     name: str
     places: Sequence[str]
-    """Of its arrays."""
+    """Where its arrays are: each a `.npy` file, or `FILE.npz::NAME`."""
     alphabet: Alphabet
 
     def lexicon(self, blank: str | None, delimiter: str | None, normaliser: Normaliser) -> CtcLexicon:
-        """`blank` and `delimiter` are the user's: each a label, or the number of a column."""
+        """How the stream spells words. `blank` and `delimiter` are the user's: each a label, or a column's number."""
         labels = self._labels(blank)
         blank, delimiter = blank or self.alphabet.blank, delimiter or self.alphabet.delimiter
         column = named_blank(labels) if blank is None else self._column(labels, blank, "--blank")
@@ -38,7 +38,7 @@ class CtcStream:
         return CtcLexicon.of(labels, blank=column, separator=separator, normaliser=normaliser)
 
     def _labels(self, blank: str | None) -> list[str]:
-        """One for each column of the arrays."""
+        """A label for each column of the arrays."""
         listed = self.alphabet.labels
         shapes = np.array([read_matrix(place).shape for place in self.places[:SAMPLE]])
         steady = [int(shapes[0, axis]) for axis in (1, 0) if not np.ptp(shapes[:, axis])]

@@ -35,7 +35,7 @@ class UsableRecording:
     unit: str
     """Its id, or that of the first recording with which it shares a file or of which it is a copy."""
     content: str
-    """Identifies it for a board."""
+    """Identifies its data for a board."""
     blank: Mapping[str, bool]
     """For each stream that carries no signal during some token: whether that is so during all."""
     broken: Collection[str]
@@ -76,12 +76,11 @@ class Inventory:
     def items(self) -> Items:
         """Every token, recording by recording."""
         owners = [self.recordings[owner] for owner in self.tokens_per_recording.owners.tolist()]
+        token_words = (words for usable in self.recordings for words in usable.tokens.words)
         return Items(
             ids=[name for usable in self.recordings for name in usable.tokens.ids],
             labels=[label for usable in self.recordings for label in usable.tokens.labels],
-            references=[
-                " ".join(w for w, _, _ in words) for usable in self.recordings for words in usable.tokens.words
-            ],
+            references=[" ".join(word for word, _, _ in words) for words in token_words],
             speakers=[usable.recording.speaker for usable in owners],
             recordings=[usable.unit for usable in owners],
             splits=[usable.recording.split or "" for usable in owners],
@@ -101,13 +100,13 @@ class Inventory:
     def signal(self, number: int, stream: str) -> Signal:
         """One stream of the recording at this place in `recordings`."""
         usable = self.recordings[number]
-        own = self.loader.signals(usable.index).get(stream)
-        if own is not None and stream not in usable.broken:
-            return own
+        loaded = self.loader.signals(usable.index).get(stream)
+        if loaded is not None and stream not in usable.broken:
+            return loaded
         others = (self.loader.signals(other.index).get(stream) for other in self.recordings)
-        like = own or next(filter(None, others))
-        length = len(like) if own else max(round(usable.duration * like.rate), 1)
-        return like.with_values(np.zeros((length, *like.values.shape[1:]), like.values.dtype))
+        template = loaded or next(filter(None, others))
+        length = len(template) if loaded else max(round(usable.duration * template.rate), 1)
+        return template.with_values(np.zeros((length, *template.values.shape[1:]), template.values.dtype))
 
     def split(self, splitting: Splitting, seed: int) -> Split:
         if self.same_speakers:

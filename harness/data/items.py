@@ -10,11 +10,11 @@ from harness.arrays import Array
 
 @dataclass(frozen=True)
 class Items:
-    """Each field has an entry for each item. What the data don't give is empty text."""
+    """A list of items, with an entry for each in every field. What the data don't give is empty text."""
 
     ids: Sequence[str]
     labels: Sequence[str]
-    """As errors are counted against them."""
+    """The labels in the spelling against which errors are counted."""
     references: Sequence[str]
     """The labels as the streams would spell them. They differ only for sentences that are normalised afterwards."""
     speakers: Sequence[str]
@@ -28,6 +28,7 @@ class Items:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, chosen: Sequence[int] | Array) -> Items:
-        places = np.asarray(chosen).tolist()
-        return Items(*([values[place] for place in places] for values in (getattr(self, f.name) for f in fields(self))))
+    def take(self, indices: Sequence[int] | Array) -> Items:
+        places = np.asarray(indices).tolist()
+        columns = (getattr(self, field.name) for field in fields(self))
+        return Items(*([column[place] for place in places] for column in columns))

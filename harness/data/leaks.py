@@ -52,7 +52,7 @@ class Sharing:
 
     @cached_property
     def speakers(self) -> dict[str, str]:
-        """Likewise for speakers who are given the same stretch of one file. A file may hold several in turn."""
+        """One name for all speakers who are given the same stretch of one file. A file may hold several in turn."""
         return _linked(pair for group in self._shared for pair in _overlapping_speakers(group))
 
     def leaks(self) -> Iterator[Problem]:
@@ -72,9 +72,8 @@ def _is_placeholder(entries: Sequence[ListedRecording], total: int) -> bool:
 
 def _overlapping_speakers(group: Sequence[Recording]) -> Iterator[tuple[str, str]]:
     reach, holder = 0.0, ""
-    for start, end, speaker in sorted(
-        (t.start, t.end, recording.speaker) for recording in group for t in recording.tokens
-    ):
+    spans = sorted((token.start, token.end, recording.speaker) for recording in group for token in recording.tokens)
+    for start, end, speaker in spans:
         if start < reach and speaker != holder:
             yield holder, speaker
         if end > reach:
@@ -90,5 +89,8 @@ def _linked(groups: Iterable[Sequence[str]]) -> dict[str, str]:
             if family is not largest:
                 largest |= family
                 families.update(dict.fromkeys(family, largest))
-    heads = {id(family): family for family in families.values()}
-    return {name: head for family in heads.values() for head in [min(family)] for name in family}
+    distinct = {id(family): family for family in families.values()}
+    smallest: dict[str, str] = {}
+    for family in distinct.values():
+        smallest |= dict.fromkeys(family, min(family))
+    return smallest

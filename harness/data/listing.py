@@ -27,35 +27,39 @@ class ListedRecording:
 
 
 def list_recordings(corpus: Corpus, task: Task) -> tuple[list[ListedRecording], list[Problem]]:
-    """In the order of their ids, as yet without digests."""
+    """The recordings that the task uses, in the order of their ids and as yet without digests, and any problems."""
     with blamed_on(f"The {corpus.name} corpus can't be read"):
-        found = list(corpus.recordings())
-    numbered = sorted(((n, r) for n, r in enumerate(found) if isinstance(r, Recording)), key=lambda entry: entry[1].id)
+        entries = list(corpus.recordings())
+    numbered = [(position, entry) for position, entry in enumerate(entries) if isinstance(entry, Recording)]
+    numbered.sort(key=lambda pair: pair[1].id)
     speakers = one_spelling([recording.speaker for _, recording in numbered])
-    recordings = [r if r.speaker == s else replace(r, speaker=s) for (_, r), s in zip(numbered, speakers, strict=True)]
+    recordings = [
+        recording if recording.speaker == speaker else replace(recording, speaker=speaker)
+        for (_, recording), speaker in zip(numbered, speakers, strict=True)
+    ]
     selection, problems = task.select(recordings)
     listed = [
         ListedRecording(recording, scored, position)
         for (position, _), recording, scored in zip(numbered, recordings, selection, strict=True)
         if scored is not None
     ]
-    return listed, [*(entry for entry in found if isinstance(entry, Problem)), *problems]
+    return listed, [*(entry for entry in entries if isinstance(entry, Problem)), *problems]
 
 
 def with_digests(listed: Sequence[ListedRecording], cache: Cache) -> tuple[list[ListedRecording], list[Problem]]:
     digests = _file_digests({str(file) for entry in listed for file in entry.recording.files}, cache)
     readable, problems = [], []
     for entry in listed:
-        found = [digests[str(file)] for file in entry.recording.files]
-        if errors := [error for error in found if isinstance(error, OSError)]:
+        outcomes = [digests[str(file)] for file in entry.recording.files]
+        if errors := [error for error in outcomes if isinstance(error, OSError)]:
             problems += [Problem(entry.recording.where, f"can't read '{e.filename}': {e.strerror}") for e in errors]
         else:
-            readable.append(replace(entry, file_digests=tuple(map(str, found))))
+            readable.append(replace(entry, file_digests=tuple(map(str, outcomes))))
     return readable, problems
 
 
 def _file_digests(files: set[str], cache: Cache) -> dict[str, str | OSError]:
-    """Reading a large corpus takes minutes, so digests are remembered for as long as no file is touched."""
+    """Each file's digest, or its error. Reading a large corpus takes minutes, so they are cached until one changes."""
 
     def attempt(file: str) -> str | OSError:
         try:
@@ -65,11 +69,10 @@ def _file_digests(files: set[str], cache: Cache) -> dict[str, str | OSError]:
 
     ordered = sorted(files)
     statuses = [(file, Path(file).stat()) for file in ordered if os.access(file, os.R_OK)]
-    key = cache_key(
-        "files", ordered, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in statuses]
-    )
-    if (found := cache.read(key)) is None:
-        found = [attempt(file) for file in ordered]
+    stamps = [(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for file, stat in statuses]
+    key = cache_key("files", ordered, stamps)
+    if (outcomes := cache.read(key)) is None:
+        outcomes = [attempt(file) for file in ordered]
         if statuses and all(time.time() - status.st_ctime > SETTLED_SECONDS for _, status in statuses):
-            cache.write(key, found)
-    return dict(zip(ordered, found, strict=True))
+            cache.write(key, outcomes)
+    return dict(zip(ordered, outcomes, strict=True))

@@ -40,7 +40,7 @@ class _HeldSignals:
         if self._bytes + size > HELD_BYTES:
             self.signals, self._bytes = {}, 0
         self._bytes += size
-        self.signals[key] = {name: own.with_values(own.values.copy()) for name, own in signals.items()}
+        self.signals[key] = {name: signal.with_values(signal.values.copy()) for name, signal in signals.items()}
         return self.signals[key]
 
 
@@ -50,7 +50,7 @@ _HELD = _HeldSignals()
 class StreamShape(NamedTuple):
     kind: type[Signal]
     dimensions: int | None
-    """Of frames of features."""
+    """The width of its frames, if it is a stream of features."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +63,7 @@ class LoadReport:
     guesses: Sequence[str] = ()
     """What the corpus had to assume."""
     frames: int = 0
-    """Of its longest stream."""
+    """The length of its longest stream."""
     signal_digest: str = ""
     distinctive: bool = False
     """Whether its values are too many or too fine for another recording to have them by chance."""
@@ -97,13 +97,13 @@ class Loader:
 
     @cached_property
     def keys(self) -> list[str]:
-        """Of each recording's signals. The corpus's paths don't count where the recordings' files stand for them."""
+        """The cache key of each recording's signals. The corpus's paths don't count if all recordings have files."""
         has_files = all(entry.file_digests for entry in self.listed)
         reader = digest(self.corpus.code_key, settings_of(self.corpus), None if has_files else self.corpus.cache_key)
         return [cache_key("recording", reader, self.content_of(entry)) for entry in self.listed]
 
     def signals(self, index: int) -> Mapping[str, Signal]:
-        """Memory-mapped, so that only the frames in use are held."""
+        """A recording's signals. They are memory-mapped, so that only the frames in use are held."""
         loaded = self._signals_or_reason(index)
         if isinstance(loaded, str):
             raise UserError(f"{self.listed[index].recording.id}: {loaded}")
@@ -142,23 +142,25 @@ class Loader:
         if empty := [name for name, signal in signals.items() if not len(signal)]:
             return LoadReport([f"its {empty[0]} stream is empty"])
         streams = {
-            n: StreamShape(type(s), s.values.shape[1] if s.values.ndim == 2 else None) for n, s in signals.items()
+            name: StreamShape(type(signal), signal.values.shape[1] if signal.values.ndim == 2 else None)
+            for name, signal in signals.items()
         }
         duration = min(getattr(signal, "start", 0) + signal.duration for signal in signals.values())
         claimed = self.task.claimed_spans(self.listed[index].recording, self.listed[index].scored)
         if problems := list(_span_problems(claimed, duration, self.task.longest_token)):
             return LoadReport(problems, streams)
         spans = [(start, min(end, duration)) for start, end in claimed.values()]
-        broken = [name for name, s in signals.items() if not isinstance(s, Video) and not np.isfinite(s.values).all()]
+        broken = [name for name, signal in signals.items() if _is_broken(signal)]
         marks = {name: signal.blank(spans) for name, signal in signals.items() if name not in broken}
         live = [signals[name] for name, blank in marks.items() if not all(blank)]
+        contents = [(name, signal.rate, bytes_digest(signal.values.data)) for name, signal in signals.items()]
         return LoadReport(
             [],
             streams,
             duration,
             guesses=list(dict.fromkeys(signal.guess for signal in live if signal.guess)),
             frames=max(map(len, signals.values())),
-            signal_digest=digest([(name, s.rate, bytes_digest(s.values.data)) for name, s in signals.items()]),
+            signal_digest=digest(contents),
             distinctive=_is_distinctive(live),
             blank={name: all(blank) for name, blank in marks.items() if any(blank)},
             broken=broken,
@@ -169,7 +171,12 @@ class Loader:
 def _form(signals: Mapping[str, Signal]) -> str:
     if not all(isinstance(signal, Frames) for signal in signals.values()):
         return ""
-    return sys.intern(repr([(own.values.shape, own.rate, getattr(own, "start", 0)) for own in signals.values()]))
+    layout = [(signal.values.shape, signal.rate, getattr(signal, "start", 0)) for signal in signals.values()]
+    return sys.intern(repr(layout))
+
+
+def _is_broken(signal: Signal) -> bool:
+    return not isinstance(signal, Video) and not np.isfinite(signal.values).all()
 
 
 def _is_distinctive(signals: Sequence[Signal]) -> bool:

@@ -20,7 +20,7 @@ TRIAL_NOTES = frozenset("trial trial_id pair pair_id probe probe_id enrol enroll
 
 
 def read_trials(path: Path) -> Sheet:
-    """A list of trials needs no ids, so its header is found by its label, if it has one."""
+    """Reads a table of trials. It needs no ids, so its header is found by its label, if it has one."""
     for header in ("label", *TRIAL_LABELS):
         with suppress(NoSuchColumn):
             return read_table(path, [header])
@@ -56,18 +56,18 @@ def by_matcher(sheet: Sheet, classes: Sequence[str] | None) -> list[tuple[str, S
     # Ids set the folds, so they must not depend on titles or empty rows.
     shared = {
         "id": pa.array(np.arange(1, len(sheet.row_numbers) + 1)),
-        **{role: sheet.columns[at] for role, at in roles.items()},
+        **{role: sheet.columns[column] for role, column in roles.items()},
     }
     if label is not None:
         typed = sheet.text(label).dictionary_encode()
         spelled = [labels.get(class_key(name), name) for name in typed.dictionary.to_pylist()]
         shared["label"] = pa.array(spelled, pa.string()).take(typed.indices)
 
-    def own_sheet(column: int) -> Sheet:
+    def matcher_sheet(column: int) -> Sheet:
         columns = [*shared.values(), sheet.columns[column]]
         return Sheet(sheet.name, [*shared, favoured], columns, sheet.row_numbers, sheet.delimiter)
 
-    return [(sheet.headers[column], own_sheet(column)) for column in matchers]
+    return [(sheet.headers[column], matcher_sheet(column)) for column in matchers]
 
 
 def _is_a_counter(sheet: Sheet, column: int) -> bool:

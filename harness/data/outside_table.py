@@ -55,7 +55,7 @@ class OutsideTable(ABC):
     def evidence(self, condition: int, items: Array) -> Evidence: ...
 
     def with_classes(self, order: Sequence[str]) -> OutsideTable:
-        """With its columns in this order."""
+        """The table with its classes' columns in this order."""
         return self
 
     @property
@@ -63,11 +63,11 @@ class OutsideTable(ABC):
         return max(BATCH_VALUES // self.values_per_item, 1)
 
     def with_evidence(self, condition: str, items: Array) -> Array:
-        """Those of the items for which some stream has output under the condition."""
+        """The items, of those given, for which some stream has output under the condition."""
         return items[self.present[self.conditions.index(condition)][:, items].any(axis=0)]
 
     def conditions_of(self, items: Array) -> list[str]:
-        """Those under which any of the items has output."""
+        """The conditions under which any of the items has output."""
         return [condition for condition in self.conditions if len(self.with_evidence(condition, items))]
 
     def check_comparable(self) -> None:
@@ -97,16 +97,16 @@ class OutsideTable(ABC):
                 log.warning(message, listing, counted.sum(), condition)
 
     def _check_test_sets(self, parts: Array) -> None:
-        """Conditions have the same test items. Beside a `dev` part, they may instead be test sets that share none.
+        """Refuses conditions whose test items differ, unless they share none and there is a `dev` part.
 
-        Without one, copies of an item under other ids could fall on both sides of a fold.
+        Without that part, copies of an item under other ids could fall on both sides of a fold.
         """
         is_test, has_output = parts == "test", np.asarray(self.present.any(axis=1))
-        test_sets = list({own.tobytes(): own for own in has_output[:, is_test]}.values())
+        test_sets = list({mask.tobytes(): mask for mask in has_output[:, is_test]}.values())
         if len(self.conditions) == 1 or ("dev" in parts and np.all(np.count_nonzero(test_sets, axis=0) == 1)):
             return
-        for condition, own in zip(self.conditions, has_output, strict=True):
-            if len(absent := np.flatnonzero(is_test & ~own)):
+        for condition, covered in zip(self.conditions, has_output, strict=True):
+            if len(absent := np.flatnonzero(is_test & ~covered)):
                 raise UserError(
                     f"{len(absent)} test item(s), such as '{self.items.ids[absent[0]]}', have no scores under the "
                     f"condition '{condition}'. Conditions are compared on the same items, so each needs the same ids. "
@@ -128,7 +128,7 @@ class TableReader:
     classes: Sequence[Any]
     """The classes in the order, and of the type, in which the user gave them."""
     scales: Mapping[str, str]
-    """Of the streams whose scale the user named."""
+    """The scale of each stream for which the user named one."""
     looks: Mapping[str, str] = field(default_factory=dict)
     """What each stream's numbers were like before they were put on the log scale."""
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -142,7 +142,7 @@ class TableReader:
         return [stream for stream in self.streams if self.scales.get(stream) == SIMILARITY]
 
     def fitted_on(self, table: OutsideTable, items: Array) -> TableReader:
-        """With the classes' counts and the streams' corrections from these development items."""
+        """The reader with the classes' counts and the streams' corrections from these development items."""
         if self.similarities and not (self.task.fixed_classes and len(items)):
             raise UserError(
                 f"The scale '{SIMILARITY}' is calibrated on development items with classes, and there are none. "
@@ -155,23 +155,23 @@ class TableReader:
         corrections = {}
         if self.similarities or vocabulary.log_prior is not None:
             conditions = [CLEAN] if CLEAN in table.conditions else table.conditions
-            evidence = [self.batch(table, condition, items).evidence for condition in conditions]
+            by_condition = [self.batch(table, condition, items).evidence for condition in conditions]
             for number, name in enumerate(self.streams):
-                present = np.concatenate([~own.missing[number] for own in evidence])
-                scores = np.concatenate([own.word_scores[number] for own in evidence])[present]
-                own_labels = np.tile(labels, len(conditions))[present]
-                corrections[name] = StreamCorrection.fit(scores, own_labels, vocabulary, name in self.similarities)
+                present = np.concatenate([~evidence.missing[number] for evidence in by_condition])
+                scores = np.concatenate([evidence.word_scores[number] for evidence in by_condition])[present]
+                stream_labels = np.tile(labels, len(conditions))[present]
+                corrections[name] = StreamCorrection.fit(scores, stream_labels, vocabulary, name in self.similarities)
         return replace(self, vocabulary=vocabulary, corrections=corrections)
 
     def matched(self, table: OutsideTable) -> OutsideTable:
         """A new table, with its classes in the known order. It must have the same streams and classes."""
-        for what, known, given in (
+        for what, known, new in (
             ("streams", self.streams, table.streams),
             ("classes", self.vocabulary.words, table.classes),
         ):
-            if set(known) != set(given):
+            if set(known) != set(new):
                 raise UserError(
-                    f"The model has the {what} {', '.join(known[:20])}; these data have {', '.join(given[:20])}."
+                    f"The model has the {what} {', '.join(known[:20])}; these data have {', '.join(new[:20])}."
                 )
         return table.with_classes(self.vocabulary.words)
 

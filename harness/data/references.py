@@ -46,7 +46,8 @@ def _labelled(sheet: Sheet, reference: Sheet, path: Path, is_partial: bool) -> S
         raise UserError(
             f"{len(strangers)} id(s) of '{sheet.name}', such as '{strangers[0]}', are not in '{reference.name}'."
         )
-    if lacking := [] if is_partial else sorted(row_of.keys() - columns["id"]):
+    lacking = [] if is_partial else sorted(row_of.keys() - columns["id"])
+    if lacking:
         if {"stream", "condition", "posteriors"} & columns.keys():
             raise UserError(
                 f"'{sheet.name}' has nothing for {len(lacking)} id(s) of '{reference.name}', such as '{lacking[0]}'."

@@ -46,23 +46,33 @@ class Rows:
         optional: Collection[str] = (),
         fitted_streams: Sequence[str] = (),
     ) -> Self:
-        """`streams` name the sheets that have no column for that. `fitted_streams` are a saved rule's, if any."""
+        """Joins the sheets, each with the columns of its `roles`.
+
+        `streams` name the sheets that have no column for that. `fitted_streams` are a saved rule's, if any.
+        """
         rows = cls(sheets, optional=optional)
         for role in ROLES:
-            columns = [
-                pa.repeat(stream, len(sheet)) if role == "stream" and role not in own else sheet.text(own.get(role))
-                for sheet, own, stream in zip(sheets, roles, streams, strict=True)
-            ]
+            columns = []
+            for sheet, column_of, stream in zip(sheets, roles, streams, strict=True):
+                if role == "stream" and role not in column_of:
+                    columns.append(pa.repeat(stream, len(sheet)))
+                else:
+                    columns.append(sheet.text(column_of.get(role)))
             encoded = pa.concat_arrays(columns).dictionary_encode()
             spelled = [spelling(role, name) for name in encoded.dictionary.to_pylist()]
-            spelled = one_spelling(spelled) if role == "speaker" else spelled
-            distinct = list(dict.fromkeys(spelled))
-            names = sorted(distinct) if role == "id" else in_stream_order(distinct) if role == "stream" else distinct
+            if role == "speaker":
+                spelled = one_spelling(spelled)
+            names = list(dict.fromkeys(spelled))
+            if role == "id":
+                names.sort()
+            elif role == "stream":
+                names = in_stream_order(names)
             code_of = {name: code for code, name in enumerate(names)}
             rows.names[role] = names
             rows.codes[role] = np.array([code_of[name] for name in spelled])[encoded.indices.to_numpy()]
-            given = np.repeat([role in own and role not in optional for own in roles], list(map(len, sheets)))
-            rows.complain(given & (rows.codes[role] == code_of.get("", -1)), f"its {role} is empty")
+            sheet_requires = [role in column_of and role not in optional for column_of in roles]
+            is_required = np.repeat(sheet_requires, list(map(len, sheets)))
+            rows.complain(is_required & (rows.codes[role] == code_of.get("", -1)), f"its {role} is empty")
         for code, name in enumerate(rows.names["split"]):
             if name and name not in SPLITS:
                 rows.complain(rows.codes["split"] == code, f"its split is '{name}', not train, dev or test")
@@ -70,7 +80,7 @@ class Rows:
         return rows
 
     def _pool_into_voices(self, fitted_streams: Sequence[str]) -> None:
-        """Where the streams are many and rare, or where they were so for the rule that these rows are new data for."""
+        """Replaces the streams by voices if they are many and rare, or were so when the saved rule was fitted."""
         streams, items = self.names["stream"], self.shape[2]
         was_pooled = are_voices(fitted_streams)
         if set(streams) <= set(fitted_streams) or (fitted_streams and not was_pooled):
@@ -110,16 +120,16 @@ class Rows:
         return np.ravel_multi_index([self.codes[role] for role in ("condition", "stream", "id")], self.shape)
 
     def items(self) -> Items:
-        """An item's label, speaker, split and recording may come from any of its rows, but they must agree."""
+        """The items that the rows name. Any row may give a label, speaker, split or recording, but all must agree."""
         columns, item = [], self.codes["id"]
         for role in ("label", "speaker", "split", "recording"):
             names, codes = [*self.names[role], ""], self.codes[role]
             filled = np.array([bool(name) for name in names])[codes]
-            given = np.flatnonzero(filled)[::-1]
+            filled_rows = np.flatnonzero(filled)[::-1]
             of_item = np.full(self.shape[2], -1)
-            of_item[item[given]] = codes[given]
+            of_item[item[filled_rows]] = codes[filled_rows]
             self.complain(filled & (codes != of_item[item]), f"an earlier row gives its id another {role}")
-            if len(given) and role not in self.optional:
+            if len(filled_rows) and role not in self.optional:
                 self.complain(of_item[item] < 0, f"no file gives its id a {role}")
             columns.append([names[code] for code in of_item.tolist()])
         labels, speakers, splits, recordings = columns
@@ -138,8 +148,8 @@ class Rows:
             return self.sheets[sheet].where(row - starts[sheet])
 
         if self.problems:
-            found = [(where(row), message) for row, message in sorted(self.problems)]
-            raise UserError(f"The {what} can't be used:{by_cause(found, limit=10)}")
+            located = [(where(row), message) for row, message in sorted(self.problems)]
+            raise UserError(f"The {what} can't be used:{by_cause(located, limit=10)}")
 
 
 def spelling(role: str, name: str) -> str:
@@ -152,7 +162,7 @@ def spelling(role: str, name: str) -> str:
 
 
 def stream_names(paths: Sequence[Path]) -> list[str]:
-    """A file that is one model's is called by its own name, or by its folder's if the files share a name."""
+    """A stream's name for each file: the file's own, or its folder's if the files share a name."""
     for names in ([file_title(path) for path in paths], [path.parent.name for path in paths]):
         if len({name.casefold() for name in names}) == len(paths):
             return names

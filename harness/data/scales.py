@@ -17,7 +17,7 @@ type Scale = str | Mapping[str, str] | Sequence[str]
 ROUNDING = 1e-3
 """Probabilities may exceed 1 by this much."""
 ENOUGH_VALUES = 50
-"""Fewer may all be positive, or under 1, by chance."""
+"""Fewer scores than this may all be positive, or under 1, by chance."""
 
 TO_LOG: dict[str, Callable[[Array], Array]] = {
     "log": lambda values: values,
@@ -31,7 +31,7 @@ TO_LOG: dict[str, Callable[[Array], Array]] = {
     SIMILARITY: lambda values: values,  # each fold calibrates these on its development items
 }
 CEILINGS = {"probability": 1, "sigmoid": 1, "percent": 100, "likelihood": np.inf}
-"""These scales also start at 0."""
+"""The highest score on each scale that starts at 0."""
 ABSENT = ("clean", "missing")
 
 
@@ -40,20 +40,23 @@ def stream_scales(scale: Scale | None, streams: Sequence[str]) -> dict[str, str]
     if isinstance(scale, Mapping):
         pairs = [(str(stream), str(name)) for stream, name in scale.items()]
     else:
-        typed = [item for text in ([scale] if isinstance(scale, str) else scale or ()) for item in text.split(",")]
+        texts = [scale] if isinstance(scale, str) else scale or ()
+        typed = [item for text in texts for item in text.split(",")]
         pairs = [(stream.strip(), name.strip()) for stream, _, name in (item.rpartition("=") for item in typed)]
-    by_key, found = {stream.casefold(): stream for stream in streams}, {}
+    by_key = {stream.casefold(): stream for stream in streams}
+    scales: dict[str, str] = {}
+    # A scale for all streams comes first, so that a stream's own replaces it.
     for stream, name in sorted(pairs, key=lambda pair: bool(pair[0])):
         if name not in TO_LOG:
             raise UserError(f"There is no scale '{name}'. {suggest(name, TO_LOG)}")
         if stream and stream.casefold() not in by_key:
             raise UserError(f"--scale: there is no stream '{stream}'. {suggest(stream, streams)}")
-        found.update(dict.fromkeys([by_key[stream.casefold()]] if stream else streams, name))
-    return found
+        scales.update(dict.fromkeys([by_key[stream.casefold()]] if stream else streams, name))
+    return scales
 
 
 def as_log_scores(scores: Scores, scales: Mapping[str, str]) -> Scores:
-    """In float32, which could not have held the smallest probabilities themselves."""
+    """The scores as natural logs in float32, which could not have held the smallest probabilities themselves."""
     present = scores.present
     if not present.any():
         raise UserError("Every row of scores is empty or masked.")
@@ -73,16 +76,16 @@ def as_log_scores(scores: Scores, scales: Mapping[str, str]) -> Scores:
     return replace(scores, values=out)
 
 
-def check_range(given: Array, scale: str, stream: str) -> None:
-    if scale in CEILINGS and given.size and not 0 <= given.min() <= given.max() <= CEILINGS[scale] * (1 + ROUNDING):
+def check_range(values: Array, scale: str, stream: str) -> None:
+    if scale in CEILINGS and values.size and not 0 <= values.min() <= values.max() <= CEILINGS[scale] * (1 + ROUNDING):
         raise UserError(
             f"On the scale '{scale}', scores lie between 0 and {CEILINGS[scale]:g}, "
-            f"but those of '{stream}' range from {given.min():g} to {given.max():g}."
+            f"but those of '{stream}' range from {values.min():g} to {values.max():g}."
         )
 
 
 def _both_classes(values: Array, scale: str | None) -> Array:
-    """A single score gives the second class's log-odds."""
+    """Log probabilities of two classes, from a single score that gives the second one's log-odds."""
     if scale in ("probability", "percent"):
         values, scale = values / CEILINGS[scale], "sigmoid"
     odds = np.clip(TO_LOG[scale or "log"](values), -1e30, 1e30)
@@ -90,9 +93,14 @@ def _both_classes(values: Array, scale: str | None) -> Array:
 
 
 def _refuse_doubt(stream: str, values: Array, present: Array, labels: Array) -> None:
-    """`values` is `(conditions, items, classes)`. Each condition's may have come from another script."""
-    for own, given in zip(values, present, strict=True):
-        if doubt := given.any() and _doubt(own[given], labels[given], alone=given.sum() == present.sum()):
+    """Refuses `(conditions, items, classes)` values that may not be log scores.
+
+    Each condition is judged alone, as its scores may have come from another script.
+    """
+    for rows, has_scores in zip(values, present, strict=True):
+        if not has_scores.any():
+            continue
+        if doubt := _doubt(rows[has_scores], labels[has_scores], alone=has_scores.sum() == present.sum()):
             reason, scale = doubt
             raise UserError(
                 f"The scores of '{stream}' {reason}, so they may not be log scores or logits. Give their scale, "
@@ -100,12 +108,13 @@ def _refuse_doubt(stream: str, values: Array, present: Array, labels: Array) -> 
             )
 
 
+def _sum_to_one(chances: Array) -> bool:
+    """Whether most rows of `(rows, classes)` values sum to about 1."""
+    return chances.shape[1] > 1 and bool(np.median(np.abs(chances.sum(axis=1) - 1)) < 0.02)
+
+
 def _doubt(rows: Array, labels: Array, alone: bool) -> tuple[str, str] | None:
     """What speaks against log scores, and the likeliest scale."""
-
-    def sum_to_one(chances: Array) -> bool:
-        return rows.shape[1] > 1 and bool(np.median(np.abs(chances.sum(axis=1) - 1)) < 0.02)
-
     if not alone and not np.ptp(rows):  # a stream that is blanked under one condition
         return None
     if rows.min() < 0 < rows.max() and np.abs(rows).max() <= 1 + ROUNDING and rows.size >= ENOUGH_VALUES:
@@ -114,14 +123,16 @@ def _doubt(rows: Array, labels: Array, alone: bool) -> tuple[str, str] | None:
         return "are right more often where they are lowest", "cost"
     with np.errstate(over="ignore"):
         if rows.min() < 0:
-            base = not sum_to_one(np.exp(rows)) and len(rows) > 5
-            other = (name for name, factor in (("log10", 10.0), ("log2", 2.0)) if base and sum_to_one(factor**rows))
-            return next(((f"are probabilities on the scale {name}", name) for name in other), None)
-        if sum_to_one(rows):
+            if not _sum_to_one(np.exp(rows)) and len(rows) > 5:
+                for name, base in (("log10", 10.0), ("log2", 2.0)):
+                    if _sum_to_one(base**rows):
+                        return f"are probabilities on the scale {name}", name
+            return None
+        if _sum_to_one(rows):
             return "sum to 1", "probability"
-        if sum_to_one(rows / 100):
+        if _sum_to_one(rows / 100):
             return "sum to 100", "percent"
-        if sum_to_one(np.exp(-rows)) or _lowest_wins(rows, labels):
+        if _sum_to_one(np.exp(-rows)) or _lowest_wins(rows, labels):
             return "look like costs", "cost"
     if rows.max() <= 1 + ROUNDING and rows.size >= ENOUGH_VALUES / 5:
         return f"all lie between 0 and 1, as sigmoids and the scale '{SIMILARITY}' may", "sigmoid"
@@ -130,7 +141,8 @@ def _doubt(rows: Array, labels: Array, alone: bool) -> tuple[str, str] | None:
 
 def _lowest_wins(rows: Array, labels: Array) -> bool:
     varied = np.ptp(rows, axis=1) > 0
-    highest, lowest = (((pick(rows, axis=1) == labels) & varied).sum() for pick in (np.argmax, np.argmin))
+    highest = ((rows.argmax(axis=1) == labels) & varied).sum()
+    lowest = ((rows.argmin(axis=1) == labels) & varied).sum()
     return bool(lowest - highest > 3.5 * np.sqrt(lowest + highest))
 
 
@@ -138,8 +150,9 @@ def with_absent_streams(scores: Scores, absent: str | None) -> Scores:
     """Fills in, or leaves as missing, each stream that a condition doesn't list."""
     if absent not in (None, *ABSENT):
         raise UserError(f"--absent takes {' or '.join(ABSENT)}, not '{absent}'.")
+    clean = scores.conditions.index(CLEAN) if CLEAN in scores.conditions else None
     for condition, stream in np.argwhere(~scores.listed):
-        name, clean = scores.streams[stream], scores.conditions.index(CLEAN) if CLEAN in scores.conditions else None
+        name = scores.streams[stream]
         if absent is None:
             raise UserError(
                 f"The stream '{name}' has no scores under '{scores.conditions[condition]}'. Say whether it is "
@@ -149,13 +162,14 @@ def with_absent_streams(scores: Scores, absent: str | None) -> Scores:
             if clean is None or not scores.listed[clean, stream]:
                 raise UserError(f"--absent clean needs scores of '{name}' under the condition 'clean'.")
             scores.values[condition, stream] = scores.values[clean, stream]
-    return replace(scores)  # without what it had worked out from the old values
+    return replace(scores)  # a copy, as the cached properties are of the old values
 
 
 def look_of(values: Array) -> str:
     """What `(rows, n)` raw scores are like, as far as that shows their scale. A saved rule compares new ones by it."""
     rows = values[:: values.size // 1_000_000 + 1]
-    if not (finite := rows[np.isfinite(rows)]).size or not np.ptp(finite):
+    finite = rows[np.isfinite(rows)]
+    if not finite.size or not np.ptp(finite):
         return ""
     with np.errstate(over="ignore"):
         forms = {
@@ -165,17 +179,17 @@ def look_of(values: Array) -> str:
             "costs": np.exp(-rows),
         }
     for name, chances in forms.items():
-        if rows.shape[1] > 1 and chances.min() >= 0 and np.median(np.abs(chances.sum(axis=1) - 1)) < 0.02:
+        if chances.min() >= 0 and _sum_to_one(chances):
             return name
-    return "positive" if finite.min() >= 0 else "negative" if finite.max() <= 0 else "of either sign"
+    if finite.min() >= 0:
+        return "positive"
+    return "negative" if finite.max() <= 0 else "of either sign"
 
 
 def refuse_other_look(stream: str, fitted: str, new: str) -> None:
     """Refuses new scores that can't be on the scale of those that a rule was fitted on."""
-    negative, normalised = (
-        ("log probabilities", "negative"),
-        ("probabilities", "percentages", "log probabilities", "costs"),
-    )
+    negative = ("log probabilities", "negative")
+    normalised = ("probabilities", "percentages", "log probabilities", "costs")
     if not fitted or not new or fitted == new:
         return
     if "of either sign" in (fitted, new):

@@ -22,18 +22,23 @@ log = logging.getLogger("harness")
 def scores_from_sheets(
     sheets: Sequence[Sheet], streams: Sequence[str], classes: Sequence[str] | None, fitted_streams: Sequence[str] = ()
 ) -> Scores:
-    """`streams` name the sheets that have no column for that. `classes`, if given, are the only columns of scores."""
+    """Joins sheets into one table of scores.
+
+    `streams` name the sheets that have no column for that. `classes`, if given, are the only columns of scores.
+    """
     known = set(classes) if classes else {label for sheet in sheets for label in _labels(sheet)}
     _refuse_several_labels(sheets, known)
     roles = [sheet.roles(ROLES, named_by_labels(sheet, ROLES, known)) for sheet in sheets]
     rows = Rows.of(sheets, roles, streams, fitted_streams=fitted_streams)
     _refuse_label_rows(rows)
     items = rows.items()
-    columns = [_candidates(sheet, list(own.values()), known) for sheet, own in zip(sheets, roles, strict=True)]
-    single = all(len(own) == 1 or not known & own.keys() for own in columns) and len(known) == 2
-    if classes and not single:
-        columns = [{name: column for name, column in own.items() if name in known} for own in columns]
-    names = sorted({name for own in columns for name in own})
+    columns = [
+        _candidates(sheet, list(sheet_roles.values()), known) for sheet, sheet_roles in zip(sheets, roles, strict=True)
+    ]
+    one_score = all(len(column_of) == 1 or not known & column_of.keys() for column_of in columns) and len(known) == 2
+    if classes and not one_score:
+        columns = [{name: column for name, column in column_of.items() if name in known} for column_of in columns]
+    names = sorted({name for column_of in columns for name in column_of})
     if np.prod(rows.shape, dtype=float) * len(names) > MAX_CELLS:
         raise UserError(f"Conditions x streams x items x classes exceeds the limit of {MAX_CELLS:,} scores.")
     values, empty, unreadable = _numbers(sheets, columns, names)
@@ -41,9 +46,11 @@ def scores_from_sheets(
     labelled = np.isin(names, list(known))
     kept = real_classes(names, values, labelled, rows.codes["id"])
     names, values, empty = np.compress(kept, names).tolist(), values[:, kept], empty[:, kept]
-    for sheet, own in zip(sheets, columns, strict=True):
-        if lacking := [name for name in (classes if classes and not single else names) if name not in own]:
-            raise UserError(f"'{sheet.name}' has no column for the class '{lacking[0]}'. {suggest(lacking[0], own)}")
+    required = classes if classes and not one_score else names
+    for sheet, column_of in zip(sheets, columns, strict=True):
+        if lacking := [name for name in required if name not in column_of]:
+            hint = suggest(lacking[0], column_of)
+            raise UserError(f"'{sheet.name}' has no column for the class '{lacking[0]}'. {hint}")
     if not names:
         raise UserError(f"'{sheets[0].name}' needs one column of scores for each class.")
     if len(names) == 1:
@@ -69,11 +76,12 @@ def scores_from_sheets(
 
 
 def _refuse_several_labels(sheets: Sequence[Sheet], labels: Collection[str]) -> None:
-    """A label such as `comedy|drama` is no column's, while each of its parts is."""
+    """Refuses a label such as `comedy|drama`, which names no column while each of its parts names one."""
     headers = {class_key(header) for sheet in sheets for header in sheet.headers}
     for label in sorted(labels):
         parts = {class_key(part) for part in re.split(r"[,;|+/&\[\]'\"]", label) if part.strip()}
-        several = any(len(own) > 1 and own <= headers for own in (parts, set(map(class_key, label.split()))))
+        words = set(map(class_key, label.split()))
+        several = any(len(pieces) > 1 and pieces <= headers for pieces in (parts, words))
         if several and class_key(label) not in headers:
             raise UserError(f"The label '{label}' names several classes. {MULTI_LABEL}")
 
@@ -84,24 +92,24 @@ def _labels(sheet: Sheet) -> list[str]:
 
 
 def _refuse_label_rows(rows: Rows) -> None:
-    """The same, with a row for each of an item's labels: many rows then differ from another in the label alone."""
+    """Refuses a table with a row for each of an item's labels. Many rows then differ from another in that alone."""
     cells, labels = rows.cells, rows.codes["label"]
-    if len(np.unique(cells * (labels.max() + 1) + labels)) - (distinct := len(np.unique(cells))) > max(
-        distinct / 20, 2
-    ):
+    distinct_cells = len(np.unique(cells))
+    extra_labels = len(np.unique(cells * (labels.max() + 1) + labels)) - distinct_cells
+    if extra_labels > max(distinct_cells / 20, 2):
         raise UserError(f"Many ids have several rows for one stream, each with another label. {MULTI_LABEL}")
 
 
 def _candidates(sheet: Sheet, taken: Sequence[int], known: set[str]) -> dict[str, int]:
     """By class, the columns that a label names or that hold numbers."""
     named = name_columns(sheet, [column for column in range(len(sheet.headers)) if column not in taken], known)
-    found: dict[str, int] = {}
+    column_of: dict[str, int] = {}
     for column, name in named.items():
-        if (name in known or sheet.holds_numbers(column)) and found.setdefault(name, column) != column:
+        if (name in known or sheet.holds_numbers(column)) and column_of.setdefault(name, column) != column:
             raise UserError(f"'{sheet.name}' has two columns for the class '{name}'.")
-    if notes := [sheet.headers[column] for column in named.keys() - found.values()]:
+    if notes := [sheet.headers[column] for column in named.keys() - column_of.values()]:
         log.info("These columns hold no scores, and are ignored: %s.", ", ".join(notes))
-    return found
+    return column_of
 
 
 def _numbers(
@@ -110,9 +118,9 @@ def _numbers(
     """`Sheet.numbers` for all rows, with a column for each name."""
     values = np.full((sum(map(len, sheets)), len(names)), np.nan)
     empty, unreadable, start = np.ones(values.shape, bool), [], 0
-    for sheet, own in zip(sheets, columns, strict=True):
-        rows, slots = slice(start, start + len(sheet)), np.searchsorted(names, list(own))
-        values[rows, slots], empty[rows, slots], problems = sheet.numbers(list(own.values()))
+    for sheet, column_of in zip(sheets, columns, strict=True):
+        rows, slots = slice(start, start + len(sheet)), np.searchsorted(names, list(column_of))
+        values[rows, slots], empty[rows, slots], problems = sheet.numbers(list(column_of.values()))
         unreadable += [(start + row, message) for row, message in problems]
         start += len(sheet)
     return values, empty, unreadable
@@ -120,8 +128,8 @@ def _numbers(
 
 def _classes_of_labels(rows: Rows, classes: Sequence[str]) -> dict[str, str]:
     by_name = {class_key(name): name for name in classes} | {name: name for name in ("", *classes)}
-    found = {label: by_name.get(label, by_name.get(class_key(label))) for label in rows.names["label"]}
-    for code, (label, name) in enumerate(found.items()):
+    class_of = {label: by_name.get(label, by_name.get(class_key(label))) for label in rows.names["label"]}
+    for code, (label, name) in enumerate(class_of.items()):
         if name is None:
             rows.complain(rows.codes["label"] == code, f"its label '{label}' has no column. {suggest(label, classes)}")
-    return {label: name or "" for label, name in found.items()} | {"": ""}
+    return {label: name or "" for label, name in class_of.items()} | {"": ""}

@@ -40,7 +40,6 @@ class Scores(OutsideTable):
 
     @cached_property
     def present(self) -> Array:
-        """`(conditions, streams, items)`"""
         return ~np.isnan(self.values[..., 0])
 
     @property

@@ -13,7 +13,7 @@ _WILDCARDS = {SPEAKER: "(.+?)", "*": ".*?", "?": "."}
 
 
 def with_speakers_from_ids(items: Items, pattern: str | None) -> Items:
-    """In the pattern, `*` is any text and `?` is one character. It must match the whole of every id."""
+    """The items with speakers from a pattern that matches every whole id. `*` is any text, and `?` one character."""
     if pattern is None:
         return items
     if pattern.count(SPEAKER) != 1:
@@ -21,11 +21,12 @@ def with_speakers_from_ids(items: Items, pattern: str | None) -> Items:
     if any(items.speakers):
         raise UserError("The data name their speakers already. Leave out --speaker-in-id.")
     pieces = re.split(f"({'|'.join(map(re.escape, _WILDCARDS))})", pattern)
-    expression, speakers = re.compile("".join(_WILDCARDS.get(piece, re.escape(piece)) for piece in pieces)), []
+    expression = re.compile("".join(_WILDCARDS.get(piece, re.escape(piece)) for piece in pieces))
+    speakers = []
     for name in items.ids:
-        if not (found := expression.fullmatch(name)):
+        if not (match := expression.fullmatch(name)):
             raise UserError(f"--speaker-in-id '{pattern}' does not match the whole id '{name}'. * stands for any text.")
-        speakers.append(found[1])
+        speakers.append(match[1])
     if len(items) > 1 and len(set(speakers)) in (1, len(items)):
         outcome = "the same speaker" if len(set(speakers)) == 1 else "a speaker of its own"
         raise UserError(f"--speaker-in-id '{pattern}' gives every id {outcome}: '{speakers[0]}' for '{items.ids[0]}'.")

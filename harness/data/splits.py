@@ -13,7 +13,7 @@ from harness.errors import UserError
 
 INNER_FOLDS = 4
 FEWEST_SPEAKERS = 6
-"""With fewer, what a fit holds out is recordings, and not speakers."""
+"""With fewer speakers than this, a fit holds out recordings instead."""
 HOLDOUT_SHARE = 0.1
 """Of the speakers or recordings, `--split holdout` tests this share, and fits rules on as many again."""
 UNUSED = -1
@@ -46,7 +46,7 @@ class Split:
         return np.flatnonzero(np.isin(self.groups, groups))
 
     def final(self) -> Split:
-        """For a system that is put to use. Nothing is tested, and only the data's own test part is left out."""
+        """The split for a system that is put to use. It tests nothing, and leaves out only the data's own test part."""
         if len(self.folds) == 1 and self.folds[0].development:
             return replace(self, folds=[replace(self.folds[0], test=())])
         everything = tuple(group for group in np.unique(self.groups).tolist() if group != UNUSED)
@@ -97,7 +97,7 @@ class Splitting:
     def split(
         self, items: Items, seed: int, trains_models: bool = True, same_speakers: Mapping[str, str] | None = None
     ) -> Split:
-        """Without `trains_models`, the items come scored by outside models, whose `train` items are of no use.
+        """Splits the items. Without `trains_models`, they come scored by outside models, so `train` items are useless.
 
         `same_speakers` maps speakers that must stay together to one name.
         """
@@ -120,22 +120,32 @@ class Splitting:
         by_speaker = self.by != "recording" and len(set(speakers)) > 1
         names = speakers if by_speaker else recordings
         count = min(self.folds, len(set(names))) if by_speaker else self.folds
-        unit = "speaker" if by_speaker else "recording" if trains_models or items.recordings != items.ids else "item"
+        if by_speaker:
+            unit = "speaker"
+        elif trains_models or items.recordings != items.ids:
+            unit = "recording"
+        else:
+            unit = "item"
         if len(set(names)) < count:
             raise UserError(
                 f"{count} folds need at least {count} {unit}s, and there are {len(set(names))}. "
                 "Add data, lower --folds, or give the data a split of its own."
             )
         dealt = _deal(names, count, seed)
-        groups[used] = dealt = _halved(dealt, names, recordings, seed) if count == 2 else dealt
-        every = sorted(set(dealt))
-        trained = [tuple(group for group in every if group % count != fold) for fold in range(count)]
-        folds = [Fold(train, tuple(g for g in every if g not in train), _inner_folds(train)) for train in trained]
+        if count == 2:
+            dealt = _halved(dealt, names, recordings, seed)
+        groups[used] = dealt
+        all_groups = sorted(set(dealt))
+        folds = []
+        for fold in range(count):
+            train = tuple(group for group in all_groups if group % count != fold)
+            test = tuple(group for group in all_groups if group % count == fold)
+            folds.append(Fold(train, test, _inner_folds(train)))
         return Split(items, f"{count} folds by {unit}", groups, folds, by_speaker)
 
 
 def _own_split(items: Items, speakers: Sequence[str], seed: int, trains_models: bool) -> Split:
-    """Its training part is dealt into inner folds, which stand in for a `dev` part that it lacks."""
+    """The data's own split. Its training part is dealt into inner folds, which stand in for a missing `dev` part."""
     parts = [part or "test" for part in items.splits]
     if trains_models and (lacking := [part for part in ("train", "test") if part not in parts]):
         raise UserError(f"The data has a split of its own, but nothing usable is in its '{lacking[0]}' part.")
@@ -146,8 +156,10 @@ def _own_split(items: Items, speakers: Sequence[str], seed: int, trains_models: 
     train = tuple(sorted(set(dealt.values())))
     fold = Fold(train, (group_of["test"],), [(group_of["dev"], train)] if "dev" in parts else _inner_folds(train))
     used = [(speaker, part) for speaker, part, group in zip(speakers, parts, groups, strict=True) if group != UNUSED]
-    tested, seen = ({speaker for speaker, part in used if (part == "test") == side} for side in (True, False))
-    named = "/".join(part for part in ("train", "dev", "test") if part == "test" or part in {own for _, own in used})
+    tested = {speaker for speaker, part in used if part == "test"}
+    seen = {speaker for speaker, part in used if part != "test"}
+    used_parts = {part for _, part in used} | {"test"}
+    named = "/".join(part for part in ("train", "dev", "test") if part in used_parts)
     return Split(items, f"its own {named} split", groups, [fold], tested.isdisjoint(seen))
 
 
@@ -164,10 +176,11 @@ def _holdout(items: Items, speakers: Sequence[str], seed: int) -> Split:
 
 
 def _halved(groups: Sequence[int], speakers: Sequence[str], recordings: Sequence[str], seed: int) -> list[int]:
-    """Each of two groups in two parts, so that a training part still has inner folds."""
+    """Cuts each of two groups in two, so that a training part still has inner folds."""
     halves: dict[int, int] = {}
     for group in (0, 1):
-        halves |= _inner_groups([n for n, own in enumerate(groups) if own == group], speakers, recordings, 2, seed)
+        members = [index for index, item_group in enumerate(groups) if item_group == group]
+        halves |= _inner_groups(members, speakers, recordings, 2, seed)
     return [group + 2 * halves[index] for index, group in enumerate(groups)]
 
 

@@ -43,8 +43,9 @@ def take_inventory(
     key = digest(loader.keys, [entry.scored for entry in listed], task.name, task.identity)
     reports = _load_all(loader, cache_key("inventory", key), workers)
     shapes, faults = _usual_streams_and_faults(reports, purpose)
-    problems += [Problem(e.recording.where, text) for e, own in zip(listed, faults, strict=True) for text in own]
-    usable = [index for index, own in enumerate(faults) if not own]
+    for entry, messages in zip(listed, faults, strict=True):
+        problems += [Problem(entry.recording.where, message) for message in messages]
+    usable = [index for index, messages in enumerate(faults) if not messages]
 
     copies = [reports[index].signal_digest if reports[index].distinctive else None for index in usable]
     sharing = Sharing([listed[index] for index in usable], copies)
@@ -98,8 +99,9 @@ def _usual_streams_and_faults(
     """The streams that most recordings have, and what is wrong with each recording, alone or beside the others."""
     layouts = Counter(tuple(report.streams.items()) for report in reports if not report.problems)
     usual = dict(layouts.most_common(1)[0][0]) if layouts else {}
-    for layout in layouts if purpose == "apply" else ():  # the model knows its streams, even if most clips lack one
-        usual = dict(layout) | usual
+    if purpose == "apply":  # the model knows its streams, even if most clips lack one
+        for layout in layouts:
+            usual = dict(layout) | usual
     loaded = sum(bool(report.streams) for report in reports)
     guesses = Counter(guess for report in reports for guess in report.guesses)
     for guess, count in guesses.items():
@@ -108,9 +110,10 @@ def _usual_streams_and_faults(
     faults = []
     for report in reports:
         rare = (f"unlike in most recordings, {guess}" for guess in report.guesses if 2 * guesses[guess] <= loaded)
-        faults.append([*report.problems] or [*rare])
-        if not faults[-1] and not report.streams.items() <= usual.items():
-            faults[-1].append(f"it has {_describe(report.streams)}, but most have {_describe(usual)}")
+        messages = list(report.problems) or list(rare)
+        if not messages and not report.streams.items() <= usual.items():
+            messages.append(f"it has {_describe(report.streams)}, but most have {_describe(usual)}")
+        faults.append(messages)
     return usual, faults
 
 
@@ -127,6 +130,8 @@ def _refuse_fatal(problems: Sequence[Problem], purpose: Purpose) -> None:
 
 
 def _describe(streams: Mapping[str, StreamShape]) -> str:
-    return " and ".join(
-        f"{name} ({f'{size} dimensions' if size else kind.__name__.lower()})" for name, (kind, size) in streams.items()
-    )
+    descriptions = []
+    for name, (kind, dimensions) in streams.items():
+        detail = f"{dimensions} dimensions" if dimensions else kind.__name__.lower()
+        descriptions.append(f"{name} ({detail})")
+    return " and ".join(descriptions)

@@ -11,7 +11,7 @@ from harness.data.loading import Loader
 from harness.interfaces.corpus import Problem
 
 SAMPLE = 400
-"""Recordings, spread evenly over the corpus's own listing."""
+"""How many recordings are looked at, spread evenly over the corpus's own listing."""
 FEWEST = 30
 """With fewer recordings, a column could look like a label or a counter by chance."""
 STEADY_SHARE = 0.95
@@ -29,13 +29,14 @@ class Survey:
 
     @classmethod
     def of(cls, loader: Loader, usable: Sequence[int], streams: Sequence[str]) -> Self:
-        """`streams` are those of features. A recording of several frames counts by its mean."""
+        """Surveys these streams of features. A recording of several frames counts by its mean."""
         ordered = sorted(usable, key=lambda index: loader.listed[index].position)
         sample = ordered[:: len(ordered) // SAMPLE + 1]
         if not streams or not sample:
             return cls([], frozenset())
         means = [[signals[name].values.mean(axis=0) for name in streams] for signals in map(loader.signals, sample)]
-        columns = {name: np.array(own) for name, own in zip(streams, zip(*means, strict=True), strict=True)}
+        by_stream = zip(*means, strict=True)
+        columns = {name: np.array(stream_means) for name, stream_means in zip(streams, by_stream, strict=True)}
         words = [" ".join(token.word for token in loader.listed[index].recording.tokens) for index in sample]
         labels = np.unique(words, return_inverse=True)[1]
         problems = [

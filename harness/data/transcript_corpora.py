@@ -13,7 +13,7 @@ from harness.interfaces.corruption import CLEAN
 
 
 def corpus_sheet(corpus: TranscriptCorpus, limit: int | None) -> Sheet:
-    """A row for each transcript. A `limit` keeps that many clips, spread evenly over the ids."""
+    """A sheet with a row for each transcript. A `limit` keeps that many clips, spread evenly over the ids."""
     with blamed_on(f"The {corpus.name} corpus can't be read"):
         clips = sorted(corpus.clips(), key=lambda clip: clip.id)
     if not clips:

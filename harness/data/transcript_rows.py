@@ -35,7 +35,7 @@ class CtcOptions(NamedTuple):
 
 
 def holds_sentences(sheet: Sheet) -> bool:
-    """A column `text` holds the hypotheses, unless it is a note beside columns of scores."""
+    """Whether a sheet holds transcripts or posteriors. Beside columns of scores, a column `text` is only a note."""
     if _columns_of(sheet, "hypothesis", "posteriors"):
         return True
     others = set(range(len(sheet.headers))) - _columns_of(sheet, *ROLES, *OUTPUTS, "text", "start", "end", "duration")
@@ -47,7 +47,10 @@ def _columns_of(sheet: Sheet, *roles: str) -> set[int]:
 
 
 def transcript_roles(sheet: Sheet) -> dict[str, int]:
-    roles = sheet.roles([*ROLES, *OUTPUTS, *([] if _columns_of(sheet, "hypothesis") else ["text"])])
+    wanted = [*ROLES, *OUTPUTS]
+    if not _columns_of(sheet, "hypothesis"):
+        wanted.append("text")
+    roles = sheet.roles(wanted)
     return {"hypothesis" if role == "text" else role: column for role, column in roles.items()}
 
 
@@ -60,7 +63,8 @@ class TranscriptRows:
         self._roles, self._paths = list(map(transcript_roles, sheets)), paths
         self._rows = Rows.of(sheets, self._roles, stream_names(paths), ["label"], fitted_streams)
         _refuse_unknown_distinctions(self._rows, self._roles)
-        self.streams, self.has_posteriors = self._rows.names["stream"], any("posteriors" in own for own in self._roles)
+        self.streams = self._rows.names["stream"]
+        self.has_posteriors = any("posteriors" in roles for roles in self._roles)
         self._scores, self._ranks = self._numbers("score"), self._numbers("rank")
         self._in_a_list = np.bincount(self._rows.cells)[self._rows.cells] > 1
 
@@ -70,27 +74,29 @@ class TranscriptRows:
         return {name: look_of(self._scores[self._listed(name), None]) for name in self.streams}
 
     def transcripts(self, normaliser: Normaliser, scales: Mapping[str, str], ctc: CtcOptions) -> Transcripts:
-        """Where some stream has posteriors, all sentences stay in the spelling that models use."""
+        """The rows as a table. If some stream has posteriors, all sentences stay in the spelling that models use."""
         spelling = normaliser.for_models if self.has_posteriors else normaliser
         items, outputs = self._rows.items(), self._outputs(spelling, self._log_scores(scales))
         references = list(map(spelling, items.labels))
         lexicons: dict[str, CtcLexicon] = {}
-        for stream, own in zip(self.streams, outputs.swapaxes(0, 1), strict=True):
-            if any(is_place := [isinstance(cell, str) for cell in own.flat]):
-                if not all(is_place):
-                    raise UserError(
-                        f"The stream '{stream}' lacks posteriors for '{items.ids[is_place.index(False) % len(items)]}'."
-                    )
-                found = CtcStream(stream, list(own.flat), read_alphabet(own.flat[0], ctc.alphabet))
-                lexicons[stream] = found.lexicon(ctc.blank, ctc.delimiter, normaliser)
-                if not lexicons[stream].writes_spaces and any(" " in reference for reference in references):
-                    raise UserError(f"No label of '{stream}' stands between words. Name that label with --delimiter.")
+        for stream, stream_outputs in zip(self.streams, outputs.swapaxes(0, 1), strict=True):
+            cells = list(stream_outputs.flat)
+            is_place = [isinstance(cell, str) for cell in cells]
+            if not any(is_place):
+                continue
+            if not all(is_place):
+                lacking = items.ids[is_place.index(False) % len(items)]
+                raise UserError(f"The stream '{stream}' lacks posteriors for '{lacking}'.")
+            ctc_stream = CtcStream(stream, cells, read_alphabet(cells[0], ctc.alphabet))
+            lexicons[stream] = ctc_stream.lexicon(ctc.blank, ctc.delimiter, normaliser)
+            if not lexicons[stream].writes_spaces and any(" " in reference for reference in references):
+                raise UserError(f"No label of '{stream}' stands between words. Name that label with --delimiter.")
         labels = references if spelling == normaliser else list(map(normaliser, items.labels))
         items = replace(items, labels=labels, references=references)
         return Transcripts(items, self.streams, self._rows.names["condition"], outputs, lexicons)
 
     def _outputs(self, spelling: Normaliser, scores: Sequence[float]) -> Array:
-        """See `Transcripts.outputs`."""
+        """`(conditions, streams, items)` of an N-best list, the place of posteriors, or None."""
         rows, cells, authors = self._rows, self._rows.cells.tolist(), self._rows.authors
         texts, confidences, places = map(self._texts, ("hypothesis", "confidences", "posteriors"))
         folders = [path.parent for path, sheet in zip(self._paths, rows.sheets, strict=True) for _ in range(len(sheet))]
@@ -103,8 +109,8 @@ class TranscriptRows:
                 outputs.flat[cells[row]] = str(folders[row] / places[row].replace("\\", "/"))
                 continue
             try:
-                words, sure = _words_and_confidences(texts[row], confidences[row], spelling)
-                lists[cells[row]].append(Hypothesis(words, scores[row], sure, authors[row]))
+                words, word_confidences = _words_and_confidences(texts[row], confidences[row], spelling)
+                lists[cells[row]].append(Hypothesis(words, scores[row], word_confidences, authors[row]))
             except ValueError:
                 rows.problems.append((row, "its confidences are not a number from 0 to 1 for each word"))
         rows.refuse_problems("transcripts")
@@ -119,7 +125,7 @@ class TranscriptRows:
         return [cell for sheet, roles in sheets for cell in sheet.text(roles.get(role)).to_pylist()]
 
     def _numbers(self, role: str) -> Array:
-        """`(rows,)`, with NaN for a row that has none."""
+        """`(rows,)` the numbers in a role's column, with NaN for a row that has none."""
         columns, start = [], 0
         for sheet, roles in zip(self._rows.sheets, self._roles, strict=True):
             values, _, problems = sheet.numbers([roles[role]] if role in roles else [])
@@ -133,30 +139,30 @@ class TranscriptRows:
         return (self._rows.codes["stream"] == self.streams.index(stream)) & self._in_a_list
 
     def _log_scores(self, scales: Mapping[str, str]) -> list[float]:
-        """Natural logs, or 0 for a row without one."""
+        """Each row's score as a natural log, or 0 for a row without one."""
         scores = self._scores.copy()
         for stream in self.streams:
             listed, scale = self._listed(stream), scales.get(stream, "log")
-            if not len(given := scores[listed & ~np.isnan(scores)]):
+            stream_scores = scores[listed & ~np.isnan(scores)]
+            if not len(stream_scores):
                 continue
             self._rows.complain(listed & ~(scores < np.inf), "its score is empty or infinite, unlike others in lists")
-            if stream not in scales and given.min() >= 0 and np.ptp(given):
+            if stream not in scales and stream_scores.min() >= 0 and np.ptp(stream_scores):
                 raise UserError(
                     f"The scores of '{stream}' are never negative, so they may be costs or probabilities. "
                     f"Give their scale, as in --scale {stream}=cost. The scales: {', '.join(TO_LOG)}."
                 )
-            check_range(given, scale, stream)
+            check_range(stream_scores, scale, stream)
             with np.errstate(divide="ignore"):
                 scores[listed] = TO_LOG[scale](scores[listed])
         return np.where(self._in_a_list, np.nan_to_num(scores, neginf=-1e30), 0).tolist()
 
 
 def _refuse_unknown_distinctions(rows: Rows, roles: Sequence[Mapping[str, int]]) -> None:
-    """Rows of one id, stream and condition are an N-best list, unless another column tells them apart."""
-    for sheet, own, cells in zip(
-        rows.sheets, roles, Segments(list(map(len, rows.sheets))).split(rows.cells), strict=True
-    ):
-        for column in set(range(len(sheet.headers))) - set(own.values()):
+    """Refuses an unknown column that tells apart rows of one id, stream and condition. They may be no N-best list."""
+    cells_by_sheet = Segments(list(map(len, rows.sheets))).split(rows.cells)
+    for sheet, column_of, cells in zip(rows.sheets, roles, cells_by_sheet, strict=True):
+        for column in set(range(len(sheet.headers))) - set(column_of.values()):
             codes = sheet.text(column).dictionary_encode().indices.to_numpy()
             if len(np.unique(np.column_stack([cells, codes]), axis=0)) > len(np.unique(cells)):
                 raise UserError(
@@ -168,7 +174,10 @@ def _refuse_unknown_distinctions(rows: Rows, roles: Sequence[Mapping[str, int]])
 def _words_and_confidences(
     text: str, confidences: str, normaliser: Normaliser
 ) -> tuple[tuple[str, ...], list[float] | None]:
-    """Raises `ValueError` unless there is no confidence, or one from 0 to 1 for each word as it was typed."""
+    """The normalised words, and a confidence for each if any were given.
+
+    Raises `ValueError` unless there is no confidence, or one from 0 to 1 for each word as it was typed.
+    """
     from rapidfuzz.distance import Levenshtein
 
     words = tuple(normaliser(text).split())
@@ -182,9 +191,9 @@ def _words_and_confidences(
     # Normalising may split, drop or join words. Each character keeps the confidence of the word that it came from.
     sources = [(character, confidence) for word, confidence in typed for character in word.lower()]
     letters = np.full(sum(map(len, words)), np.mean([confidence for _, confidence in typed]))
-    for block in Levenshtein.opcodes("".join(c for c, _ in sources), "".join(words).lower()[: len(letters)]):
+    typed_text = "".join(character for character, _ in sources)
+    for block in Levenshtein.opcodes(typed_text, "".join(words).lower()[: len(letters)]):
         if block.tag in ("equal", "replace"):
-            letters[block.dest_start : block.dest_end] = [
-                value for _, value in sources[block.src_start : block.src_end]
-            ]
+            matched = sources[block.src_start : block.src_end]
+            letters[block.dest_start : block.dest_end] = [confidence for _, confidence in matched]
     return words, Segments(list(map(len, words))).means(letters).round(9).tolist() if words else []

@@ -20,7 +20,7 @@ from harness.search.sentences import SentenceDecoder
 from harness.search.words import Tokens
 
 USUAL_FRAMES = 500
-"""Of an utterance's posteriors. It only sets the size of batches."""
+"""The usual length of an utterance's posteriors. It only sets the size of batches."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Transcripts(OutsideTable):
     outputs: Array
     """`(conditions, streams, items)` of an N-best list, the place of posteriors, or None."""
     lexicons: Mapping[str, CtcLexicon]
-    """Of the streams that have posteriors."""
+    """The lexicon of each stream that has posteriors."""
     classes: Sequence[str] = ()
 
     @cached_property
@@ -40,14 +40,14 @@ class Transcripts(OutsideTable):
 
     @cached_property
     def setting(self) -> Setting:
-        """CTC posteriors are all log probabilities. Lists may be on any scale."""
         by_stream = zip(self.streams, self.outputs.swapaxes(0, 1), strict=True)
         return Setting(
             tuple(self.streams),
             shared_states=False,
             hmm=False,
             sentences=True,
-            scores=all(name in self.lexicons or any(map(_has_scores, own.flat)) for name, own in by_stream),
+            scores=all(name in self.lexicons or any(map(_has_scores, outputs.flat)) for name, outputs in by_stream),
+            # CTC posteriors are all log probabilities. Lists may be on any scale.
             common_scale=len(self.lexicons) == len(self.streams),
         )
 
@@ -59,7 +59,10 @@ class Transcripts(OutsideTable):
     def content(self) -> str:
         places = [cell.partition(WITHIN) if isinstance(cell, str) else None for cell in self.outputs.flat]
         files = {file: content_digest(Path(file)) for file in {place[0] for place in places if place}}
-        cells = [(files[p[0]], p[2]) if p else cell for p, cell in zip(places, self.outputs.flat, strict=True)]
+        cells = [
+            (files[place[0]], place[2]) if place else cell
+            for place, cell in zip(places, self.outputs.flat, strict=True)
+        ]
         alphabets = [(lexicon.alphabet, lexicon.blank, lexicon.separator) for lexicon in self.lexicons.values()]
         return digest(self.streams, self.conditions, cells, alphabets)
 
@@ -71,15 +74,15 @@ class Transcripts(OutsideTable):
                 scores, decoder = np.concatenate(frames), SentenceDecoder(np.array(list(map(len, frames))), lexicon)
                 streams.append(StreamEvidence(name, np.empty((len(scores), 0)), scores, decoder))
             else:
-                streams.append(self._of_lists(name, [own or () for own in outputs]))
+                streams.append(self._of_lists(name, [nbest or () for nbest in outputs]))
         return Evidence(streams)
 
     def _of_lists(self, name: str, lists: list[Sequence[Hypothesis]]) -> StreamEvidence:
         nothing, lengths = np.empty((len(lists), 0)), np.ones(len(lists))
         if not self.setting.scores:
             return StreamEvidence(name, nothing, nothing, Tokens(lengths), lists.copy)
-        decoder = ListDecoder(lengths, [[(entry.words, entry.score) for entry in own] for own in lists])
-        missing = np.array([not own for own in lists])
+        decoder = ListDecoder(lengths, [[(entry.words, entry.score) for entry in nbest] for nbest in lists])
+        missing = np.array([not nbest for nbest in lists])
         return StreamEvidence(name, nothing, nothing, decoder, lists.copy, missing if missing.any() else None)
 
 
