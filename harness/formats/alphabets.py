@@ -19,11 +19,11 @@ MAX_LABELS = 1_000_000
 @dataclass(frozen=True)
 class Alphabet:
     labels: Mapping[int, str]
-    """By column. A model may have columns that its files don't list."""
+    """The label of each column. A model may have columns that its files don't list."""
     blank: str | None = None
     """The label that the files say is the blank, if they say."""
     delimiter: str | None = None
-    """The same for the label between words."""
+    """The label that the files say stands between words, if they say."""
 
 
 def read_alphabet(place: str, fallback: Path | None) -> Alphabet:
@@ -45,7 +45,7 @@ def read_alphabet(place: str, fallback: Path | None) -> Alphabet:
 
 
 def _of_json(path: Path) -> Alphabet:
-    """A list, or Hugging Face's `vocab.json` with whatever its tokenizer's other files add."""
+    """Reads a list, or Hugging Face's `vocab.json` with whatever its tokenizer's other files add."""
 
     def beside(name: str) -> dict[str, Any]:
         return json.loads(read_text(file, MAX_BYTES)) if (file := path.with_name(name)).is_file() else {}
@@ -61,23 +61,21 @@ def _of_json(path: Path) -> Alphabet:
     labels = {int(column): str(text(token)) for column, token in settings.get("added_tokens_decoder", {}).items()}
     labels |= {int(column): label for label, column in (beside("added_tokens.json") | listed).items()}
     blank = labels.get(beside("config.json").get("pad_token_id", -1), text(settings.get("pad_token")))
-    named = (
-        label if label in labels.values() else None for label in (blank, text(settings.get("word_delimiter_token")))
-    )
-    return Alphabet(labels, *named)
+    delimiter = text(settings.get("word_delimiter_token"))
+    known = labels.values()
+    return Alphabet(labels, blank if blank in known else None, delimiter if delimiter in known else None)
 
 
 def _of_lines(text: str) -> Alphabet:
-    """SpeechBrain's `'a' => 1`, the `a 1` of k2 and Kaldi, SentencePiece's `a<TAB>-3.2`, or one label on each line."""
+    """Reads SpeechBrain's `'a' => 1`, the `a 1` of k2 and Kaldi, SentencePiece's `a<TAB>-3.2`, or bare labels."""
     lines = re.split(r"\r?\n", text.rstrip("\r\n"))
     if " => " in lines[0]:
         cut = next((n for n, line in enumerate(lines) if line.startswith("====")), len(lines))
         pairs = [tuple(map(ast.literal_eval, line.rsplit(" => ", 1))) for line in lines if " => " in line]
-        return Alphabet(
-            {int(column): str(label) for label, column in pairs[:cut]}, dict(pairs[cut:]).get("blank_label")
-        )
-    numbered = [found for line in lines if (found := re.fullmatch(r"(.+?)[ \t]+(\d+)\s*", line))]
-    if len(numbered) == len(lines) == len({found[2] for found in numbered}):
+        labels = {int(column): str(label) for label, column in pairs[:cut]}
+        return Alphabet(labels, dict(pairs[cut:]).get("blank_label"))
+    numbered = [match for line in lines if (match := re.fullmatch(r"(.+?)[ \t]+(\d+)\s*", line))]
+    if len(numbered) == len(lines) == len({match[2] for match in numbered}):
         # k2 and Kaldi also list symbols that only their graphs use.
-        return Alphabet({int(found[2]): found[1] for found in numbered if not re.fullmatch(r"#\d+", found[1])})
+        return Alphabet({int(match[2]): match[1] for match in numbered if not re.fullmatch(r"#\d+", match[1])})
     return Alphabet(dict(enumerate(re.sub(r"(?<=.)\t-?[\d.e-]+$", "", line) for line in lines)))

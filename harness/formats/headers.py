@@ -31,9 +31,9 @@ _SYNONYMS = {
     "rank": "nbest n_best nbest_rank",
 }
 _LOOSE_SYNONYMS = {"offset": "end", "group": "speaker", "noise": "condition", "corruption": "condition"}
-"""These often mean something else, so the user must say."""
+"""Headers that may name a role but often mean something else, so the user must say."""
 _ONLY_BY_NAME = ("id", "recording", "rank")
-"""Many harmless headers resemble these."""
+"""Roles for which no misspelling is suspected, as many harmless headers resemble them."""
 
 
 def column_key(header: str) -> str:
@@ -53,7 +53,7 @@ def means(key: str, role: str) -> bool:
 
 def match_roles(table: str, keys: Mapping[int, str], wanted: Sequence[str]) -> dict[str, int]:
     """The column of each role. Its own name goes before a synonym."""
-    found = {}
+    column_of = {}
     for role in wanted:
         exact = [column for column, key in keys.items() if key == role]
         columns = exact or [column for column, key in keys.items() if key not in wanted and means(key, role)]
@@ -61,8 +61,8 @@ def match_roles(table: str, keys: Mapping[int, str], wanted: Sequence[str]) -> d
             names = " and ".join(f"'{keys[column]}'" for column in columns)
             raise UserError(f"'{table}' has two columns that could be the {role}: {names}. Call one of them '{role}'.")
         if columns:
-            found[role] = columns[0]
-    return found
+            column_of[role] = columns[0]
+    return column_of
 
 
 def resembled(key: str, roles: Sequence[str]) -> str | None:

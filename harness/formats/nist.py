@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from harness.errors import UserError
@@ -17,7 +17,7 @@ type Lines = Sequence[tuple[int, str]]
 NULL_WORDS = ("@", "<eps>")
 IGNORED_SEGMENT = "ignore_time_segment_in_scoring"
 MAX_READINGS = 1000
-"""Of alternatives that are nested in each other."""
+"""The most readings that one `{ a / b }` may have, with the alternatives that are nested in it."""
 
 log = logging.getLogger("harness")
 
@@ -98,7 +98,7 @@ def as_hypothesis(text: str, where: str) -> str:
 
 
 def read_ctm(file: str, lines: Lines) -> dict[Channel, list[TimedWord]]:
-    """From `id channel start duration word [confidence]`: each channel's words in the order of their times."""
+    """Each channel's words in the order of their times, from lines of `id channel start duration word [confidence]`."""
     marks = {"<ALT_BEGIN>": "{", "<ALT>": "/", "<ALT_END>": "}"}
     words: dict[Channel, list[TimedWord]] = defaultdict(list)
     group: list[str] = []
@@ -107,38 +107,47 @@ def read_ctm(file: str, lines: Lines) -> dict[Channel, list[TimedWord]]:
         try:
             recording, channel, start, duration, word, *more = line.split()
             group.append(marks.get(word.upper(), word))
-            times += [] if start == "*" else [(float(start), float(start) + float(duration) / 2)]
+            if start != "*":
+                times.append((float(start), float(start) + float(duration) / 2))
             confidence = float(more[0]) if more and more[0] != "NA" and len(group) == 1 else None
         except ValueError:
             raise UserError(f"Line {number} of '{file}' is not: id channel start duration word [confidence]") from None
         if group.count("{") <= group.count("}"):
-            own = words[Channel(recording, channel)]
-            begin, middle = times[0] if times else (own[-1].start, own[-1].middle) if own else (0, 0)
-            own.append(TimedWord(begin, number, middle, " ".join(group), confidence))
+            channel_words = words[Channel(recording, channel)]
+            if times:
+                begin, middle = times[0]
+            elif channel_words:
+                begin, middle = channel_words[-1].start, channel_words[-1].middle
+            else:
+                begin, middle = 0, 0
+            channel_words.append(TimedWord(begin, number, middle, " ".join(group), confidence))
             group, times = [], []
     if group:
         raise UserError(f"'{file}' has an <ALT_BEGIN> without its <ALT_END>.")
-    spoken = {channel: [word for word in sorted(own) if word.text not in NULL_WORDS] for channel, own in words.items()}
+    spoken = {
+        channel: [word for word in sorted(channel_words) if word.text not in NULL_WORDS]
+        for channel, channel_words in words.items()
+    }
     return _with_probabilities(file, spoken)
 
 
 def _with_probabilities(file: str, words: Mapping[Channel, list[TimedWord]]) -> dict[Channel, list[TimedWord]]:
-    """CTM lets a confidence be any number. Those that are never positive are natural logs."""
-    given = [word.confidence for own in words.values() for word in own if word.confidence is not None]
-    if all(0 <= value <= 1.001 for value in given):
+    """Turns confidences into probabilities. CTM allows any number, and those never positive are natural logs."""
+    confidences = [word.confidence for word in chain.from_iterable(words.values()) if word.confidence is not None]
+    if all(0 <= value <= 1.001 for value in confidences):
         return dict(words)
-    are_logs = all(value <= 0 for value in given)
+    are_logs = all(value <= 0 for value in confidences)
     if not are_logs:
         log.info("The confidences of '%s' are neither probabilities nor their logarithms, and are ignored.", file)
 
     def converted(word: TimedWord) -> TimedWord:
         return word._replace(confidence=math.exp(word.confidence) if are_logs and word.confidence is not None else None)
 
-    return {channel: list(map(converted, own)) for channel, own in words.items()}
+    return {channel: list(map(converted, channel_words)) for channel, channel_words in words.items()}
 
 
 def read_stm(file: str, lines: Lines) -> list[Segment]:
-    """From `id channel speaker start end [<labels>] words`."""
+    """The segments in lines of `id channel speaker start end [<labels>] words`."""
     segments = []
     for number, line in lines:
         try:
@@ -155,19 +164,19 @@ def read_stm(file: str, lines: Lines) -> list[Segment]:
 def words_by_segment(
     file: str, words: Mapping[Channel, Sequence[TimedWord]], segments: Sequence[Segment]
 ) -> dict[Segment, list[TimedWord]]:
-    """As sclite: a word goes to the first segment of its channel that ends after its middle, or else to the last."""
+    """Gives each word, as sclite does, to the first segment of its channel to end after its middle, or to the last."""
     by_channel: dict[Channel, list[Segment]] = defaultdict(list)
     for segment in sorted(segments):
         by_channel[Channel(*map(str.casefold, segment.channel))].append(segment)
-    found: dict[Segment, list[TimedWord]] = {segment: [] for segment in segments}
-    for channel, own in words.items():
+    by_segment: dict[Segment, list[TimedWord]] = {segment: [] for segment in segments}
+    for channel, channel_words in words.items():
         if not (candidates := by_channel.get(Channel(*map(str.casefold, channel)))):
             raise UserError(
                 f"'{file}' has words on channel {channel.name} of '{channel.recording}', unlike the reference."
             )
         place = 0
-        for word in own:
+        for word in channel_words:
             while place < len(candidates) - 1 and word.middle >= candidates[place].end:
                 place += 1
-            found[candidates[place]].append(word)
-    return found
+            by_segment[candidates[place]].append(word)
+    return by_segment

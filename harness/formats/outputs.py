@@ -38,7 +38,7 @@ def read_outputs(paths: Sequence[Path], reference: Path | None) -> tuple[list[Sh
 
 
 def sheet_of(path: Path, columns: Mapping[str, Sequence[str]], rows: Sequence[int] | None = None) -> Sheet:
-    """`rows` are the numbers by which messages name them."""
+    """A sheet of these columns of text. `rows` are the numbers by which messages name its rows."""
     arrays = [pa.array(cells, pa.string()) for cells in columns.values()]
     return Sheet(path.name, list(columns), arrays, np.array(rows or range(1, len(columns["id"]) + 1), int), None)
 
@@ -61,7 +61,7 @@ class _File:
         return nist.read_ctm(self.path.name, self.lines)
 
     def sheet(self, by_channel: bool, is_reference: bool) -> Sheet:
-        """With `by_channel`, each id of a CTM file is `recording-channel`."""
+        """The file as a table. With `by_channel`, each id of a CTM file is `recording-channel`."""
         if self.path.is_dir() or self.suffix in _ARRAYS:
             places = places_in(self.path)
             return sheet_of(self.path, {"id": list(places), "posteriors": list(places.values())})
@@ -70,22 +70,26 @@ class _File:
         if self.suffix == ".stm":
             raise UserError(f"'{self.path.name}' is an STM file, which holds references. Give it with --reference.")
         if self.suffix == ".ctm":
-            named = {"-".join(channel) if by_channel else channel.recording: own for channel, own in self.words.items()}
-            return self._of_timed_words(named, is_reference)
+            by_id = {
+                "-".join(channel) if by_channel else channel.recording: words for channel, words in self.words.items()
+            }
+            return self._of_timed_words(by_id, is_reference)
         return self._of_lines(is_reference)
 
     def by_segments(self, segments: Sequence[nist.Segment]) -> Sheet:
         if self.suffix != ".ctm":
             raise UserError(f"An STM reference is matched by time, so '{self.path.name}' must be a .ctm file.")
         words = nist.words_by_segment(self.path.name, self.words, segments)
-        return self._of_timed_words({_segment_id(s): words[s] for s in segments if not s.ignored}, False)
+        by_id = {_segment_id(segment): words[segment] for segment in segments if not segment.ignored}
+        return self._of_timed_words(by_id, is_reference=False)
 
     def _has_header(self) -> bool:
-        """A sentence may hold ", ID," too, but not as one of a few short cells."""
+        """Whether an early line is a table's header. A sentence may hold ", ID," too, so that alone is not enough."""
         for _, line in self.lines[:MAX_TITLE_ROWS]:
             cells = [column_key(cell.strip(' "')) for cell in re.split(f"[{DELIMITERS}]", line)]
             roles = ("label", "text", "hypothesis", "stream", "posteriors")
-            has_id, has_other = (any(means(c, role) for c in cells for role in own) for own in (["id"], roles))
+            has_id = any(means(cell, "id") for cell in cells)
+            has_other = any(means(cell, role) for cell in cells for role in roles)
             if len(cells) > 1 and has_id and (has_other or means(cells[0], "id")):
                 return True
         return False
@@ -95,7 +99,7 @@ class _File:
         return nist.as_reference(text, where) if is_reference else nist.as_hypothesis(text, where)
 
     def _of_lines(self, is_reference: bool) -> Sheet:
-        """TRN's `words (id)`, or else Kaldi's `id words`."""
+        """Reads TRN's `words (id)`, or else Kaldi's `id words`."""
         endings = [nist.trn_id(line) for _, line in self.lines]
         if self.suffix == ".trn" and not all(endings):
             number = self.lines[endings.index(None)][0]
@@ -116,14 +120,17 @@ class _File:
         return sheet_of(self.path, columns, [number for number, _ in self.lines])
 
     def _of_timed_words(self, words: Mapping[str, Sequence[nist.TimedWord]], is_reference: bool) -> Sheet:
-        lines = [own[0].line if own else 0 for own in words.values()]
+        lines = [sentence[0].line if sentence else 0 for sentence in words.values()]
         texts = [
-            self._text(" ".join(word.text for word in own), line, is_reference)
-            for own, line in zip(words.values(), lines, strict=True)
+            self._text(" ".join(word.text for word in sentence), line, is_reference)
+            for sentence, line in zip(words.values(), lines, strict=True)
         ]
         if is_reference:
             return sheet_of(self.path, {"id": list(words), "label": texts}, lines)
-        confidences = [" ".join(str(w.confidence) for w in own if w.confidence is not None) for own in words.values()]
+        confidences = [
+            " ".join(str(word.confidence) for word in sentence if word.confidence is not None)
+            for sentence in words.values()
+        ]
         return sheet_of(self.path, {"id": list(words), "hypothesis": texts, "confidences": confidences}, lines)
 
 

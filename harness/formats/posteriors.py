@@ -12,7 +12,7 @@ from harness.errors import UserError
 from harness.files import visible_files
 
 ALPHABET_NAMES = ("alphabet", "vocab", "labels", "tokens", "label_encoder")
-"""Of an array or a file that lists the labels."""
+"""The names that an array or a file which lists the labels may have."""
 WITHIN = "::"
 MAX_FRAMES = 100_000
 PADDING = -100
@@ -64,7 +64,7 @@ def read_matrix(place: str) -> Array:
 
 
 def read_posteriors(place: str, labels: int) -> Array:
-    """`(frames, labels)` logits, from those, log posteriors or posteriors, with the labels on either axis."""
+    """`(frames, labels)` logits. The array may hold logits, posteriors or their logs, with labels on either axis."""
     values = read_matrix(place)
     values = values if values.shape[1] == labels else values.T
     if values.shape[1] == labels:

@@ -12,7 +12,7 @@ class SavedMarks(NamedTuple):
 
 
 def marks(synthetic: bool) -> dict[bytes, bytes]:
-    """The file's metadata."""
+    """The metadata to write into a file of saved scores."""
     return {_SCALE: b"log"} | ({_SYNTHETIC: b"true"} if synthetic else {})
 
 

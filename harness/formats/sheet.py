@@ -24,7 +24,7 @@ class Sheet:
     headers: Sequence[str]
     columns: Sequence[pa.Array]
     row_numbers: Array
-    """As a spreadsheet would show them."""
+    """Each row's number, as a spreadsheet would show it."""
     delimiter: str | None
 
     def __len__(self) -> int:
@@ -40,9 +40,9 @@ class Sheet:
         A header that only resembles one is refused. The columns in `others` are known to be something else.
         """
         free = {column: column_key(header) for column, header in enumerate(self.headers) if column not in others}
-        found = match_roles(self.name, free, wanted)
-        unmatched = [role for role in wanted if role not in found]
-        for column in free.keys() - found.values():
+        column_of = match_roles(self.name, free, wanted)
+        unmatched = [role for role in wanted if role not in column_of]
+        for column in free.keys() - column_of.values():
             meant = resembled(free[column], unmatched)
             if not meant and "split" in unmatched and self._lists_splits(column):
                 meant = "split"
@@ -51,7 +51,7 @@ class Sheet:
                     f"'{self.name}' has a column '{self.headers[column]}' that can't be used. "
                     f"Did you mean '{meant}'? Rename it, or delete it."
                 )
-        return found
+        return column_of
 
     def _lists_splits(self, column: int) -> bool:
         cells = self.columns[column]
@@ -113,10 +113,10 @@ class Sheet:
             for cells in texts:
                 if not re.search(pattern.encode(), memoryview(cells.buffers()[2] or b"")):
                     continue
-                found = pc.and_not(pc.match_substring_regex(cells, pattern), pc.match_substring_regex(cells, unless))
-                if (
-                    row := pc.index(pc.and_not(found, pc.match_substring_regex(cells, "[a-df-zA-DF-Z]")), True).as_py()
-                ) >= 0:
+                matches = pc.and_not(pc.match_substring_regex(cells, pattern), pc.match_substring_regex(cells, unless))
+                has_letters = pc.match_substring_regex(cells, "[a-df-zA-DF-Z]")  # but for an exponent's e
+                row = pc.index(pc.and_not(matches, has_letters), True).as_py()
+                if row >= 0:
                     return f"'{cells[row]}' ({self.where(row)})"
             return None
 
@@ -127,7 +127,8 @@ class Sheet:
         if comma and point:
             raise UserError(f"The numbers mix marks, as in {comma} and {point}. Use one decimal mark, and no other.")
         mark, sample = (",", comma) if comma else (".", point)
-        if sample and (mark == ",") != (self.delimiter == ";") and not example(re.escape(mark), _THOUSANDS):
+        locale_mark = "," if self.delimiter == ";" else "."
+        if sample and mark != locale_mark and not example(re.escape(mark), _THOUSANDS):
             raise UserError(
                 f"In {sample}, '{mark}' may mark decimals or thousands. "
                 "Save the table with commas between cells, decimal points, and no thousands separators."

@@ -30,7 +30,7 @@ class NoSuchColumn(UserError):
 
 
 def read_table(path: Path, required: Sequence[str]) -> Sheet:
-    """The header is the first row with all `required` column keys, or their synonyms. `a|b` accepts either."""
+    """Read a table, whose header is the first row with all `required` keys or their synonyms. `a|b` accepts either."""
     if not path.is_file():
         raise UserError(f"'{path.name}' is not a file. Give a table.")
     limit = MAX_WORKBOOK_BYTES if path.suffix.lower() == ".xlsx" else MAX_BYTES
@@ -72,7 +72,7 @@ def _read_parquet(path: Path, required: Sequence[str]) -> Sheet:
 
 
 def _read_workbook(path: Path, required: Sequence[str]) -> Sheet:
-    """The one sheet that has the header."""
+    """Reads the one sheet of a workbook that has the header."""
     from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     def text(cell: Any) -> str:
@@ -122,7 +122,7 @@ def _read_delimited(path: Path, required: Sequence[str]) -> Sheet:
         for delimiter in DELIMITERS
     ]
     number, delimiter, headers = min(
-        candidates, key=lambda found: (len(_lacking(found[2], required)), len(found[2]) < 2)
+        candidates, key=lambda candidate: (len(_lacking(candidate[2], required)), len(candidate[2]) < 2)
     )
     if _lacking(headers, required):
         _refuse_header(path, headers, required)
@@ -131,7 +131,10 @@ def _read_delimited(path: Path, required: Sequence[str]) -> Sheet:
     ragged: list[Any] = []
 
     def on_ragged_row(row: Any) -> str:
-        (ragged if row.text.strip(f'{delimiter} \t"\x1a') else skipped).append(row)
+        if row.text.strip(f'{delimiter} \t"\x1a'):
+            ragged.append(row)
+        else:
+            skipped.append(row)
         return "skip"
 
     names = [str(position) for position in range(len(headers))]
