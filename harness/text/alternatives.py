@@ -70,12 +70,13 @@ def _joined(stretches: Sequence[str]) -> str:
 
 
 def _extended(costs: Array, words: Sequence[str], heard: Array) -> Array:
-    """From the costs of aligning each beginning of `heard` with some words, the same with `words` added."""
+    """Extends an alignment by more of the reference's `words`. `costs` has one for each prefix of `heard`."""
     if list(words) == [UNSAID]:
         return costs + _UNSAID
     insertions = _GAP * np.arange(len(costs))
     for word in words:
-        paired, costs = costs[:-1] + np.where(heard == word, 0, _SUBSTITUTION), costs + _GAP
+        paired = costs[:-1] + np.where(heard == word, 0, _SUBSTITUTION)
+        costs = costs + _GAP
         np.minimum(costs[1:], paired, out=costs[1:])
         costs = np.minimum.accumulate(costs - insertions) + insertions
     return costs

@@ -18,7 +18,7 @@ class ErrorCounter:
         self._spelled = cache(self._spell)
 
     def errors(self, references: Sequence[str], hypotheses: Sequence[str]) -> Array:
-        """`(pairs,)`"""
+        """`(pairs,)` the edit distance of each hypothesis from its reference."""
         from rapidfuzz.distance import Levenshtein
         from rapidfuzz.process import cpdist
 
@@ -73,4 +73,7 @@ def alignment(reference: str, hypothesis: str) -> list[tuple[str, str]]:
     reading, _ = nearest_reading(reference, hypothesis)
     said, heard = reading.split(), hypothesis.split()
     blocks = Levenshtein.opcodes(*map(_Symbols().spell, (reading, hypothesis)))
-    return [pair for _, a, b, c, d in blocks for pair in zip_longest(said[a:b], heard[c:d], fillvalue="")]
+    pairs: list[tuple[str, str]] = []
+    for _, said_start, said_end, heard_start, heard_end in blocks:
+        pairs += zip_longest(said[said_start:said_end], heard[heard_start:heard_end], fillvalue="")
+    return pairs

@@ -28,7 +28,7 @@ _PUNCTUATION = r"(?<![\p{L}\p{N}])['-]|['-](?![\p{L}\p{N}])|[^\P{P}'-]"
 @saved_as("harness.Normaliser", "name", "unit")
 @dataclass(frozen=True)
 class Normaliser:
-    """Calling it gives a text's words as they are counted, with single spaces between them."""
+    """Turns a text into its words as they are counted, with single spaces between them."""
 
     name: Normalisation = "standard"
     unit: Unit = "words"
@@ -53,11 +53,13 @@ class Normaliser:
         text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
         if self.name == "english":
             return _whispers_normaliser()(text)
-        return text.lower() if text.replace(" ", "").isalnum() else without_punctuation(pattern(_MARKER).sub(" ", text))
+        if text.replace(" ", "").isalnum():
+            return text.lower()
+        return without_punctuation(pattern(_MARKER).sub(" ", text))
 
 
 def without_punctuation(text: str, joiners_stay: bool = False) -> str:
-    """In lower case, with a space for each punctuation mark. An apostrophe or a hyphen within a word stays."""
+    """The text in lower case, with a space for each punctuation mark but an apostrophe or a hyphen within a word."""
     return pattern(r"[^\P{P}'-]" if joiners_stay else _PUNCTUATION).sub(" ", text.lower())
 
 
