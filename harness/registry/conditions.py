@@ -34,8 +34,10 @@ class StreamKinds:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any] | None) -> StreamKinds | None:
-        kinds = {kind.__name__: kind for kind in (Audio, Video, Frames)}
-        return cls({s: kinds.get(k, Signal) for s, k in record["kinds"].items()}, record["domain"]) if record else None
+        if not record:
+            return None
+        by_name = {kind.__name__: kind for kind in (Audio, Video, Frames)}
+        return cls({stream: by_name.get(name, Signal) for stream, name in record["kinds"].items()}, record["domain"])
 
 
 @dataclass(frozen=True)
@@ -57,17 +59,17 @@ class Condition:
         return tuple(step for step in self.steps if step.stream in (None, stream) and issubclass(kind, step.acts_on))
 
     def swept(self, streams: Mapping[str, type[Signal]]) -> list[Condition]:
-        """With each step that takes the streams in turn given one of them."""
+        """A condition for each choice of stream, where a step corrupts the streams one at a time."""
 
         def options(step: Corruption) -> list[Corruption]:
-            turns = step.each_stream and step.stream is None and step.hits is None
-            names = [name for name, kind in streams.items() if turns and issubclass(kind, step.acts_on)]
+            takes_turns = step.each_stream and step.stream is None and step.hits is None
+            names = [name for name, kind in streams.items() if takes_turns and issubclass(kind, step.acts_on)]
             return [step.model_copy(update={"stream": name}) for name in names] or [step]
 
         return [Condition(steps, self.from_suite) for steps in product(*map(options, self.steps))]
 
     def objection(self, streams: Mapping[str, type[Signal]]) -> str | None:
-        """Why some step would corrupt nothing."""
+        """Why some step would corrupt none of these streams, or None if every step can act."""
         for step in self.steps:
             suitable = [name for name, kind in streams.items() if issubclass(kind, step.acts_on)]
             if not suitable:
@@ -113,13 +115,15 @@ def _of_item(registry: Registry, parts: Sequence[Spec | Plugin], from_suite: boo
 
 def _of_suite(registry: Registry, parts: Sequence[Spec | Plugin], domain: str) -> list[Condition]:
     suites = single(registry, Suite, parts)
-    texts = [registry.as_meant_by(s, text) for s in suites for text in s.by_domain.get(domain, s.conditions)]
+    texts = []
+    for suite in suites:
+        texts += [registry.as_meant_by(suite, text) for text in suite.by_domain.get(domain, suite.conditions)]
     items = items_of(texts)
     return [condition for item in items for condition in _of_item(registry, item, from_suite=True)]
 
 
 def _ordered(steps: tuple[Corruption, ...]) -> tuple[Corruption, ...]:
-    """Steps on different types of signal commute, so `a+b` and `b+a` get one label."""
+    """Sorts steps by the type of signal that they act on. Such steps commute, so `a+b` and `b+a` get one label."""
     if any(step.acts_on is Signal for step in steps):
         return steps
     return tuple(sorted(steps, key=lambda step: step.acts_on.__name__))
@@ -128,7 +132,8 @@ def _ordered(steps: tuple[Corruption, ...]) -> tuple[Corruption, ...]:
 def applicable(conditions: Sequence[Condition], streams: StreamKinds, purpose: str = "") -> list[Condition]:
     """The conditions that can act on these streams. With a `purpose`, it warns of those that can't."""
     kept, reasons = [], []
-    for condition in (one for found in conditions for one in found.swept(streams.kinds)):
+    variants = (variant for condition in conditions for variant in condition.swept(streams.kinds))
+    for condition in variants:
         if (reason := condition.objection(streams.kinds)) is None:
             kept.append(condition)
         elif condition.from_suite:
@@ -143,6 +148,5 @@ def applicable(conditions: Sequence[Condition], streams: StreamKinds, purpose: s
 def suite_conditions(suite: str, plugins: Sequence[str | Path] = (), domain: str = "speech") -> list[str]:
     """The labels of a suite's conditions, `clean` first. `domain` is `speech`, `series` or `vectors`."""
     registry = Registry(plugins)
-    return [
-        condition.label for condition in choose_conditions(registry, None, build_one(registry, Suite, suite), domain)
-    ]
+    conditions = choose_conditions(registry, None, build_one(registry, Suite, suite), domain)
+    return [condition.label for condition in conditions]

@@ -88,7 +88,7 @@ class Registry:
             classes = [module]
         else:
             self._manager.register(module, name=f"{package} {module.__name__}")
-            hooks = [i for i in self._manager.hook.streamfuse_plugins.get_hookimpls() if i.plugin is module]
+            hooks = [hook for hook in self._manager.hook.streamfuse_plugins.get_hookimpls() if hook.plugin is module]
             classes = list(hooks[0].function()) if hooks else _defined_in(module)  # type: ignore[call-overload]
         if not classes:
             raise UserError('it defines no plugin. Subclass one of harness\'s plugin classes and set name = "..."')
@@ -99,7 +99,8 @@ class Registry:
 
     def of_kind[P: Plugin](self, base: type[P]) -> list[type[P]]:
         """Every plugin that derives from `base`, by name."""
-        return sorted((e.plugin for e in self.entries if issubclass(e.plugin, base)), key=lambda p: p.name)
+        plugins = (entry.plugin for entry in self.entries if issubclass(entry.plugin, base))
+        return sorted(plugins, key=lambda plugin: plugin.name)
 
     def names(self, base: type[Plugin]) -> list[str]:
         return list(dict.fromkeys(plugin.name for plugin in self.of_kind(base)))
@@ -109,33 +110,34 @@ class Registry:
         what = "plugin" if base is Plugin else f"{base.kind} plugin"
         name, _, owner = typed.partition("@")
         named = [entry for entry in self.entries if issubclass(entry.plugin, base) and entry.plugin.name == name]
-        found = [entry for entry in named if entry.owner == owner] if owner else named
-        found = [entry for entry in found if entry.owner != GROUP] or found
-        if not found:
+        matches = [entry for entry in named if entry.owner == owner] if owner else named
+        matches = [entry for entry in matches if entry.owner != GROUP] or matches
+        if not matches:
             raise UserError(f"There is no {what} '{typed}'. {suggest(typed, self.names(base))}")
-        if len(found) > 1:
-            owners = " and ".join(f"{e.plugin.kind} {e.plugin.__name__} in {e.package}" for e in found)
+        if len(matches) > 1:
+            owners = " and ".join(f"{e.plugin.kind} {e.plugin.__name__} in {e.package}" for e in matches)
             raise UserError(f"The name '{name}' is used by {owners}. Rename one, uninstall one, or drop its --plugin.")
-        return cast(type[P], found[0].plugin)
+        return cast(type[P], matches[0].plugin)
 
     def told_apart[P: Plugin](self, plugin: P) -> P:
-        """A user's plugin that has a built-in one's name is called `NAME@OWNER`, so that no one mistakes its rows."""
-        built_in = {(entry.plugin.kind, entry.plugin.name) for entry in self.entries if entry.owner == GROUP}
-        if not (plugin.named and self.is_foreign(plugin) and (plugin.kind, plugin.name) in built_in):
+        """Renames a user's plugin to `NAME@OWNER` if a built-in one has its name, so that no one mistakes its rows."""
+        if not (plugin.named and self.is_foreign(plugin) and (plugin.kind, plugin.name) in self._built_in_names()):
             return plugin
         owner = next((entry.owner for entry in self.entries if entry.plugin is type(plugin)), "own")
         return plugin.renamed(f"{plugin.name}@{owner}")
 
     def as_built_in(self, text: str) -> str:
-        """Plugins as a built-in preset or a board spells them, where a plain name always means the built-in one."""
+        """Adds `@streamfuse` to each name that a user's plugin shadows. Built-in presets and boards mean built-ins."""
         foreign = {(entry.plugin.kind, entry.plugin.name) for entry in self.entries if entry.owner != GROUP}
-        shadowed = {
-            e.plugin.name for e in self.entries if e.owner == GROUP and (e.plugin.kind, e.plugin.name) in foreign
-        }
+        shadowed = {name for _, name in self._built_in_names() & foreign}
         return _LEADING_NAME.sub(lambda name: f"{name[0]}@{GROUP}" if name[0] in shadowed else name[0], text)
 
+    def _built_in_names(self) -> set[tuple[str, str]]:
+        """The kind and the name of each built-in plugin."""
+        return {(entry.plugin.kind, entry.plugin.name) for entry in self.entries if entry.owner == GROUP}
+
     def as_meant_by(self, preset: Plugin, text: str) -> str:
-        """Plugins as a system or a suite lists them. A user's plugin doesn't change what a built-in preset means."""
+        """Pins the names that a system or a suite lists, so that a user's plugin can't change a built-in preset."""
         return text if self.is_foreign(preset) else self.as_built_in(text)
 
     def package_of(self, plugin: type[Plugin]) -> str | None:
@@ -157,14 +159,14 @@ class Registry:
 @cache
 def _installed() -> list[tuple[str, Any]]:
     """Each entry point's package, with its module or the error that importing it raised."""
-    found: list[tuple[str, Any]] = []
+    packages: list[tuple[str, Any]] = []
     for point in entry_points(group=GROUP):
         package = f"{point.dist.name} {point.dist.version}" if point.dist else point.name
         try:
-            found.append((package, point.load()))
+            packages.append((package, point.load()))
         except (Exception, SystemExit) as error:
-            found.append((package, error))
-    return found
+            packages.append((package, error))
+    return packages
 
 
 @cache
@@ -174,8 +176,8 @@ def _warn_once(message: str) -> None:
 
 def _defined_in(module: ModuleType) -> list[type[Plugin]]:
     classes = (value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Plugin))
-    own = (cls for cls in classes if f"{cls.__module__}.".startswith(f"{module.__name__}."))
-    return list(dict.fromkeys(cls for cls in own if cls.named))
+    defined_here = (cls for cls in classes if f"{cls.__module__}.".startswith(f"{module.__name__}."))
+    return list(dict.fromkeys(cls for cls in defined_here if cls.named))
 
 
 def _validate(plugin: type) -> None:

@@ -22,12 +22,14 @@ class _Loaded:
     module: ModuleType
     key: str
     folders: list[str]
-    """What it needs on `sys.path`."""
+    """The folders that the file needs on `sys.path`."""
     imported: dict[str, ModuleType]
 
 
 _LOADED: dict[Path, _Loaded] = {}
 _LOADING: list[Path] = []
+_ADDED: list[str] = []
+"""The plugin folders that have been put on `sys.path`."""
 
 
 @dataclass(frozen=True)
@@ -52,20 +54,22 @@ class PluginFile:
 
     def load(self) -> ModuleType:
         """The file as a module. It is run again after an edit to it or to a module that it imports."""
-        known = _LOADED.get(self.path)
-        self._hide_namesakes(known.folders if known else [str(self.path.parent)])
+        previous = _LOADED.get(self.path)
+        folders = previous.folders if previous else [str(self.path.parent)]
+        self._hide_namesakes(folders)
         forget_sources()
-        if known:
-            sys.modules.update(known.imported)
-            if known.module.__name__ == self.module_name and known.key == self.source.key:
-                return known.module
-            for name in self._imported_modules(known.folders) | known.imported:
+        if previous:
+            sys.modules.update(previous.imported)
+            if previous.module.__name__ == self.module_name and previous.key == self.source.key:
+                return previous.module
+            for name in self._imported_modules(previous.folders) | previous.imported:
                 del sys.modules[name]
-        return self._run(known.folders if known else [str(self.path.parent)])
+        return self._run(folders)
 
     def _run(self, folders: list[str]) -> ModuleType:
         module = sys.modules[self.module_name] = ModuleType(self.module_name)
-        module.__file__, path, writes = str(self.path), list(sys.path), sys.dont_write_bytecode
+        module.__file__ = str(self.path)
+        path_before, bytecode_setting = list(sys.path), sys.dont_write_bytecode
         importlib.invalidate_caches()
         try:
             _LOADING.append(self.path)
@@ -75,9 +79,9 @@ class PluginFile:
             del sys.modules[self.module_name]
             raise
         finally:
-            sys.dont_write_bytecode = writes
+            sys.dont_write_bytecode = bytecode_setting
             _LOADING.pop()
-        folders = list(dict.fromkeys([*folders, *(entry for entry in sys.path if entry not in path)]))
+        folders = list(dict.fromkeys([*folders, *(entry for entry in sys.path if entry not in path_before)]))
         forget_sources()  # running it may have changed `sys.path`, and the modules that are loaded
         _LOADED[self.path] = _Loaded(module, self.source.key, folders, self._imported_modules(folders))
         return module
@@ -96,7 +100,7 @@ class PluginFile:
         return imported
 
     def _hide_namesakes(self, folders: list[str]) -> None:
-        """Python keeps one module of each name, which may be another plugin file imported."""
+        """Unloads other plugin files' modules whose names these folders also have, and puts the folders on the path."""
         others = {folder for loaded in _LOADED.values() for folder in loaded.folders} - set(folders)
         for loaded in _LOADED.values():
             for name, module in loaded.imported.items():
@@ -108,9 +112,6 @@ class PluginFile:
         ours = [*(folder for folder in folders if folder not in sys.path or folder in _ADDED), *_ADDED]
         _ADDED[:] = dict.fromkeys(ours)
         sys.path[:] = [*(entry for entry in sys.path if entry not in _ADDED), *_ADDED]
-
-
-_ADDED: list[str] = []
 
 
 def check_imported_modules(files: Sequence[PluginFile]) -> None:

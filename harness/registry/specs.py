@@ -42,7 +42,7 @@ class Spec:
 
 
 def split_list(text: str) -> list[str]:
-    """At the commas between plugins, but not those of a sweep."""
+    """Splits text at the commas between plugins, but not at those of a sweep."""
     return [item.strip() for item in _NEXT_PLUGIN.split(text) if item.strip()]
 
 
@@ -76,14 +76,17 @@ def items_of(choice: Choice) -> list[list[Spec | Plugin]]:
     if isinstance(choice, Mapping):
         if not isinstance(choice.get("name"), str):
             raise UserError(f"The table {dict(choice)} needs a 'name'.")
-        values = {k: v if isinstance(v, list) else [v] for k, v in choice.items() if k != "name"}
+        values = {key: value if isinstance(value, list) else [value] for key, value in choice.items() if key != "name"}
         return [[Spec(choice["name"], values)]]
     if not isinstance(choice, list | tuple):
         raise UserError(f"{choice!r} is not a plugin. Give its name as text, or an object such as MyRule().")
     items: list[list[Spec | Plugin]] = []
     for member in choice:
-        found = items_of(member)
-        items += [[part for parts in found for part in parts]] if isinstance(member, list | tuple) else found
+        member_items = items_of(member)
+        if isinstance(member, list | tuple):
+            items.append([part for parts in member_items for part in parts])
+        else:
+            items += member_items
     return items
 
 
@@ -135,15 +138,17 @@ def _sweep[P: Plugin](registry: Registry, base: type[P], part: Spec | Plugin) ->
         return [registry.told_apart(part.model_copy())]  # what it depends on may have changed since its last run
     plugin = registry.find(base, part.name)
     known = list(plugin.parameter_fields())
-    for key, given in part.values.items():
+    for key, levels in part.values.items():
         if key not in known:
-            example = f" Write {part.name}:{known[0]}={key}." if known and not given else ""
+            example = f" Write {part.name}:{known[0]}={key}." if known and not levels else ""
             raise UserError(f"{part.name} has no parameter '{key}'.{example or ' ' + suggest(key, known)}")
-        if not given:
+        if not levels:
             raise UserError(f"{part.name}:{key} needs a value, as in {part.name}:{key}=VALUE.")
     values = {**getattr(plugin, "levels", {}), **part.values}
     _limit(map(len, values.values()))
-    members = (instantiate(plugin, dict(zip(values, chosen, strict=True))) for chosen in product(*values.values()))
+    members = (
+        instantiate(plugin, dict(zip(values, combination, strict=True))) for combination in product(*values.values())
+    )
     return list(map(registry.told_apart, members))
 
 
