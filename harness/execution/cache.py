@@ -49,8 +49,8 @@ class Cache:
     """Keys come from `cache_key`. Any entry may vanish or be damaged at any time: it is then computed again."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
-        chosen = folder or os.environ.get("STREAMFUSE_CACHE") or platformdirs.user_cache_dir("streamfuse")
-        self.folder = Path(chosen).expanduser().resolve()
+        location = folder or os.environ.get("STREAMFUSE_CACHE") or platformdirs.user_cache_dir("streamfuse")
+        self.folder = Path(location).expanduser().resolve()
         limit = os.environ.get("STREAMFUSE_CACHE_LIMIT_GB") or str(DEFAULT_LIMIT_GB)
         if not re.fullmatch(r"\d*\.?\d+", limit):
             raise UserError(f"STREAMFUSE_CACHE_LIMIT_GB must be a number of gigabytes, not '{limit}'.")
@@ -104,7 +104,8 @@ class Cache:
     def get[T](self, key: str, compute: Callable[[], T], *, mapped: bool = False) -> T:
         """The stored value, or else `compute()`, which is then stored."""
         if (value := self.read(key, mapped=mapped)) is None:
-            self.write(key, value := compute())
+            value = compute()
+            self.write(key, value)
         return value
 
     def usage(self) -> dict[str, Usage]:
@@ -112,7 +113,7 @@ class Cache:
         sizes: dict[str, list[int]] = {}
         for _, stage, status in self._files():
             sizes.setdefault(stage or "unfinished", []).append(status.st_size)
-        return {stage: Usage(len(found), sum(found)) for stage, found in sorted(sizes.items())}
+        return {stage: Usage(len(sizes[stage]), sum(sizes[stage])) for stage in sorted(sizes)}
 
     def clear(self) -> Usage:
         """Remove what the cache wrote, and nothing else. Returns what was freed."""
@@ -137,7 +138,7 @@ class Cache:
                 path.unlink(missing_ok=True)
 
     def trim_if_due(self) -> None:
-        """`trim` looks at every entry, so a program that decides a few items at a time must not do it for each call."""
+        """Trim, unless that was done recently. It looks at every entry, which is too slow for each of many calls."""
         started = time.monotonic()
         if started >= _next_trim.get(self.folder, started):
             self.trim()

@@ -20,7 +20,7 @@ from harness.threads import limit_threads
 
 
 def ship(job: Any, cache: Cache, files: Sequence[PluginFile]) -> str:
-    """The key under which workers find the job."""
+    """Write the job to the cache, and return the key under which workers find it."""
     key = f"job-{uuid.uuid4().hex}"
     with blamed_on("A plugin can't be sent to the workers"):
         cache.write(key, (core_version(), files, _sources(job), cloudpickle.dumps(job)))
@@ -28,13 +28,14 @@ def ship(job: Any, cache: Cache, files: Sequence[PluginFile]) -> str:
 
 
 def _sources(job: Any) -> list[list[Source]]:
-    """Of the plugins that a worker imports for itself. The others travel as their code."""
+    """The sources of the plugins that a worker imports for itself. The others travel as their code."""
     plugins: Sequence[Plugin] = getattr(job, "plugins", ())
     return [plugin.sources if plugin.importable else [] for plugin in plugins]
 
 
 @lru_cache(maxsize=1)
 def received(folder: str, key: str) -> Any:
+    """The shipped job, as a worker loads it. Raises if the worker has other code than the sender."""
     if (shipped := Cache(folder).read(key)) is None:
         raise UserError(
             f"A worker can't read this run's plan in '{folder}'. The cache was cleared during the run, "

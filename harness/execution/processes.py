@@ -12,7 +12,7 @@ from typing import Any
 from harness.threads import SINGLE_THREADED
 
 IDLE_SECONDS = 30
-"""They stay this long, ready for a script's next run."""
+"""Idle workers stay this long, ready for a script's next run."""
 FEEDER_SECONDS = 5
 
 _PROCESSES: list[Any] = []
@@ -20,7 +20,7 @@ _SETTING: list[object] = []
 
 
 def local_processes(count: int, setting: object) -> list[Any]:
-    """They restart when `setting` changes, so that none runs a plugin's old code."""
+    """An executor for each of `count` workers. They restart when `setting` changes, so that none runs old code."""
     import loky
 
     # A worker whose idle time ends just as a task arrives is replaced, and nothing is lost.
@@ -37,7 +37,7 @@ def local_processes(count: int, setting: object) -> list[Any]:
 
 
 def leave_interrupts_to_main_thread() -> None:
-    """A worker that this thread starts inherits that, and so can't be interrupted before it is set up."""
+    """Block Ctrl-C in this thread. A worker that it starts inherits that, and so can't be interrupted during set-up."""
     if sys.platform != "win32":
         from multiprocessing import resource_tracker
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.digests import content_digest, digest
 
 LIBRARIES = ("numba", "numpy", "scipy", "soxr", "whisper-normalizer")
-"""Those that the core computes with. A plugin's own are part of its source."""
+"""The libraries that the core computes with. A plugin's own are part of its source."""
 
 _ROOT = Path(__file__).parents[1]
 

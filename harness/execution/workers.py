@@ -33,12 +33,14 @@ MAX_JOBS = 1024
 CONNECT_SECONDS = 5
 POLL_SECONDS = 0.5
 
+_IMPORTED: dict[tuple[str, str], str] = {}
+"""By module and class, the source of the plugins that worker processes have been sent."""
 
 log = logging.getLogger("harness")
 
 
 class WorkerDied(UserError):
-    """`culprit` says what the task was doing, if it had said so."""
+    """A worker's process ended during a task. `culprit` says what the task was doing, if it had said so."""
 
     def __init__(self, culprit: str) -> None:
         cause = f"{culprit}: it ended its process, or ran out of memory" if culprit else "A worker process died"
@@ -65,7 +67,8 @@ class _Stage:
     def work(self, perform: Callable[[int], Any]) -> None:
         with suppress(IndexError):
             while True:
-                future = self.futures[index := self.waiting.popleft()]
+                index = self.waiting.popleft()
+                future = self.futures[index]
                 future.set_running_or_notify_cancel()
                 try:
                     future.set_result(perform(index))
@@ -80,7 +83,7 @@ class _Stage:
 
 
 class Workers:
-    """Tasks are calls of one method of a shared object, the job."""
+    """Runs tasks in parallel. A task is a call of a method of a shared object, the job."""
 
     def __init__(self, cache: Cache, registry: Registry, jobs: int, client: Any, progress: Progress | None) -> None:
         self.cache, self.jobs, self.registry = cache, jobs, registry
@@ -100,7 +103,10 @@ class Workers:
         stage.folder.mkdir(parents=True)
         try:
             with self._showing(name, stage):
-                self._start_on_cluster(stage) if self._client else self._start_locally(stage, apart)
+                if self._client:
+                    self._start_on_cluster(stage)
+                else:
+                    self._start_locally(stage, apart)
                 finished = wait(stage.futures, return_when="FIRST_EXCEPTION").done
             if failed := next((future for future in finished if future.exception()), None):
                 failed.result()
@@ -111,8 +117,9 @@ class Workers:
                 raise WorkerDied(read_status(stage.status(stage.futures.index(failed)))[1]) from error  # type: ignore[arg-type]
             raise
         finally:
-            for future in stage.futures if self._client else ():
-                future.cancel()
+            if self._client:
+                for future in stage.futures:
+                    future.cancel()
         return [future.result() for future in stage.futures]
 
     def _start_locally(self, stage: _Stage, apart: bool) -> None:
@@ -145,7 +152,7 @@ class Workers:
                 stage.work(perform_here)
 
     def _setting(self, job: Any) -> object:
-        """What a worker inherits, and the code that it can't load again."""
+        """The path, folder and environment that workers inherit. Also stops them if a plugin's code has changed."""
         for plugin in getattr(job, "plugins", ()):
             name = type(plugin).__module__, type(plugin).__qualname__
             if _IMPORTED.setdefault(name, plugin.source_key) != plugin.source_key:
@@ -173,7 +180,8 @@ class Workers:
                     log.warning("The cluster has no workers. Waiting for one to join.")
 
         self._report(name, 0, len(stage.tasks))
-        (watcher := threading.Thread(target=watch, daemon=True)).start()
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
         try:
             yield
         finally:
@@ -190,10 +198,6 @@ class Workers:
         shutil.rmtree(self._scratch, ignore_errors=True)
         for _, key in self._shipped.values():
             self.cache.path(key).unlink(missing_ok=True)
-
-
-_IMPORTED: dict[tuple[str, str], str] = {}
-"""By module and class, the source of the plugins that worker processes have been sent."""
 
 
 @contextmanager
@@ -214,14 +218,14 @@ def open_workers(
 
 
 def _job_count(jobs: int | None) -> int:
-    chosen = os.environ.get("STREAMFUSE_JOBS") if jobs is None else str(jobs)
-    if not chosen:
+    requested = os.environ.get("STREAMFUSE_JOBS") if jobs is None else str(jobs)
+    if not requested:
         import loky
 
         return int(loky.cpu_count())
-    if not (chosen.isdecimal() and 1 <= int(chosen) <= MAX_JOBS):
-        raise UserError(f"--jobs must be a whole number from 1 to {MAX_JOBS}, not {chosen}.")
-    return int(chosen)
+    if not (requested.isdecimal() and 1 <= int(requested) <= MAX_JOBS):
+        raise UserError(f"--jobs must be a whole number from 1 to {MAX_JOBS}, not {requested}.")
+    return int(requested)
 
 
 def _connect(address: str) -> Any:
