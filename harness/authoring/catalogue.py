@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 def _entries(name: str | None, plugins: Sequence[str | Path]) -> list[Entry]:
     """All plugins, or those of this name or kind."""
     entries = sorted(Registry(plugins).entries, key=lambda e: (list(KINDS).index(e.plugin.kind), e.plugin.name))
-    chosen = [entry for entry in entries if name in (None, entry.plugin.name, entry.plugin.kind)]
-    if name is not None and not chosen:
+    matches = [entry for entry in entries if name in (None, entry.plugin.name, entry.plugin.kind)]
+    if name is not None and not matches:
         raise UserError(f"There is no plugin '{name}'. {suggest(name, [*KINDS, *(e.plugin.name for e in entries)])}")
-    return chosen
+    return matches
 
 
 def _default(plugin: type[Plugin], key: str) -> str | None:
-    """As a user would type it. None if there is no such value."""
+    """A parameter's default as a user would type it, or None if it has none."""
     if levels := getattr(plugin, "levels", {}).get(key):
         return ",".join(map(str, levels))
     field = plugin.parameter_fields()[key]
@@ -47,13 +47,13 @@ def list_plugins(name: str | None = None, plugins: Sequence[str | Path] = ()) ->
 
     rows = [
         {
-            "kind": e.plugin.kind,
-            "name": e.plugin.name,
-            "summary": e.plugin.summary(),
-            "parameters": parameters(e.plugin),
-            "package": e.package,
+            "kind": entry.plugin.kind,
+            "name": entry.plugin.name,
+            "summary": entry.plugin.summary(),
+            "parameters": parameters(entry.plugin),
+            "package": entry.package,
         }
-        for e in _entries(name, plugins)
+        for entry in _entries(name, plugins)
     ]
     return pa.Table.from_pylist(rows)
 
@@ -78,19 +78,32 @@ def _description(plugin: type[Plugin]) -> list[str]:
     if issubclass(plugin, FusionRule) and plugin.fit is not FusionRule.fit:
         blocks.append("It is an oracle." if plugin.knowledge == "oracle" else "It has a `fit` step.")
     if issubclass(plugin, Suite):
-        lists = {"Conditions": plugin.conditions} | {
-            f"For {key} of features": own for key, own in plugin.by_domain.items()
-        }
-        blocks += [f"{title}: {', '.join(f'`{text}`' for text in ('clean', *own))}." for title, own in lists.items()]
+        blocks.append(_condition_list("Conditions", plugin.conditions))
+        for domain, conditions in plugin.by_domain.items():
+            blocks.append(_condition_list(f"For {domain} of features", conditions))
     if issubclass(plugin, System):
-        blocks.append(
-            f"Features: `{plugin.features}`." + f" Recogniser: `{plugin.recogniser}`." * bool(plugin.recogniser)
-        )
+        recogniser = f" Recogniser: `{plugin.recogniser}`." if plugin.recogniser else ""
+        blocks.append(f"Features: `{plugin.features}`.{recogniser}")
+    if rows := _parameter_rows(plugin):
+        blocks.append("\n".join(["| Parameter | Default | Meaning |", "|---|---|---|", *rows]))
+    return blocks
+
+
+def _condition_list(title: str, conditions: Sequence[str]) -> str:
+    listing = ", ".join(f"`{condition}`" for condition in ("clean", *conditions))
+    return f"{title}: {listing}."
+
+
+def _parameter_rows(plugin: type[Plugin]) -> list[str]:
     rows = []
     for key, field in plugin.parameter_fields().items():
-        default = _default(plugin, key)
-        shown = f"`{default}`" if default else "required" if field.is_required() else ""
+        if default := _default(plugin, key):
+            shown = f"`{default}`"
+        elif field.is_required():
+            shown = "required"
+        else:
+            shown = ""
         choices = literal_choices(field.annotation)
         meaning = (field.description or "") + (f" One of: {', '.join(choices)}." if choices else "")
         rows.append(f"| `{key}` | {shown} | {meaning} |")
-    return [*blocks, *(["\n".join(["| Parameter | Default | Meaning |", "|---|---|---|", *rows])] if rows else [])]
+    return rows

@@ -19,9 +19,7 @@ def new_plugin(name: str, kind: str = "fusion", parent: str | Path = ".") -> Pat
         raise UserError(f"There is no kind '{kind}'. {suggest(kind, USAGE)}")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name) or len(name) > 60:
         raise UserError(f"'{name}' can't name a plugin. Use letters, digits and hyphens, as in my-rule.")
-    if name in ("all", "clean") or any(
-        e.plugin.name == name and USAGE.get(e.plugin.kind) == USAGE[kind] for e in Registry().entries
-    ):
+    if _is_taken(name, kind):
         raise UserError(f"The name '{name}' is taken. Choose another.")
     folder = Path(parent) / name
     if folder.exists():
@@ -48,3 +46,11 @@ def new_plugin(name: str, kind: str = "fusion", parent: str | Path = ".") -> Pat
         (folder / path).write_text(templates.get_template(f"{template}.jinja").render(values), encoding="utf-8")
     (folder / "src" / module / "py.typed").touch()
     return folder
+
+
+def _is_taken(name: str, kind: str) -> bool:
+    """Whether the name already means something to the option that would choose the new plugin."""
+    if name in ("all", "clean"):
+        return True
+    namesakes = (entry.plugin for entry in Registry().entries if entry.plugin.name == name)
+    return any(USAGE.get(plugin.kind) == USAGE[kind] for plugin in namesakes)
