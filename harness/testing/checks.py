@@ -1,4 +1,4 @@
-"""The named checks."""
+"""The checks that every plugin must pass, each with its advice."""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -39,7 +39,7 @@ class Check:
     test: Callable[[Trial], object]
 
     def run(self, plugin: Plugin) -> CheckResult:
-        """A plugin that fails on ordinary input fails the one check that names the fault, and skips the rest."""
+        """Check a plugin. If it fails on ordinary input, only the check that names the fault fails: the rest skip."""
         trial = trial_for(plugin)
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
@@ -95,7 +95,7 @@ def _attempt(test: Callable[[Trial], object], trial: Trial) -> Exception | None:
 
 def _answers(trial: Trial, case: Case, plugin: Any = None) -> list[Array]:
     plugin = trial.prepared(case) if plugin is None else plugin
-    return [trial.apply(plugin, given) for given in trial.inputs(case)]
+    return [trial.apply(plugin, sample) for sample in trial.inputs(case)]
 
 
 def _require_same(pairs: Iterable[tuple[Array, Array]], complaint: str, tolerance: float = 0) -> None:
@@ -105,10 +105,10 @@ def _require_same(pairs: Iterable[tuple[Array, Array]], complaint: str, toleranc
 
 def _input_untouched(trial: Trial) -> None:
     plugin = trial.prepared("ordinary")
-    for given in trial.inputs("ordinary"):
-        before = [array.copy() for array in trial.arrays(given)]
-        trial.apply(plugin, given)
-        if not all(map(np.array_equal, before, trial.arrays(given), strict=True)):
+    for sample in trial.inputs("ordinary"):
+        before = [array.copy() for array in trial.arrays(sample)]
+        trial.apply(plugin, sample)
+        if not all(map(np.array_equal, before, trial.arrays(sample), strict=True)):
             raise CheckFailed("It changed its input")
 
 

@@ -17,7 +17,7 @@ from harness.testing.trials import WORDS, Case, finite
 
 
 class JointTrial(RecogniserTrial):
-    """The system's recogniser is the default one. The second stream is narrower, and missing in some tokens."""
+    """Tries a joint model beside the default recogniser. The second stream is narrower, and missing in some tokens."""
 
     def __init__(self, plugin: JointModel) -> None:
         super().__init__(get_plugin(Registry().default(Recogniser), Recogniser))
@@ -26,12 +26,11 @@ class JointTrial(RecogniserTrial):
     def prepared(self, case: Case) -> JointScorer:  # type: ignore[override]
         batches = list(map(_with_two_streams, self.training_batches(case)))
         framings = dict.fromkeys(batches[0].frames, self.framing(case))
-        return self.plugin.train(
-            TrainingData("words", VOCABULARY, framings, lambda _: iter(batches), None, self.recogniser), 0
-        )
+        data = TrainingData("words", VOCABULARY, framings, lambda _: iter(batches), None, self.recogniser)
+        return self.plugin.train(data, 0)
 
-    def apply(self, plugin: JointScorer, given: tuple[Array, Segments]) -> Array:  # type: ignore[override]
-        frames, segments = given
+    def apply(self, plugin: JointScorer, sample: tuple[Array, Segments]) -> Array:  # type: ignore[override]
+        frames, segments = sample
         missing = {"first": np.zeros(len(segments), bool), "second": segments.lengths % 4 == 0}
         evidence = plugin.score(_two_streams(frames), segments, missing)
         check_evidence(evidence, Classes(), len(segments), WORDS)

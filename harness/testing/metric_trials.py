@@ -41,23 +41,29 @@ class MetricTrial(Trial):
             return [self._answers(0, 2000, 1), self._answers(0, -2000, 1), self._answers(0, 0, 0)]
         return [self._answers(seed, 1, 1, TOKENS if case == "one-frame" else UNITS) for seed in range(2)]
 
-    def apply(self, plugin: Metric, given: GradedAnswers) -> Array:
-        found = measure(plugin, given, given.sums()[:, 0] / TOKENS)
-        value = finite(np.array([found.value]))
+    def apply(self, plugin: Metric, sample: GradedAnswers) -> Array:
+        measurement = measure(plugin, sample, sample.sums()[:, 0] / TOKENS)
+        value = measurement.value
+        result = finite(np.array([value]))
         if plugin.higher_is_better and plugin.unit != "%":
             raise ValueError("higher can be better only for a metric in per cent")
-        if loss_of(plugin, found.value) < -1e-9 or (plugin.unit == "%" and not -1e-9 <= found.value <= 100 + 1e-9):
-            raise ValueError(f"its value is {found.value:g}. It must be at least 0, and in per cent at most 100")
+        if loss_of(plugin, value) < -1e-9 or (plugin.unit == "%" and not -1e-9 <= value <= 100 + 1e-9):
+            raise ValueError(f"its value is {value:g}. It must be at least 0, and in per cent at most 100")
         if plugin.diagram:
-            finite(np.array(plugin.points(found.curve)))
-        return value
+            finite(np.array(plugin.points(measurement.curve)))
+        return result
 
-    def arrays(self, given: GradedAnswers) -> list[Array]:
-        return [value for field in fields(given) if isinstance(value := getattr(given, field.name), np.ndarray)]
+    def arrays(self, sample: GradedAnswers) -> list[Array]:
+        return list(_arrays_by_name(sample).values())
 
     def regrouped(self, plugin: Metric) -> Iterator[tuple[Array, Array]]:
         """The value must not depend on the tokens' order, or on how they fall into units."""
-        given = self.inputs("ordinary")[0]
-        turned = {f.name: v[::-1] for f in fields(given) if isinstance(v := getattr(given, f.name), np.ndarray)}
-        for other in (replace(given, **turned), replace(given, units=given.units % 2, unit_count=2)):  # type: ignore[arg-type]
-            yield self.apply(plugin, given), self.apply(plugin, other)
+        sample = self.inputs("ordinary")[0]
+        backwards = {name: values[::-1] for name, values in _arrays_by_name(sample).items()}
+        for other in (replace(sample, **backwards), replace(sample, units=sample.units % 2, unit_count=2)):  # type: ignore[arg-type]
+            yield self.apply(plugin, sample), self.apply(plugin, other)
+
+
+def _arrays_by_name(answers: GradedAnswers) -> dict[str, Array]:
+    values = {field.name: getattr(answers, field.name) for field in fields(answers)}
+    return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}

@@ -26,15 +26,18 @@ class FusionTrial(Trial):
         labels = rng.permutation(TOKENS) % WORDS
         lengths = np.ones(TOKENS, int) if case == "one-frame" else rng.integers(states, 12, TOKENS)
         decoder = Decoder(lengths, np.full((WORDS, states), np.log(0.6)), np.full((WORDS, states), np.log(0.4)))
-        own = np.repeat(labels, lengths)[:, None] == np.arange(WORDS * states) // states
-        scores = offset + spread * (0.5 * own + rng.normal(size=(len(self.streams), *own.shape)))
+        in_true_word = np.repeat(labels, lengths)[:, None] == np.arange(WORDS * states) // states
+        scores = offset + spread * (0.5 * in_true_word + rng.normal(size=(len(self.streams), *in_true_word.shape)))
         if case == "extreme" and seed % 2:
             scores[rng.random(scores.shape) < 0.3] = -np.inf
             scores[-1, : lengths[0]] = -np.inf
         plain = Evidence.from_scores(dict(zip(self.streams, scores, strict=True)), decoder)
-        features = rng.normal(size=(len(scores), len(own), DIMENSIONS))
-        pairs = zip(plain.streams, features, strict=True)
-        return Evidence([StreamEvidence(s.name, own, s.frame_scores, decoder) for s, own in pairs]), read_only(labels)
+        features = rng.normal(size=(len(scores), len(in_true_word), DIMENSIONS))
+        streams = [
+            StreamEvidence(stream.name, stream_features, stream.frame_scores, decoder)
+            for stream, stream_features in zip(plain.streams, features, strict=True)
+        ]
+        return Evidence(streams), read_only(labels)
 
     def prepared(self, case: Case) -> FusionRule:
         shape: Case = "one-frame" if case == "one-frame" else "ordinary"
@@ -44,16 +47,18 @@ class FusionTrial(Trial):
         scales = [(3, -10_000), (3, -40), (2000, -10_000), (1, 500), (0, 0)] if case == "extreme" else [(3, -40)] * 2
         return [self._batch(seed, case, *scale)[0] for seed, scale in enumerate(scales)]
 
-    def apply(self, plugin: FusionRule, given: Evidence) -> Array:
-        scores = checked_score(plugin, given)
+    def apply(self, plugin: FusionRule, sample: Evidence) -> Array:
+        scores = checked_score(plugin, sample)
         if not np.isfinite(scores).any(axis=1).all():
             raise ValueError("it gave no word of some token a finite score, which is as good as NaN")
-        plugin.diagnose(given)
+        plugin.diagnose(sample)
         return scores
 
-    def arrays(self, given: Evidence) -> list[Array]:
-        per_stream = [a for s in given.streams for a in (s.features, s.frame_scores, s.word_scores)]
-        return [given.frame_scores, given.word_scores, *per_stream]
+    def arrays(self, sample: Evidence) -> list[Array]:
+        per_stream = []
+        for stream in sample.streams:
+            per_stream += [stream.features, stream.frame_scores, stream.word_scores]
+        return [sample.frame_scores, sample.word_scores, *per_stream]
 
     def regrouped(self, plugin: FusionRule) -> Iterator[tuple[Array, Array]]:
         evidence = self.inputs("ordinary")[0]
@@ -84,18 +89,18 @@ class TranscriptTrial(Trial):
 
     def prepared(self, case: Case) -> FusionRule:
         evidence = self._batch(10, "ordinary")
-        transcripts = [(evidence, [own[0].words for own in evidence.streams[0].hypotheses])]
+        transcripts = [(evidence, [nbest[0].words for nbest in evidence.streams[0].hypotheses])]
         examples = Examples([(evidence, np.zeros(TOKENS, int))], fixed_classes=False, transcripts=transcripts.copy)
         return checked_fit(self.plugin, examples)
 
     def inputs(self, case: Case) -> list[Evidence]:
         return [self._batch(seed, case) for seed in range(2)]
 
-    def apply(self, plugin: FusionRule, given: Evidence) -> Array:
-        sentences = plugin.transcribe(given)
+    def apply(self, plugin: FusionRule, sample: Evidence) -> Array:
+        sentences = plugin.transcribe(sample)
         if sentences is None or len(sentences) != TOKENS or any(isinstance(words, str) for words in sentences):
             raise TypeError("it must return a list of words for each token")
         return np.frombuffer("\n".join(map(" ".join, sentences)).encode(), np.uint8)
 
-    def arrays(self, given: Evidence) -> list[Array]:
-        return [np.array(repr(stream.hypotheses)) for stream in given.streams]
+    def arrays(self, sample: Evidence) -> list[Array]:
+        return [np.array(repr(stream.hypotheses)) for stream in sample.streams]

@@ -27,7 +27,9 @@ def _signal(kind: type[Signal], seed: int, seconds: float, level: float | None =
     rate, shape, scale = {Audio: (16000, (), 1), Video: (25, window, 255), Frames: (100, (DIMENSIONS,), 1e4)}[kind]
     size = (max(round(rate * seconds), 1), *shape)
     values = np.random.default_rng(seed).random(size) if level is None else np.full(size, level)
-    return kind((values - 0.5 * (kind is Audio and level is None)) * scale, rate)
+    if kind is Audio and level is None:
+        values = values - 0.5
+    return kind(values * scale, rate)
 
 
 class SignalTrial(Trial):
@@ -43,20 +45,20 @@ class SignalTrial(Trial):
 
 
 class CorruptionTrial(SignalTrial):
-    def apply(self, plugin: Corruption, given: Signal) -> Array:
+    def apply(self, plugin: Corruption, sample: Signal) -> Array:
         def others(count: int) -> list[tuple[Signal, Array]]:
-            found = (_signal(type(given), 100 + seed, 1) for seed in range(count))
-            return [(signal, self.spans(signal)) for signal in found]
+            signals = (_signal(type(sample), 100 + seed, 1) for seed in range(count))
+            return [(signal, self.spans(signal)) for signal in signals]
 
-        return finite(plugin(given, Context(self.spans(given), np.random.default_rng(0), others)).values)
+        return finite(plugin(sample, Context(self.spans(sample), np.random.default_rng(0), others)).values)
 
 
 class FeaturesTrial(SignalTrial):
-    def apply(self, plugin: Features, given: Signal) -> Array:
-        frames = plugin.checked_extract(given, self.spans(given))
+    def apply(self, plugin: Features, sample: Signal) -> Array:
+        frames = plugin.checked_extract(sample, self.spans(sample))
         if not plugin.learns:
             return finite(frames.values)
-        long = _signal(type(given), 7, 4)
+        long = _signal(type(sample), 7, 4)
         training = plugin.extract(long, self.spans(long)).values
         lengths = np.diff(np.linspace(0, len(training), TOKENS + 1).astype(int))
         transformed = np.asarray(plugin.fit(training, lengths, np.arange(TOKENS) % WORDS)(frames.values))
@@ -69,17 +71,17 @@ class CorpusTrial(Trial):
     def inputs(self, case: Case) -> list[Recording]:
         if case != "ordinary":
             return []
-        recordings = list(islice((found for found in self.plugin.recordings() if isinstance(found, Recording)), 3))
+        recordings = list(islice((entry for entry in self.plugin.recordings() if isinstance(entry, Recording)), 3))
         if not recordings or not all(recording.tokens for recording in recordings):
             raise TypeError("recordings must yield Recording objects, each with at least one Token")
         return recordings
 
-    def apply(self, plugin: Corpus, given: Recording) -> Array:
-        signals = plugin.checked_load(given).values()
+    def apply(self, plugin: Corpus, sample: Recording) -> Array:
+        signals = plugin.checked_load(sample).values()
         return finite(np.concatenate([signal.values.ravel() for signal in signals]))
 
-    def arrays(self, given: Recording) -> list[Array]:
-        return [np.array(repr(given))]
+    def arrays(self, sample: Recording) -> list[Array]:
+        return [np.array(repr(sample))]
 
 
 class RecogniserTrial(Trial):
@@ -87,20 +89,20 @@ class RecogniserTrial(Trial):
         super().__init__(plugin)
         if "words" not in plugin.tasks:
             raise UserError(f"The recogniser {plugin.spec} can't be checked: it recognises no isolated words.")
-        self.recogniser, own, self.dimensions = plugin, plugin.front_end(), DIMENSIONS
-        if own is not None:
-            signal = _signal(own.acts_on if own.acts_on is not Signal else Frames, 0, 1)
-            self.dimensions = own.checked_extract(signal, np.array([[0, 1.0]])).values.shape[1]
+        self.recogniser, self.dimensions = plugin, DIMENSIONS
+        if (front_end := plugin.front_end()) is not None:
+            signal = _signal(front_end.acts_on if front_end.acts_on is not Signal else Frames, 0, 1)
+            self.dimensions = front_end.checked_extract(signal, np.array([[0, 1.0]])).values.shape[1]
 
     def _batch(self, seed: int, case: Case) -> Labelled:
         rng, framing = np.random.default_rng(seed), self.framing(case)
-        labels, lengths = (
-            rng.permutation(TOKENS) % WORDS,
-            rng.integers(8, 16, TOKENS) if case != "one-frame" else np.ones(TOKENS, int),
-        )
+        labels = rng.permutation(TOKENS) % WORDS
+        lengths = np.ones(TOKENS, int) if case == "one-frame" else rng.integers(8, 16, TOKENS)
         segments = Segments(np.maximum(lengths, framing.shortest) + 2 * framing.margin)
         frames = rng.normal(size=(segments.total, self.dimensions)) + labels[segments.owners, None]
-        frames = read_only(frames * (1e3 * (seed % 2) if case == "extreme" else 1), np.float32)
+        if case == "extreme":
+            frames *= 1e3 if seed % 2 else 0.0
+        frames = read_only(frames, np.float32)
         words, times = Segments(np.ones(TOKENS, int)), np.full((TOKENS, 2), np.nan)
         return Labelled({"stream": frames}, {"stream": segments}, read_only(labels), words, times, seed % 4, True)
 
@@ -112,22 +114,22 @@ class RecogniserTrial(Trial):
 
     def prepared(self, case: Case) -> Model:
         batches, framings = self.training_batches(case), {"stream": self.framing(case)}
-        return self.plugin.fit(
-            TrainingData("words", VOCABULARY, framings, lambda _: iter(batches * self.plugin.learns)), 0
-        )
+        if not self.plugin.learns:
+            batches = []
+        return self.plugin.fit(TrainingData("words", VOCABULARY, framings, lambda _: iter(batches)), 0)
 
     def inputs(self, case: Case) -> list[tuple[Array, Segments]]:
-        return [
-            (batch.frames["stream"], batch.segments["stream"])
-            for batch in (self._batch(seed, case) for seed in range(2))
-        ]
+        batches = [self._batch(seed, case) for seed in range(2)]
+        return [(batch.frames["stream"], batch.segments["stream"]) for batch in batches]
 
-    def apply(self, plugin: Model, given: tuple[Array, Segments]) -> Array:
-        check_evidence(evidence := plugin.score("stream", *given), Classes(), len(given[1]), WORDS)
+    def apply(self, plugin: Model, sample: tuple[Array, Segments]) -> Array:
+        frames, segments = sample
+        evidence = plugin.score("stream", frames, segments)
+        check_evidence(evidence, Classes(), len(segments), WORDS)
         return finite(evidence.word_scores)
 
-    def arrays(self, given: tuple[Array, Segments]) -> list[Array]:
-        return [given[0]]
+    def arrays(self, sample: tuple[Array, Segments]) -> list[Array]:
+        return [sample[0]]
 
     def regrouped(self, plugin: Model) -> Iterator[tuple[Array, Array]]:
         frames, segments = self.inputs("ordinary")[0]

@@ -23,21 +23,22 @@ class Trial(ABC):
 
     @abstractmethod
     def inputs(self, case: Case) -> Sequence[Any]:
-        """The same each time, in new arrays."""
+        """Made-up inputs for the plugin. They are the same each time, but in new arrays."""
 
     @abstractmethod
-    def apply(self, plugin: Any, given: Any) -> Array:
+    def apply(self, plugin: Any, sample: Any) -> Array:
         """The plugin's answer. Raises if its shape or type is wrong."""
 
-    def arrays(self, given: Any) -> list[Array]:
-        """What the plugin must not change."""
-        return [given.values]
+    def arrays(self, sample: Any) -> list[Array]:
+        """The arrays of an input, which the plugin must not change."""
+        return [sample.values]
 
     def regrouped(self, plugin: Any) -> Iterator[tuple[Array, Array]]:
         """Pairs of answers that differ only in what else the plugin was given, or in its order."""
         inputs = self.inputs("ordinary")
-        forwards = [self.apply(plugin, given) for given in inputs]
-        yield from zip(forwards, [self.apply(plugin, given) for given in inputs[::-1]][::-1], strict=True)
+        forwards = [self.apply(plugin, sample) for sample in inputs]
+        backwards = [self.apply(plugin, sample) for sample in inputs[::-1]]
+        yield from zip(forwards, backwards[::-1], strict=True)
 
 
 def finite(values: Array) -> Array:
