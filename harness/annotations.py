@@ -15,7 +15,7 @@ def _parts(annotation: Any) -> Iterator[Any]:
 
 
 def literal_choices(annotation: Any) -> list[str]:
-    """The strings that its `Literal`s allow."""
+    """The strings that an annotation's `Literal`s allow."""
     return [part for part in _parts(annotation) if isinstance(part, str)]
 
 

@@ -27,5 +27,5 @@ def as_numbers(values: Any, what: str) -> Array:
 
 
 def objects(values: Iterable[Any]) -> Array:
-    """`(values,)`, even if they are sequences themselves."""
+    """A one-dimensional array of objects, even if the values are sequences themselves."""
     return np.fromiter(values, object)

@@ -37,14 +37,16 @@ class RulesFailed(Exception):
 
 def by_cause(problems: Iterable[tuple[str, str]], limit: int | None = None) -> str:
     """An indented line for each distinct message of (place, message). `limit` caps the lines and their places."""
-    places: dict[str, list[str]] = {}
+    by_message: dict[str, list[str]] = {}
     for place, message in problems:
-        places.setdefault(message, []).append(place)
+        by_message.setdefault(message, []).append(place)
     lines = []
-    for message, found in list(places.items())[:limit]:
-        more = f" and {len(found) - limit:,} more" if limit and len(found) > limit else ""
-        lines.append(f"\n  {', '.join(found[:limit])}{more}: {message}")
-    return "".join(lines) + (f"\n  ... and {len(places) - len(lines):,} more" if len(places) > len(lines) else "")
+    for message, places in list(by_message.items())[:limit]:
+        more = f" and {len(places) - limit:,} more" if limit and len(places) > limit else ""
+        lines.append(f"\n  {', '.join(places[:limit])}{more}: {message}")
+    if unlisted := len(by_message) - len(lines):
+        lines.append(f"\n  ... and {unlisted:,} more")
+    return "".join(lines)
 
 
 def suggest(typed: str, choices: Iterable[str]) -> str:
@@ -59,7 +61,7 @@ def suggest(typed: str, choices: Iterable[str]) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """One line. A group is described by what it holds."""
+    """An error as one line of text. A group is described by the errors that it holds."""
     if isinstance(error, BaseExceptionGroup):
         return f"{error.message}: " + "; ".join(map(describe, error.exceptions))
     text = " ".join(str(error).split())

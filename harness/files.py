@@ -73,7 +73,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     partial = path.absolute().with_name(f"{prefix}{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         partial.mkdir(parents=True)
-        (claim := partial / PARTIAL_SUFFIX).touch()
+        claim = partial / PARTIAL_SUFFIX  # vanishes if another command takes this folder for an abandoned one
+        claim.touch()
         yield partial
         if not claim.exists():
             raise UserError(f"Another command began to write '{path}' in the meantime.")
@@ -84,7 +85,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """A file of at most `limit` bytes once unpacked, in UTF-8, UTF-16 or Windows' Western code page."""
+    """The text of a file in UTF-8, UTF-16 or Windows' Western code page. `limit` caps its bytes, once unpacked."""
     import pyarrow as pa
     from charset_normalizer import from_bytes
 
@@ -111,7 +112,9 @@ def visible_files(folder: Path) -> Iterator[Path]:
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else sorted(n for n in folders if not n.startswith((".", "__MACOSX")))
-        if real not in seen:
-            yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        if real in seen:
+            folders.clear()
+            continue
         seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))

@@ -42,7 +42,7 @@ def saved_as[C: type](
 
 
 def field_names(cls: type) -> list[str] | None:
-    """Those of a dataclass, a named tuple or a pydantic model. None for any other class."""
+    """The names of the fields of a dataclass, a named tuple or a pydantic model. None for any other class."""
     if dataclasses.is_dataclass(cls):
         return [field.name for field in dataclasses.fields(cls)]
     names = getattr(cls, "_fields", None) if issubclass(cls, tuple) else getattr(cls, "model_fields", None)

@@ -12,7 +12,7 @@ from harness.arrays import Array, read_only
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """Such as the frames of some tokens.
+    """The lengths of items whose rows lie end to end in one array, such as the frames of some tokens.
 
     >>> Segments([2, 3]).positions
     array([0, 1, 0, 1, 2])
@@ -47,7 +47,7 @@ class Segments:
         return read_only(np.arange(self.total) - self.bounds[self.owners])
 
     def parts(self, count: ArrayLike) -> Array:
-        """`(rows,)` which part each row is in, if each segment is cut into `count`, or its own count, equal ones."""
+        """`(rows,)` each row's part, if segments are cut into `count` equal parts. `count` may differ by segment."""
         return self.positions * np.broadcast_to(count, len(self))[self.owners] // self.lengths[self.owners]
 
     def shifted(self, offsets: ArrayLike) -> Array:
@@ -56,7 +56,7 @@ class Segments:
         return np.clip(np.arange(self.total)[:, None] + np.asarray(offsets), first, stop - 1)
 
     def take(self, chosen: ArrayLike) -> tuple[Segments, Array]:
-        """These segments, by indices or a mask, and their rows."""
+        """The segments that some indices or a mask select, and the indices of their rows."""
         taken = Segments(self.lengths[np.asarray(chosen)])
         return taken, self.bounds[:-1][np.asarray(chosen)][taken.owners] + taken.positions
 

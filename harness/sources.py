@@ -50,12 +50,12 @@ class Source:
 
     @cached_property
     def key(self) -> str:
-        """Changes with any edit and any library's version. If the list is not complete, it is new in every run."""
+        """A digest that changes with any edit or library's version. Unless `complete`, it is new in every run."""
         return digest(sorted(self.files.values()), self.libraries, None if self.complete else uuid.uuid4().hex)
 
     @property
     def code(self) -> str:
-        """Changes only with the code itself: not with comments, docstrings, layout or the machine."""
+        """A digest that changes only with the code itself: not with comments, docstrings, layout or the machine."""
         return digest(sorted(_code_digest(path, _stamp(path)) for path in self.files))
 
     def agrees_with(self, other: Source) -> bool:
@@ -103,23 +103,26 @@ def note_loaded_modules() -> None:
 
 @cache
 def _source(places: tuple[Path, ...], names: tuple[str, ...]) -> Source:
-    """`places` are files or packages' folders, and `names` are top-level modules that they are known to use."""
+    """Follows the imports of some files or packages' folders. `names` are top-level modules that they also use."""
     folders = [Path(entry).absolute() for entry in list(sys.path) if _is_users(entry)]
     files: dict[Path, str] = {}
     libraries: dict[str, str] = {}
     complete = True
-    pending, wanted, seen = [file for place in places for file in _code_files(place)], list(names), {__package__}
-    while pending or wanted:
-        if wanted and (name := wanted.pop()) not in seen:
+    pending_files = [file for place in places for file in _code_files(place)]
+    pending_names, seen = list(names), {__package__}
+    while pending_files or pending_names:
+        if pending_names and (name := pending_names.pop()) not in seen:
             seen.add(name)
-            pending += _module_files(folders, name)
-            for library in () if name in sys.stdlib_module_names else _libraries(name):
-                libraries[name] = libraries.get(name, "") + library.version
-                pending += _code_files(library.editable) if library.editable else []
-        if pending and (path := pending.pop()) not in files:
+            pending_files += _module_files(folders, name)
+            if name not in sys.stdlib_module_names:
+                for library in _libraries(name):
+                    libraries[name] = libraries.get(name, "") + library.version
+                    if library.editable:
+                        pending_files += _code_files(library.editable)
+        if pending_files and (path := pending_files.pop()) not in files:
             text = _read(path, _stamp(path))
             files[path] = text.digest
-            wanted += text.imports
+            pending_names += text.imports
             if text.other_loading and complete:
                 log.info("'%s' uses %s, so the work of its plugins is not cached.", path.name, text.other_loading)
                 complete = False
@@ -145,23 +148,23 @@ def _is_users(path: str) -> bool:
 
 def _module_files(folders: Iterable[Path], name: str) -> list[Path]:
     """The first module or package of this name, and any folders before it that could be a namespace package."""
-    found = []
+    files = []
     for folder in folders:
-        found += [*_code_files(folder / f"{name}.py"), *_code_files(folder / name)]
-        if folder / f"{name}.py" in found or folder / name / "__init__.py" in found:
+        files += [*_code_files(folder / f"{name}.py"), *_code_files(folder / name)]
+        if folder / f"{name}.py" in files or folder / name / "__init__.py" in files:
             break
-    return found
+    return files
 
 
 def _code_files(place: Path) -> list[Path]:
     """A file of code, or those in a folder and in all below it that could be packages."""
     if not os.path.isdir(place):
         return [place] if place.name.endswith(_CODE_SUFFIXES) and os.path.isfile(place) else []
-    found = []
+    files = []
     for parent, folders, names in os.walk(place):
         folders[:] = [] if "pyvenv.cfg" in names else [n for n in folders if n.isidentifier() and n != "__pycache__"]
-        found += [Path(parent, name) for name in names if name.endswith(_CODE_SUFFIXES) and name[0] != "."]
-    return found
+        files += [Path(parent, name) for name in names if name.endswith(_CODE_SUFFIXES) and name[0] != "."]
+    return files
 
 
 class _Library(NamedTuple):
@@ -185,14 +188,14 @@ def _libraries(name: str) -> Iterable[_Library]:
 @cache
 def _records(site: Path, _stamp: object) -> dict[str, list[Path]]:
     """The lists of installed files in a site folder, by the top-level modules that they provide."""
-    found: dict[str, list[Path]] = {}
+    records: dict[str, list[Path]] = {}
     for info in sorted(site.glob("*.dist-info")):
         declared = info / "top_level.txt"
         with suppress(OSError):
             listing = (declared if declared.exists() else info / "RECORD").read_text("utf-8")
             for name in set(re.findall(r"(?m)^(\w+)(?:/|\.py,|$)", listing)):
-                found.setdefault(name, []).append(info / "RECORD")
-    return found
+                records.setdefault(name, []).append(info / "RECORD")
+    return records
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -215,7 +218,7 @@ def _read(path: Path, _stamp: object) -> _Text:
     data = path.read_bytes()
     text = data.decode(errors="replace") if path.suffix == ".py" else ""
     items = (item for source, listed in _IMPORT.findall(text) for item in (source or listed).split(","))
-    names = [found[0] for item in items if (found := re.search(r"\w+", item))]
+    names = [match[0] for item in items if (match := re.search(r"\w+", item))]
     other = _OTHER_LOADING.search(text)
     return _Text(bytes_digest(data), names, other[0] if other else "")
 
@@ -228,5 +231,9 @@ def _code_digest(path: Path, _stamp: object) -> str:
         return content_digest(path)
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [s for s in body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
+            body[:] = [statement for statement in body if not _is_docstring(statement)]
     return digest(ast.unparse(tree).replace('"', "'"))  # Python's versions choose their quotes differently
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

@@ -14,7 +14,7 @@ _FILE: ContextVar[int | None] = ContextVar("status", default=None)
 
 @contextmanager
 def reporting_to(path: Path, mortal: bool = False) -> Iterator[None]:
-    """`mortal` if the run will outlive this process, and so can ask who ended it."""
+    """Write the block's status to `path`. `mortal` if the run will outlive this process, and can ask who ended it."""
     _MORTAL.set(mortal)
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
     token = _FILE.set(descriptor)
@@ -53,7 +53,7 @@ class blaming:  # a class, as it is entered for every recording
 
 
 def _was_interrupted(error: BaseException | None) -> bool:
-    """Compiled code, such as numba's, reports Ctrl-C as the cause of some other error."""
+    """Whether Ctrl-C lies behind an error. Compiled code, such as numba's, reports it as some other error's cause."""
     while error is not None and not isinstance(error, KeyboardInterrupt):
         error = error.__cause__ or error.__context__
     return error is not None
@@ -67,7 +67,7 @@ def _write(position: int, data: bytes) -> None:
 
 
 def read_status(path: Path) -> tuple[float, str]:
-    """The share done, and the culprit."""
+    """The share of a task that is done, and who is to blame if its process has ended."""
     with suppress(OSError, ValueError):
         data = path.read_bytes()
         return float(data[:_SHARE_BYTES].strip(b"\0") or 0), data[_SHARE_BYTES:].strip(b"\0").decode(errors="ignore")
