@@ -31,7 +31,7 @@ class CandidateDecoder(Tokens, ABC):
 
     @cached_property
     def candidates(self) -> Sequence[Sequence[Sentence]]:
-        """As many for each token. A token that has too few different ones repeats its last."""
+        """Each token's candidates. All have the same number: a token with too few repeats its last."""
         return self.listing()
 
     @property
@@ -44,7 +44,7 @@ class CandidateDecoder(Tokens, ABC):
     def costs(self, labels: Array) -> Array:
         """`(tokens, candidates)` word errors of each candidate, given the true ones."""
         pairs = zip(self.candidates, labels.tolist(), strict=True)
-        return np.array([word_distances(list(map(" ".join, own)))[label] for own, label in pairs])
+        return np.array([word_distances(list(map(" ".join, row)))[label] for row, label in pairs])
 
     def same_as(self, other: Tokens) -> bool:
         return other is self
@@ -68,7 +68,8 @@ class ListDecoder(CandidateDecoder):
         return replace(super().take(tokens), lists=[self.lists[token] for token in tokens])
 
     def followed_by(self, others: Sequence[Self]) -> Self:
-        return replace(super().followed_by(others), lists=[own for part in (self, *others) for own in part.lists])
+        lists = [nbest for part in (self, *others) for nbest in part.lists]
+        return replace(super().followed_by(others), lists=lists)
 
     def decode(self, scores: ArrayLike) -> Array:
         return np.array(list(map(_looked_up, self.lists, self.candidates, strict=True)))
@@ -100,13 +101,14 @@ class ProposalDecoder(CandidateDecoder):
         return replace(super().take(tokens), tokens=[self.tokens[token] for token in tokens])
 
     def followed_by(self, others: Sequence[Self]) -> Self:
-        return replace(super().followed_by(others), tokens=[own for part in (self, *others) for own in part.tokens])
+        tokens = [token for part in (self, *others) for token in part.tokens]
+        return replace(super().followed_by(others), tokens=tokens)
 
     def decode(self, scores: ArrayLike) -> Array:
-        return np.array([token.scores(own) for token, own in zip(self.tokens, self.candidates, strict=True)])
+        return np.array([token.scores(row) for token, row in zip(self.tokens, self.candidates, strict=True)])
 
     def proposed(self, grammar: Grammar | None, count: int = 1) -> Self:
-        """With the recogniser's own proposals as its candidates. Where there is none, that is the empty sentence."""
+        """A copy whose candidates are the recogniser's own proposals, or the empty sentence where it has none."""
         assert grammar is not None
         size = max(count, FEWEST_PROPOSALS)
         lists = [padded(token.proposals(grammar, size), size) for token in self.tokens]
@@ -116,12 +118,13 @@ class ProposalDecoder(CandidateDecoder):
         self, scores: ArrayLike, grammar: Grammar | None, weights: Weights, count: int = 1
     ) -> list[list[tuple[Sentence, float]]]:
         """Each token's best proposals with their scores, as `SentenceDecoder.search` gives them."""
-        own, found = self.proposed(grammar, count), []
-        for sentences, row in zip(own.candidates, own.decode(scores).tolist(), strict=True):
+        decoder = self.proposed(grammar, count)
+        nbest_lists = []
+        for sentences, row in zip(decoder.candidates, decoder.decode(scores).tolist(), strict=True):
             totals = {words: score + weights.of(words, grammar) for words, score in zip(sentences, row, strict=True)}
             possible = [entry for entry in totals.items() if entry[1] > -np.inf]
-            found.append(sorted(possible, key=lambda entry: -entry[1])[:count] or [((), 0.0)])
-        return found
+            nbest_lists.append(sorted(possible, key=lambda entry: -entry[1])[:count] or [((), 0.0)])
+        return nbest_lists
 
 
 def padded(sentences: Sequence[Sentence], size: int) -> list[Sentence]:

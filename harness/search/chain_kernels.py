@@ -27,16 +27,16 @@ def _spell(starts: Array, words: Array, bounds: Array) -> tuple[Array, ...]:
     append(pause, -1)
     before = words[:0]
     for n in range(len(ends)):
-        own, shared = words[bounds[n] : bounds[n + 1]], 0
-        while shared < min(len(own), len(before)) and own[shared] == before[shared]:
+        sentence, shared = words[bounds[n] : bounds[n + 1]], 0
+        while shared < min(len(sentence), len(before)) and sentence[shared] == before[shared]:
             shared += 1
-        for place in range(shared, len(own)):
+        for place in range(shared, len(sentence)):
             jumps.append((len(rows), tails[place] + gap))
             jumps.append((len(rows), tails[place]))  # past the pause
-            append(own[place], place)
+            append(sentence[place], place)
             tails[place + 1] = len(rows) - 1
             append(pause, -1)
-        ends[n, 0], ends[n, 1], before = tails[len(own)] + gap, tails[len(own)], own
+        ends[n, 0], ends[n, 1], before = tails[len(sentence)] + gap, tails[len(sentence)], sentence
     moves = np.array([state for jump in jumps for state in jump], np.uint32).reshape(-1, 2)
     return np.array(rows), np.array(places), np.array(follows), moves, ends
 

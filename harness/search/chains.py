@@ -14,7 +14,7 @@ class Chain(NamedTuple):
     """Each field is `(states,)`. The weights are natural logs."""
 
     columns: Array
-    """Of the frame scores."""
+    """Each state's column in the frame scores."""
     stay: Array
     leave: Array
     """The weight of any move out of the state."""
@@ -31,7 +31,7 @@ class Chain(NamedTuple):
         columns = np.full(max(2 * len(labels) - 1, 0), blank)
         columns[::2] = labels
         reach = np.ones(len(columns), np.int64)
-        reach[2::2] += columns[2::2] != columns[:-2:2]
+        reach[2::2] = np.where(columns[2::2] == columns[:-2:2], 1, 2)
         return cls(columns, np.zeros(len(columns)), np.zeros(len(columns)), reach)
 
 
@@ -39,8 +39,7 @@ class Chains:
     """Words' HMMs one after another, with an optional pause before, between and after them."""
 
     def __init__(self, words: Sequence[Chain], pause: Chain) -> None:
-        """The pause goes last in the table of pieces."""
-        pieces = Chain.joined([*words, pause])
+        pieces = Chain.joined([*words, pause])  # the kernels expect the pause last
         self._pieces = (
             read_only(pieces.columns, np.int64),
             read_only(pieces.stay, float),
@@ -54,7 +53,8 @@ class Chains:
 
         order = sorted(range(len(sentences)), key=sentences.__getitem__)  # neighbours share their first words' work
         words = np.array([word for n in order for word in sentences[n]], np.int64)
-        bounds, out = np.cumsum([0, *(len(sentences[n]) for n in order)]), np.empty(len(order))
+        bounds = np.cumsum([0, *(len(sentences[n]) for n in order)])
+        out = np.empty(len(order))
         out[order] = score_all(read_only(scores, np.float32), *self._pieces, self._starts, words, bounds)
         return out
 

@@ -27,7 +27,7 @@ SEPARATORS = ("|", " ", "<space>", "[space]")
 SEARCHED_SPELLINGS, MOST_SPELLINGS = 2000, 12
 """A search under a grammar follows about so many spellings in all, and at most so many of one word."""
 RESCORED = 4
-"""It finds at least this many sentences, which are then scored over all of their spellings."""
+"""A search under a grammar finds at least this many sentences, which are then scored over all their spellings."""
 IMPOSSIBLE = -1e4
 
 
@@ -74,7 +74,9 @@ class CtcLexicon(Lexicon):
         normaliser: Normaliser = Normaliser(),  # noqa: B008
     ) -> Self:
         """Finds the blank and the separator by their usual names, unless their columns are given."""
-        if (blank := named_blank(alphabet) if blank is None else blank) is None:
+        if blank is None:
+            blank = named_blank(alphabet)
+        if blank is None:
             raise UserError("The alphabet has no blank. List it in its place, as <blank>.")
         separator = _find(alphabet, SEPARATORS) if separator is None else separator
         return cls(list(alphabet), blank, separator, variants or {}, normaliser.for_models)
@@ -105,10 +107,10 @@ class CtcLexicon(Lexicon):
 
         out = np.full((len(segments), max(map(len, sentences))), -np.inf)
         lattices: dict[Sentence, tuple[Array, ...]] = {}
-        for row, scores, own in zip(out, segments.split(read_only(frames, np.float32)), sentences, strict=True):
-            lattices = {sentence: lattices.get(sentence) or self._lattice(sentence)[0] for sentence in own}
+        for row, scores, candidates in zip(out, segments.split(read_only(frames, np.float32)), sentences, strict=True):
+            lattices = {sentence: lattices.get(sentence) or self._lattice(sentence)[0] for sentence in candidates}
             totals = {sentence: sum_over_paths(scores, *lattice) for sentence, lattice in lattices.items()}
-            row[: len(own)] = [totals[sentence] for sentence in own]
+            row[: len(candidates)] = [totals[sentence] for sentence in candidates]
         return out
 
     def align(self, frames: Array, sentence: Sentence) -> tuple[Array, Array] | None:
@@ -119,11 +121,13 @@ class CtcLexicon(Lexicon):
         return (columns, word_of_node[nodes]) if total > -np.inf else None
 
     def spellings(self, word: str) -> list[Chain]:
-        """Those with the fewest labels, in lower case, with a capital, and in capitals."""
-        before, after = (" ", "") if self._marks_starts else ("", " " if self._marks_ends else "")
+        """The word's chains of labels, shortest first: in lower case, with a capital, and in capitals."""
+        before = " " if self._marks_starts else ""
+        after = " " if not self._marks_starts and self._marks_ends else ""
         texts = (form for text in self.variants.get(word, [word]) for form in (text, text.capitalize(), text.upper()))
-        found = {labels for text in texts for labels in self._pieces(f"{before}{text}{after}".encode())}
-        return [Chain.for_ctc(labels, self.blank) for labels in sorted(found, key=lambda own: (len(own), own))]
+        labellings = {labels for text in texts for labels in self._pieces(f"{before}{text}{after}".encode())}
+        shortest_first = sorted(labellings, key=lambda labels: (len(labels), labels))
+        return [Chain.for_ctc(labels, self.blank) for labels in shortest_first]
 
     def searched_spellings(self, words: Sequence[str]) -> list[list[Chain]]:
         return [self.spellings(word)[: min(SEARCHED_SPELLINGS // len(words) + 1, MOST_SPELLINGS)] for word in words]
@@ -131,25 +135,31 @@ class CtcLexicon(Lexicon):
     def search(
         self, frames: Array, grammar: Grammar | None, weights: Weights, count: int
     ) -> list[tuple[Sentence, float]]:
-        """Neither search is exact: that under a grammar follows some spellings, and that without one has a beam."""
-        found: dict[Sentence, float] = {}
+        """One token's best sentences with their scores, best first.
+
+        The search is not exact: under a grammar it follows only some spellings, and without one it has a beam.
+        """
+        score_of: dict[Sentence, float] = {}
         if grammar is None:
             for labels, score in best_labellings(frames, self.blank, max(count, BEAM)):
                 text = b"".join(self._texts[label] for label in labels).decode(errors="ignore")
                 sentence = tuple(self.normaliser(text).split())
-                found[sentence] = float(np.logaddexp(found.get(sentence, -np.inf), score))
-        elif proposed := [words for words, _ in super().search(frames, grammar, weights, max(count, RESCORED))]:
-            found = dict(zip(proposed, self.scores(frames, Segments([len(frames)]), [proposed])[0], strict=True))
-        totals = ((sentence, score + weights.of(sentence, grammar)) for sentence, score in found.items())
+                score_of[sentence] = float(np.logaddexp(score_of.get(sentence, -np.inf), score))
+        else:
+            proposed = [words for words, _ in super().search(frames, grammar, weights, max(count, RESCORED))]
+            if proposed:
+                rescored = self.scores(frames, Segments([len(frames)]), [proposed])[0]
+                score_of = dict(zip(proposed, rescored, strict=True))
+        totals = ((sentence, score + weights.of(sentence, grammar)) for sentence, score in score_of.items())
         return sorted(totals, key=lambda entry: -entry[1])[:count]
 
     @cached_property
     def _texts(self) -> list[bytes]:
         """What each label writes, in UTF-8."""
-        silent = [is_mark(label) or column == self.blank for column, label in enumerate(self.alphabet)]
-        texts = label_texts(
-            ["" if unwritten else label for label, unwritten in zip(self.alphabet, silent, strict=True)]
-        )
+        written = [
+            "" if is_mark(label) or column == self.blank else label for column, label in enumerate(self.alphabet)
+        ]
+        texts = label_texts(written)
         return [b" " if column == self.separator else text for column, text in enumerate(texts)]
 
     @cached_property

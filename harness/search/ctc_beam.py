@@ -9,7 +9,7 @@ from harness.arrays import Array
 
 LABELS_PER_FRAME = 6
 LEAST_CHANCE = 1e-5
-"""Of a label that is tried, against the frame's likeliest."""
+"""A label is tried only if its chance is more than this share of that of the frame's likeliest."""
 
 
 def best_labellings(scores: Array, blank: int, beam: int) -> list[tuple[tuple[int, ...], float]]:
@@ -35,7 +35,8 @@ def best_labellings(scores: Array, blank: int, beam: int) -> list[tuple[tuple[in
                 grown.setdefault(longer, [0, 0])[1] += (paused if repeated else paused + held) * chance
         prefixes = heapq.nlargest(beam, grown.items(), key=lambda entry: sum(entry[1]))
         top = sum(prefixes[0][1])
-        prefixes, scale = [(prefix, [a / top, b / top]) for prefix, (a, b) in prefixes if a + b], scale + math.log(top)
+        prefixes = [(prefix, [paused / top, held / top]) for prefix, (paused, held) in prefixes if paused + held]
+        scale += math.log(top)
 
     def spelled(prefix: int) -> tuple[int, ...]:
         labels = []

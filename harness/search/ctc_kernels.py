@@ -89,11 +89,11 @@ def sum_over_paths(scores: Array, nodes: Array, columns: Array, arcs: Array, fin
             held[target] = _log_add(held[target], arriving)
         for state in range(len(held)):
             held[state] += scores[t, columns[state]]
-    found = -np.inf
+    log_total = -np.inf
     for state in range(len(held)):
         if final[nodes[state]]:
-            found = _log_add(found, held[state])
-    return found
+            log_total = _log_add(log_total, held[state])
+    return log_total
 
 
 @kernel

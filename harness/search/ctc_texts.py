@@ -65,7 +65,8 @@ def text_automaton(words: Sequence[Sequence[str]], normaliser: Normaliser) -> tu
         return len(moves) - 1
 
     def new_gap() -> int:
-        moves[node := new_node(-1)].update(dict.fromkeys((SPACE, *joiners), node))
+        node = new_node(-1)
+        moves[node].update(dict.fromkeys((SPACE, *joiners), node))
         return node
 
     gap = new_gap()
@@ -80,16 +81,19 @@ def text_automaton(words: Sequence[Sequence[str]], normaliser: Normaliser) -> tu
                     moves[node][byte] = new_node(place)
                 node = moves[node][byte]
             ends.append(node)
-        for end in earlier_ends if attached else ():
-            moves[end] = moves[start] | moves[end]
+        if attached:
+            for end in earlier_ends:
+                moves[end] = moves[start] | moves[end]
         # A single joiner between two words would make them one, so it must be followed by another mark.
         gap, after_joiner = new_gap(), new_node(-1)
         moves[after_joiner] = dict(moves[gap])
         for end in ends:
             moves[end] = {SPACE: gap} | dict.fromkeys(joiners, after_joiner) | moves[end]
     table, final = np.full((len(moves), 256), -1, np.int32), np.zeros(len(moves), bool)
-    nodes, read, targets = zip(*((n, *move) for n, own in enumerate(moves) for move in own.items()), strict=True)
-    table[nodes, read], final[[gap, after_joiner, *ends]] = targets, True
+    arcs = ((source, byte, target) for source, leaving in enumerate(moves) for byte, target in leaving.items())
+    sources, bytes_read, targets = zip(*arcs, strict=True)
+    table[sources, bytes_read] = targets
+    final[[gap, after_joiner, *ends]] = True
     return table, final, np.array(word_of_node)
 
 
@@ -102,7 +106,8 @@ def _units(words: Sequence[Sequence[str]], normaliser: Normaliser) -> list[tuple
 
     if normaliser.unit != "characters":
         return [(place, spellings(ways), False) for place, ways in enumerate(words)]
-    parts = (pattern(f"({UNSPACED})").split(ways[0]) for ways in words)
-    return [
-        (place, spellings([part]), n > 0) for place, own in enumerate(parts) for n, part in enumerate(filter(None, own))
-    ]
+    units = []
+    for place, ways in enumerate(words):
+        parts = filter(None, pattern(f"({UNSPACED})").split(ways[0]))
+        units += [(place, spellings([part]), n > 0) for n, part in enumerate(parts)]
+    return units

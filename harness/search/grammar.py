@@ -54,7 +54,10 @@ class Grammar:
 
     @classmethod
     def of_ngrams(cls, words: Sequence[str], ngrams: Ngrams) -> Self:
-        """With the probabilities that KenLM gives. A word that the model lacks is `<unk>` to it, or else impossible."""
+        """An n-gram model's grammar, with the probabilities that KenLM gives.
+
+        A word that the model lacks is `<unk>` to it, or else impossible.
+        """
         model = _BackOff([word if (word,) in ngrams else UNKNOWN for word in words], ngrams)
         # A context is what the model remembers, and the word that led there: several may all be `<unk>` to it.
         contexts: list[tuple[tuple[str, ...], int]] = [((START,), -1)]
@@ -62,19 +65,19 @@ class Grammar:
 
         @cache
         def successors(history: tuple[str, ...]) -> Array:
-            found = successors(history[1:]).copy() if history else np.zeros(len(words), np.int64)
+            row = successors(history[1:]).copy() if history else np.zeros(len(words), np.int64)
             for symbol in model.extensions(history):
                 for column in model.columns[symbol]:
                     if (context := ((*history, symbol), column)) not in index:
                         index[context] = len(contexts)
                         contexts.append(context)
-                    found[column] = index[context]
+                    row[column] = index[context]
             if len(contexts) > MAX_CONTEXTS:
                 raise UserError(
                     f"Over this vocabulary the grammar has more than the {MAX_CONTEXTS:,} contexts that the "
                     "search allows. Prune it, or use a lower order."
                 )
-            return found
+            return row
 
         targets = [successors(history) for history, _ in contexts]  # the list grows as it is read
         weights = np.array([model.log_probabilities(history) for history, _ in contexts])
@@ -126,7 +129,7 @@ class _BackOff:
         return sorted(self._extensions.get(history, set()) - {START, END})
 
     def log_probabilities(self, history: tuple[str, ...]) -> Array:
-        """Of each word and, last, of the end."""
+        """The log probability after this history of each word and, last, of the end."""
         if history not in self._rows:
             self._rows[history] = self.log_probabilities(history[1:]) + self._backoffs.get(history, 0)
             self._fill(self._rows[history], history)

@@ -33,7 +33,7 @@ class Weights:
 
     @property
     def record(self) -> dict[str, float]:
-        """As results name them."""
+        """The weights, under the names that results give them."""
         return {"language_weight": self.language, "insertion_penalty": self.penalty}
 
     def of(self, sentence: Sequence[str], grammar: Grammar | None) -> float:
@@ -41,7 +41,10 @@ class Weights:
 
 
 class Graph:
-    """A slot for each spelling of each context's word, then that of the start. Each has its own optional pause."""
+    """The network of states that a search under one grammar walks.
+
+    It has a slot for each spelling of each context's word, then one for the start. Each has its own optional pause.
+    """
 
     def __init__(self, spellings: Sequence[Sequence[Chain]], pause: Chain, grammar: Grammar) -> None:
         """`spellings` are in the order of the grammar's words."""
@@ -74,11 +77,12 @@ class Graph:
             return read_only(np.maximum(values * factor, LOWEST), np.float32)
 
         share, states, pause = TRANSITION_SHARE * weights.language, self._states, self._pause
-        enter, skip = np.roll(states.leave, 1), np.where(states.reach == 2, np.roll(states.leave, 2), -np.inf)
+        enter = np.roll(states.leave, 1)
+        skip = np.where(states.reach == 2, np.roll(states.leave, 2), -np.inf)
         enter[self._starts[:-1]] = -np.inf
         moves = [scaled(values, share) for values in (states.stay, enter, skip, states.leave, pause.stay, pause.leave)]
         bounds, targets, *link_weights = self._links
-        links = bounds, targets, *(scaled(own + weights.penalty, weights.language) for own in link_weights)
+        links = bounds, targets, *(scaled(values + weights.penalty, weights.language) for values in link_weights)
         columns = (read_only(chain.columns, np.int64) for chain in (states, pause))
         return *columns, self._starts, self._runs, self._first_runs, *moves, links, scaled(self._ends, weights.language)
 
@@ -87,19 +91,19 @@ class Graph:
         if len(self.words) > MOST_EXACT_SLOTS:
             # A small language weight must not narrow the beam, for the frames' scores swing as widely as ever.
             beam = BEAM * max(weights.language, usual_language_weight(scores))
-            if found := self.search_within(beam, scores, weights, count):
-                return found
+            if nbest := self.search_within(beam, scores, weights, count):
+                return nbest
         return self.search_within(np.inf, scores, weights, count)
 
     def search_within(
         self, beam: float, scores: Array, weights: Weights, count: int
     ) -> list[tuple[tuple[str, ...], float]]:
-        """The same with this beam. The list is empty if no path that it kept can end."""
+        """`search` with this beam. The list is empty if no path that it kept can end."""
         from harness.search.graph_kernels import best_sentences
 
         slots, lengths, totals = best_sentences(scores, *self._weighted(weights), count, float(beam))
-        found: dict[tuple[str, ...], float] = {}
+        score_of: dict[tuple[str, ...], float] = {}
         for place in np.argsort(-totals, kind="stable").tolist():
             words = tuple(map(self.words.__getitem__, slots[place, : lengths[place]].tolist()))
-            found.setdefault(words, totals.item(place))
-        return list(found.items())
+            score_of.setdefault(words, totals.item(place))
+        return list(score_of.items())

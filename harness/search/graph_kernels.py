@@ -195,18 +195,18 @@ def best_sentences(
                 continue
             after = onwards[parent] + (_link(links, slot, nodes[parent][0]) if parent else ends[slot])
             after = np.maximum(after, _backwards(after, scores, peaks, pause, pause_stay, pause_leave, no_skip))
-            own = slice(starts[slot], starts[slot + 1])
-            skips = np.full(own.stop - own.start, LOWEST, np.float32)
-            skips[:-2] = skip[own][2:]
-            onwards.append(_backwards(after, scores, peaks, columns[own], stay[own], leave[own], skips))
+            states = slice(starts[slot], starts[slot + 1])
+            skips = np.full(states.stop - states.start, LOWEST, np.float32)
+            skips[:-2] = skip[states][2:]
+            onwards.append(_backwards(after, scores, peaks, columns[states], stay[states], leave[states], skips))
             node = len(nodes)
             nodes.append((slot, parent, nodes[parent][2] + 1))
         if node < 0:
             break
 
     lengths = np.array([nodes[node][2] for node in complete], np.int64)
-    found = np.zeros((len(complete), lengths.max() if len(complete) else 0), np.int64)
+    sentences = np.zeros((len(complete), lengths.max() if len(complete) else 0), np.int64)
     for n, node in enumerate(complete):
         for place in range(lengths[n]):
-            found[n, place], node = nodes[node][0], nodes[node][1]
-    return found, lengths, np.array(totals)
+            sentences[n, place], node = nodes[node][0], nodes[node][1]
+    return sentences, lengths, np.array(totals)

@@ -18,6 +18,11 @@ from harness.segments import Segments
 type Sentence = tuple[str, ...]
 
 
+def is_sentence(words: object) -> bool:
+    """Whether a plugin's answer is a list or tuple of words."""
+    return isinstance(words, list | tuple) and all(isinstance(word, str) for word in words)
+
+
 class Lexicon(ABC):
     """Says what the columns of a stream's frame scores mean in terms of words."""
 
@@ -62,11 +67,11 @@ class Lexicon(ABC):
 @saved_as("harness.WordHmms", "words", "states", "stay")
 @dataclass(frozen=True, eq=False)
 class WordHmms(Lexicon):
-    """Left-to-right HMMs whose states lie end to end in the frame scores. That of a pause comes last."""
+    """Left-to-right HMMs whose states lie end to end in the frame scores. The pause's HMM comes last."""
 
     words: Sequence[str]
     states: Array
-    """`(words + 1,)` how many each has. A word with none is never recognised."""
+    """`(words + 1,)` how many states each word has, and the pause. A word with none is never recognised."""
     stay: Array
     """`(columns,)` probability of staying in each state."""
 
@@ -86,23 +91,26 @@ class WordHmms(Lexicon):
 
     def scores(self, frames: Array, segments: Segments, sentences: Sequence[Sequence[Sentence]]) -> Array:
         out = np.full((len(segments), max(map(len, sentences))), -np.inf)
-        for row, scores, own in zip(out, segments.split(frames), sentences, strict=True):
-            known = [column for column, sentence in enumerate(own) if self._numbers.keys() >= set(sentence)]
-            row[known] = self._chains.scores(scores, [self._numbered(own[column]) for column in known])
+        for row, scores, candidates in zip(out, segments.split(frames), sentences, strict=True):
+            known = [column for column, sentence in enumerate(candidates) if self._numbers.keys() >= set(sentence)]
+            row[known] = self._chains.scores(scores, [self._numbered(candidates[column]) for column in known])
         return out
 
     def align(self, frames: Array, sentence: Sentence) -> tuple[Array, Array] | None:
-        return (
-            self._chains.best_path(frames, self._numbered(sentence)) if self._numbers.keys() >= set(sentence) else None
-        )
+        if any(word not in self._numbers for word in sentence):
+            return None
+        return self._chains.best_path(frames, self._numbered(sentence))
 
     @cached_property
     def _models(self) -> dict[str | None, Chain]:
-        return {
-            word: Chain(own, np.log(self.stay[own]), np.log1p(-self.stay[own]), np.ones(len(own), np.int64))
-            for word, own in zip([*self.words, None], Segments(self.states).split(np.arange(self.columns)), strict=True)
-            if len(own)
-        }
+        """The chain of each word that has states. The pause's is under None."""
+        models = {}
+        columns_by_word = Segments(self.states).split(np.arange(self.columns))
+        for word, columns in zip([*self.words, None], columns_by_word, strict=True):
+            if len(columns):
+                stay = self.stay[columns]
+                models[word] = Chain(columns, np.log(stay), np.log1p(-stay), np.ones(len(columns), np.int64))
+        return models
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

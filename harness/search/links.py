@@ -27,19 +27,20 @@ class Links(NamedTuple):
 
     @classmethod
     def of(cls, grammar: Grammar, contexts: Array) -> Self:
-        """`contexts` has that of each word's slot, in rising order, and last that of the start."""
+        """A grammar's links. `contexts` has the context of each word's slot, in rising order, and last the start's."""
         from harness.search.lanes import WIDTH
 
         slots, by_word = len(contexts), grammar.weights[contexts, :-1]
         slots_of_contexts = Segments(np.bincount(contexts[:-1], minlength=len(grammar.weights)))
         by_pair, ends = slots_of_contexts.take(grammar.successors[contexts].ravel())
-        starts, found = by_pair.owners // len(grammar.words), by_word.ravel()[by_pair.owners]
+        starts = by_pair.owners // len(grammar.words)
+        link_weights = by_word.ravel()[by_pair.owners]
 
         used = np.zeros((slots, -(-slots // WIDTH)), bool)
         used[starts, ends // WIDTH] = True
         run_numbers = used.cumsum().reshape(used.shape) - 1
         weights = np.full((used.sum(), WIDTH), -np.inf)
-        weights[run_numbers[starts, ends // WIDTH], ends % WIDTH] = found
+        weights[run_numbers[starts, ends // WIDTH], ends % WIDTH] = link_weights
 
         is_spelled = by_pair.lengths.reshape(by_word.shape) > 0
         reaches_all = np.bincount(starts, minlength=slots) == slots - 1

@@ -9,7 +9,7 @@ FRAME_WEIGHT = 0.3
 
 
 def usual_language_weight(frames: Array) -> float:
-    """That which suits the scale of these `(frames, states)` scores, before any tuning."""
+    """The language weight that suits the scale of these `(frames, states)` scores, before any tuning."""
     return FRAME_WEIGHT * typical_gap(frames[::7])
 
 

@@ -21,15 +21,15 @@ class SentenceDecoder(CandidateDecoder):
 
     lexicon: Lexicon
     grammar: Grammar | None = None
-    """The run's, for `likeliest_path`. The harness sets it."""
+    """The run's grammar, for `likeliest_path`. The harness sets it."""
 
     @property
     def columns(self) -> int:
         return self.lexicon.columns
 
     def same_as(self, other: Tokens) -> bool:
-        alike = isinstance(other, SentenceDecoder) and other.lexicon is self.lexicon
-        return alike and np.array_equal(self.lengths, other.lengths)
+        same_lexicon = isinstance(other, SentenceDecoder) and other.lexicon is self.lexicon
+        return same_lexicon and np.array_equal(self.lengths, other.lengths)
 
     def decode(self, scores: ArrayLike) -> Array:
         """From `(frames, states)` log scores to `(tokens, candidates)` log scores."""
@@ -37,21 +37,21 @@ class SentenceDecoder(CandidateDecoder):
 
     def best_path(self, scores: ArrayLike, words: ArrayLike) -> Array:
         """`(frames,)` column that each token's best path through its candidate in `words` visits."""
-        chosen = [own[column] for own, column in zip(self.candidates, np.asarray(words).tolist(), strict=True)]
-        return self.align(scores, chosen)
+        sentences = [row[column] for row, column in zip(self.candidates, np.asarray(words).tolist(), strict=True)]
+        return self.align(scores, sentences)
 
     def likeliest_path(self, scores: ArrayLike) -> Array:
-        """The same for the best of all sentences that the grammar allows, under the usual language weight."""
+        """Like `best_path`, for the best of all sentences that the grammar allows, under the usual language weight."""
         frames = self.checked(scores, self.columns)
-        found = self.search(frames, self.grammar, Weights(usual_language_weight(frames)))
-        return self.align(frames, [best for (best, _), *_ in found])
+        nbest_lists = self.search(frames, self.grammar, Weights(usual_language_weight(frames)))
+        return self.align(frames, [nbest[0][0] for nbest in nbest_lists])
 
     def align(self, scores: ArrayLike, sentences: Sequence[Sentence]) -> Array:
-        """The same for given sentences. A token that is too short for its sentence is taken for a pause."""
+        """Like `best_path`, for given sentences. A token that is too short for its sentence is taken for a pause."""
         paths = []
         for frames, sentence in zip(self.segments.split(self.checked(scores, self.columns)), sentences, strict=True):
-            found = self.lexicon.align(frames, sentence)
-            paths.append(found[0] if found else np.full(len(frames), self.lexicon.pause.columns[0]))
+            aligned = self.lexicon.align(frames, sentence)
+            paths.append(aligned[0] if aligned else np.full(len(frames), self.lexicon.pause.columns[0]))
         return np.concatenate(paths)
 
     def search(
@@ -64,5 +64,5 @@ class SentenceDecoder(CandidateDecoder):
     def search_token(
         self, frames: Array, grammar: Grammar | None, weights: Weights, count: int = 1
     ) -> list[tuple[Sentence, float]]:
-        """The same for the checked frame scores of one token."""
+        """`search` for the checked frame scores of one token."""
         return self.lexicon.search(read_only(frames), grammar, weights, count) or [((), 0.0)]

@@ -40,8 +40,8 @@ class Tokens:
         return replace(self, lengths=self.lengths[tokens])
 
     def followed_by(self, others: Sequence[Self]) -> Self:
-        """For these tokens and then those of the others, which the same model scored."""
-        return replace(self, lengths=np.concatenate([own.lengths for own in (self, *others)]))
+        """The decoder of these tokens and then those of the others, which the same model scored."""
+        return replace(self, lengths=np.concatenate([decoder.lengths for decoder in (self, *others)]))
 
     def checked(self, scores: ArrayLike, columns: int) -> Array:
         values = read_only(scores, np.float32)
@@ -110,10 +110,10 @@ class Decoder(Tokens):
         """`(frames,)` column of `scores` that each token's best path through its word in `words` visits."""
         from harness.search import word_kernels
 
-        chosen = read_only(words, np.int64)
-        if chosen.shape != self.lengths.shape or chosen.min() < 0 or chosen.max() >= self.words:
+        indices = read_only(words, np.int64)
+        if indices.shape != self.lengths.shape or indices.min() < 0 or indices.max() >= self.words:
             raise ValueError("words must hold one word index for each token")
-        return word_kernels.best_paths(self.checked(scores, self.columns), self.bounds, self.stay, self.leave, chosen)
+        return word_kernels.best_paths(self.checked(scores, self.columns), self.bounds, self.stay, self.leave, indices)
 
     def forward_backward(self, scores: ArrayLike) -> tuple[Array, float]:
         """For a decoder of one word: the `(frames, states)` log posteriors over all paths, and their total score."""
