@@ -14,7 +14,10 @@ from harness.interfaces.signals import Signal
 
 
 def in_stream_order(names: Iterable[str]) -> list[str]:
-    """Audio, video, then the rest by name. Rules weight "the first stream", so a table's order must not decide it."""
+    """Sort stream names: audio, video, then the rest by name.
+
+    Rules weight "the first stream", so a table's order must not decide which that is.
+    """
     folded = {name: name.casefold() for name in names}
     return sorted(
         folded, key=lambda n: (not folded[n].startswith("audio"), not folded[n].startswith("video"), folded[n], n)
@@ -22,10 +25,10 @@ def in_stream_order(names: Iterable[str]) -> list[str]:
 
 
 def one_spelling(speakers: Sequence[str]) -> list[str]:
-    """`P0`, `p0` and `p 0` are one speaker, who must not be on both sides of a split."""
+    """Give each speaker one spelling, so that `P0`, `p0` and `p 0` can't be on different sides of a split."""
     keys = {name: re.sub(r"(?<!\d)[\s_-]|(?<=\d)\.0+$", "", name.casefold()) for name in set(speakers)}
-    first = {keys[name]: name for name in sorted(keys, reverse=True)}
-    return [first[keys[name]] for name in speakers]
+    spelling_of_key = {keys[name]: name for name in sorted(keys, reverse=True)}
+    return [spelling_of_key[keys[name]] for name in speakers]
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +116,7 @@ class Corpus(Plugin):
 
     @classmethod
     def recognises_unlabelled(cls, path: Path) -> bool:
-        """The same for `apply`. A reader that has a parameter `labelled` then gets False for it."""
+        """Like `recognises`, but for `apply`. A reader that has a parameter `labelled` then gets False for it."""
         return cls.recognises(path)
 
     @classmethod
@@ -136,7 +139,7 @@ class TranscribedClip:
     """Pairs of who wrote it, a person or a system, and the text. Each writer is a stream."""
     split: Literal["dev", "test"] | None = None
     condition: str = ""
-    """Such as the test set that it is in. Default: `clean`."""
+    """The condition that it is reported under, such as its test set. Default: `clean`."""
     speaker: str = ""
     recording: str = ""
     """Clips that share one are held out together, and are one unit in intervals. Default: the id."""
@@ -150,7 +153,7 @@ class TranscriptCorpus(Corpus):
 
     @abstractmethod
     def clips(self) -> Iterable[TranscribedClip]:
-        """Raises `UserError` if the files can't be used."""
+        """Every clip. Raises `UserError` if the files can't be used."""
 
     def recordings(self) -> Iterable[Recording | Problem]:
         raise self._no_recordings()

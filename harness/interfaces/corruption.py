@@ -71,16 +71,16 @@ class Corruption(Plugin):
         """A corrupted signal of the same type, rate and length."""
 
     def apply_to_stack(self, stack: Stack, context: Context) -> Stack:
-        """`apply` for each of some recordings. `StackCorruption` is for doing that at once."""
+        """Call `apply` on each recording of a stack. A `StackCorruption` handles them all at once instead."""
         corrupted, reports = [], []
         for member, signal in enumerate(stack):
             others = partial(context.others_of, member) if context.others_of else context.others
-            own = replace(context, others=others, measured={}, partner_source=None)
-            result = self.apply(signal, own)
+            member_context = replace(context, others=others, measured={}, partner_source=None)
+            result = self.apply(signal, member_context)
             if type(result) is not type(signal) or (len(result), result.rate) != (len(signal), signal.rate):
                 raise ValueError(f"apply must return {type(signal).__name__} of the same rate and length")
             corrupted.append(result)
-            reports.append(own.measured)
+            reports.append(member_context.measured)
         for name in {name for report in reports for name in report}:
             context.measured[name] = fmean(report[name] for report in reports if name in report)
         return Stack.of(corrupted)
@@ -91,7 +91,8 @@ class Corruption(Plugin):
 
     def victims(self, recordings: int, streams: int, rng: np.random.Generator) -> Array:
         """`(recordings, streams)` mask of the streams that each recording loses. `random` spares at least one."""
-        counts = rng.integers(1, max(streams, 2), (recordings, 1)) if self.hits == "random" else self.hit_count(streams)
+        is_random = self.hits == "random"
+        counts = rng.integers(1, max(streams, 2), (recordings, 1)) if is_random else self.hit_count(streams)
         return rng.random((recordings, streams)).argsort(axis=1) < counts
 
     def hit_count(self, streams: int) -> int:
@@ -107,14 +108,15 @@ class Corruption(Plugin):
         if self.burst == 1:
             return corrupted
         if stack.values.shape != corrupted.values.shape and isinstance(stack.like, Video):
-            stack, corrupted = (own.with_values(mouth_boxes(own.values)) for own in (stack, corrupted))
+            stack = stack.with_values(mouth_boxes(stack.values))
+            corrupted = corrupted.with_values(mouth_boxes(corrupted.values))
         values = stack.values.copy()
         for start, stop in stack.like.during(context.spans).tolist():
             # Rounding at random keeps the mean share right for words of only a few frames.
             lengths = ((stop - start) * self.burst + context.rng.random(len(stack))).astype(np.int64)
             firsts = context.rng.integers(start, stop - lengths + 1)
-            for own, noisy, first, last in zip(values, corrupted.values, firsts, firsts + lengths, strict=True):
-                own[first:last] = noisy[first:last]
+            for signal, noisy, first, last in zip(values, corrupted.values, firsts, firsts + lengths, strict=True):
+                signal[first:last] = noisy[first:last]
         return stack.with_values(values)
 
     def __call__(self, signal: Signal, context: Context) -> Signal:

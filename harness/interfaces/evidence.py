@@ -62,7 +62,7 @@ class StreamEvidence:
 
     @classmethod
     def of_items(cls, name: str, scores: ArrayLike) -> Self:
-        """From `(tokens, words)` log-likelihoods or logits. Each token becomes one frame.
+        """Evidence from `(tokens, words)` log-likelihoods or logits. Each token becomes one frame.
 
         Where all of a token's scores are equal, the stream counts as missing.
         """
@@ -80,7 +80,7 @@ class StreamEvidence:
         return read_only(scores)
 
     def flattened(self, missing: Array) -> Self:
-        """With the same score for every state and word in the `(tokens,)` that a mask marks."""
+        """A copy in which the tokens of a `(tokens,)` mask are missing: all their states and words score the same."""
         if not missing.any():
             return self
         missing = missing if self.missing is None else missing | self.missing
@@ -93,8 +93,9 @@ class StreamEvidence:
         return replace(self, **{"features": vars(self)["_features"], **changes})
 
     def patched(self, tokens: Array, other: StreamEvidence) -> Self:
-        """With the evidence of the tokens in a mask replaced by `other`, which has only those."""
-        rows, missing = tokens[self.decoder.segments.owners], np.zeros(len(tokens), bool)
+        """A copy in which the tokens of a mask get their evidence from `other`, which holds only those tokens."""
+        rows = tokens[self.decoder.segments.owners]
+        missing = np.zeros(len(tokens), bool)
         missing[:] = False if self.missing is None else self.missing
         missing[tokens] = False if other.missing is None else other.missing
 
@@ -107,7 +108,7 @@ class StreamEvidence:
         return self.but(**changes, missing=missing if missing.any() else None)
 
     def take(self, tokens: Array, decoder: Any) -> Self:
-        """The tokens at these indices, whose `decoder` that is."""
+        """The evidence of the tokens at these indices. `decoder` must be the one for just those tokens."""
         rows = self.decoder.segments.take(tokens)[1]
 
         def inputs() -> StreamInputs:
@@ -125,16 +126,14 @@ class StreamEvidence:
         )
 
     def followed_by(self, others: Sequence[Self], decoder: Any) -> Self:
-        """These tokens and then those of the others, whose `decoder` that is."""
+        """These tokens and then those of the others. `decoder` must be the one for all of them."""
         pieces = [self, *others]
-        missing = np.concatenate(
-            [np.zeros(len(p.decoder.lengths), bool) if p.missing is None else p.missing for p in pieces]
-        )
+        missing = np.concatenate(list(map(_missing_mask, pieces)))
         return self.but(
             features=lambda: np.concatenate([piece.features for piece in pieces]),
             frame_scores=np.concatenate([piece.frame_scores for piece in pieces]),
             decoder=decoder,
-            listing=lambda: [own for piece in pieces for own in piece.hypotheses],
+            listing=lambda: [nbest for piece in pieces for nbest in piece.hypotheses],
             missing=missing if missing.any() else None,
             inputs=_no_inputs,
         )
@@ -148,14 +147,18 @@ class StreamEvidence:
         return self.listing()
 
 
+def _missing_mask(stream: StreamEvidence) -> Array:
+    return np.zeros(len(stream.decoder.lengths), bool) if stream.missing is None else stream.missing
+
+
 def _read_features(stream: StreamEvidence) -> Array:
-    if callable(given := vars(stream)["_features"]):
-        _set_features(stream, given())
+    if callable(compute := vars(stream)["_features"]):
+        _set_features(stream, compute())
     return vars(stream)["_features"]
 
 
-def _set_features(stream: StreamEvidence, given: ArrayLike | Callable[[], Array]) -> None:
-    vars(stream)["_features"] = given if callable(given) else read_only(given, np.float32)
+def _set_features(stream: StreamEvidence, features: ArrayLike | Callable[[], Array]) -> None:
+    vars(stream)["_features"] = features if callable(features) else read_only(features, np.float32)
 
 
 StreamEvidence.features = property(_read_features, _set_features)  # type: ignore[assignment]
@@ -180,7 +183,11 @@ class Evidence:
         The arrays are `(items, classes)`, and each item is a token of one frame; or, with a decoder,
         `(frames, states)`.
         """
-        named = scores.items() if isinstance(scores, Mapping) else ((f"stream{i}", s) for i, s in enumerate(scores, 1))
+        named: Iterable[tuple[str, ArrayLike]]
+        if isinstance(scores, Mapping):
+            named = scores.items()
+        else:
+            named = ((f"stream{number}", values) for number, values in enumerate(scores, 1))
         arrays = {name: finite(name, values) for name, values in named}
         shapes = {values.shape for values in arrays.values()}
         if len(shapes) != 1:
@@ -193,15 +200,15 @@ class Evidence:
 
     def take(self, tokens: ArrayLike) -> Evidence:
         """The evidence of the tokens at these indices, in that order."""
-        chosen = np.asarray(tokens)
-        decoders = {stream.decoder: stream.decoder.take(chosen) for stream in self.streams}
-        streams = [stream.take(chosen, decoders[stream.decoder]) for stream in self.streams]
-        return Evidence(streams, None if self.groups is None else self.groups[chosen])
+        indices = np.asarray(tokens)
+        decoders = {stream.decoder: stream.decoder.take(indices) for stream in self.streams}
+        streams = [stream.take(indices, decoders[stream.decoder]) for stream in self.streams]
+        return Evidence(streams, None if self.groups is None else self.groups[indices])
 
     def followed_by(self, others: Sequence[Evidence]) -> Evidence:
         """These tokens and then those of the others, which the same streams scored."""
         decoders, streams = dict[Any, Any](), []
-        for first, *rest in zip(*(own.streams for own in (self, *others)), strict=True):
+        for first, *rest in zip(*(evidence.streams for evidence in (self, *others)), strict=True):
             if first.decoder not in decoders:
                 decoders[first.decoder] = first.decoder.followed_by([stream.decoder for stream in rest])
             streams.append(first.followed_by(rest, decoders[first.decoder]))
@@ -262,7 +269,7 @@ class Judge(Protocol):
         ...
 
     def loss(self, kept: Array, labels: Array) -> float:
-        """Less is better."""
+        """The metric of what `kept` gave for all batches, turned so that less is better."""
         ...
 
 
@@ -306,8 +313,11 @@ class Examples:
                 errors.append(evidence.costs(labels)[np.arange(len(labels)), answers].sum(axis=1))
             return np.sum(errors, axis=0)
         kept = [[judge.kept(scores, labels) for scores in candidates(evidence)] for evidence, labels in self]
-        by_candidate = zip(*kept, strict=True)
-        return np.array([judge.loss(*map(np.concatenate, zip(*batches, strict=True))) for batches in by_candidate])
+        losses = []
+        for candidate_batches in zip(*kept, strict=True):
+            kept_scores, kept_labels = map(np.concatenate, zip(*candidate_batches, strict=True))
+            losses.append(judge.loss(kept_scores, kept_labels))
+        return np.array(losses)
 
     def word_scores(self) -> tuple[Array, Array]:
         """`(streams, tokens, words)` natural-log likelihoods of all batches, and the labels."""
@@ -315,7 +325,7 @@ class Examples:
 
 
 def finite(name: str, values: ArrayLike) -> Array:
-    """Scores in which minus infinity has become a low number, so that no rule has to handle it."""
+    """Check a stream's scores, and replace minus infinity by a low number, so that no rule has to handle it."""
     scores = as_numbers(values, f"The scores of '{name}'")
     if scores.ndim != 2 or not scores.size:
         raise UserError(f"The scores of '{name}' must have the shape (items, classes), not {scores.shape}.")

@@ -26,13 +26,13 @@ def signature_of(rule: Plugin) -> FitSignature | None:
 
 
 def signing(fit: Callable[[Any, Examples], Any]) -> Callable[[Any, Examples], Any]:
-    """The same `fit` method, whose result carries its `FitSignature`."""
+    """Wrap a `fit` method, so that its result carries a `FitSignature`."""
 
     @wraps(fit)
     def fit_and_sign(rule: Plugin, examples: Examples) -> Any:
         fitted = fit(rule, examples)
-        if isinstance(fitted, Plugin) and (first := next(iter(examples), None)):
-            evidence, fitted = first[0], fitted.model_copy()
+        if isinstance(fitted, Plugin) and (first_batch := next(iter(examples), None)):
+            evidence, fitted = first_batch[0], fitted.model_copy()
             names = tuple(stream.name for stream in evidence.streams)
             classes = evidence.shape[1] if examples.fixed_classes else None
             vars(fitted)[ATTRIBUTE] = FitSignature(names, classes, tuple(examples.vocabulary))

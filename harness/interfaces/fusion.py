@@ -120,7 +120,7 @@ class FusionRule(Plugin):
 
     @classmethod
     def missing_methods(cls) -> list[str]:
-        """A rule whose `fit` returns another rule need not score."""
+        """What the author has yet to define. A rule whose `fit` returns another rule need not score."""
         steps = [name for name in ("fuse", "score", "frames", "transcribe", "fit") if hasattr(cls, name)]
         defined = any(name in vars(base) for base in cls.lineage() for name in steps)
         return super().missing_methods() or ([] if defined else steps[:1])
@@ -147,7 +147,7 @@ class FrameRule(FusionRule):
         raise _unfitted(self)
 
     def frames(self, evidence: Evidence) -> Array | None:
-        """None for a subclass with a `score` of its own, which may do more than decode fused frames."""
+        """The fused frames. None for a subclass that overrides `score`, which may do more than decode them."""
         return self.fuse(evidence.frame_scores) if type(self).score is FrameRule.score else None
 
     def score(self, evidence: Evidence) -> Array:
@@ -193,5 +193,8 @@ class TranscriptRule(FusionRule):
         raise _unfitted(self)
 
     def transcribe(self, evidence: Evidence) -> list[Sequence[str]]:
-        by_token = zip(*(stream.hypotheses for stream in evidence.streams), strict=True)
-        return [self.fuse(present) if (present := [own for own in lists if own]) else () for lists in by_token]
+        sentences = []
+        for lists in zip(*(stream.hypotheses for stream in evidence.streams), strict=True):
+            present = [nbest for nbest in lists if nbest]
+            sentences.append(self.fuse(present) if present else ())
+        return sentences

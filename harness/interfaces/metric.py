@@ -28,7 +28,7 @@ class GradedAnswers:
     lengths: Array
     """How much each token counts in an error rate: 1 for a class, and its words for a sentence."""
     classes: int
-    """How many there are, or 0 for sentences."""
+    """The number of classes, or 0 for sentences."""
     units: Array
     """The independent unit, such as a speaker, that each token belongs to. `sums` adds up within them."""
     unit_count: int
@@ -99,7 +99,7 @@ class Metric(Plugin):
         return totals[:, 0] / tokens
 
     def objection(self, classes: int) -> str | None:
-        """Why it can't measure this many classes, or for 0 sentences, as the end of a sentence about it."""
+        """Why it can't measure this many classes, as the end of a sentence about it. Sentences have 0 classes."""
         return "is for classes, and these are sentences" if not classes and self.needs & OF_CLASSES_ONLY else None
 
     def bias(self, tallies: Array) -> float:

@@ -74,7 +74,7 @@ class Plugin(BaseModel):
 
     @classmethod
     def parameter_fields(cls) -> dict[str, FieldInfo]:
-        """By the name that users type, which is a field's alias if it has one."""
+        """The parameters' fields, by the name that users type: a field's alias if it has one."""
         return {cls.model_fields[key].alias or key: cls.model_fields[key] for key in cls.parameter_names()}
 
     @classmethod
@@ -115,9 +115,12 @@ class Plugin(BaseModel):
 
     def sweep_spec(self, members: Sequence[Plugin]) -> str:
         """The spec that sweeps over these plugins of its own class."""
-        values = {key: list(dict.fromkeys(_typed(m.parameters[key]) for m in members)) for key in self.parameters}
-        shown = (key for key, own in values.items() if len(own) > 1 or f":{key}=" in self.spec)
-        return self.full_name + "".join(f":{key}={','.join(values[key])}" for key in shown)
+        spec = self.full_name
+        for key in self.parameters:
+            values = dict.fromkeys(_typed(member.parameters[key]) for member in members)
+            if len(values) > 1 or f":{key}=" in self.spec:
+                spec += f":{key}={','.join(values)}"
+        return spec
 
     @cached_property
     def version(self) -> str:
@@ -126,7 +129,8 @@ class Plugin(BaseModel):
         for cls in self.lineage():
             if (revision := vars(cls).get("revision")) is not None:
                 return digest(parts, revision)[:8] if parts else str(revision)
-            parts.append(source.code if (source := source_of_module(cls.__module__)) else self._pickled_class())
+            source = source_of_module(cls.__module__)
+            parts.append(source.code if source else self._pickled_class())
         return digest(parts, None if self.importable else self._pickled_variables())[:8]
 
     @cached_property
@@ -164,8 +168,8 @@ class Plugin(BaseModel):
     @classmethod
     def lineage(cls) -> list[type]:
         """The class and its bases, mixins included, without the contracts and what those derive from."""
-        own = (base for base in cls.__mro__ if base not in Plugin.__mro__)
-        return [base for base in own if not base.__module__.startswith(f"{__package__}.")]
+        bases = (base for base in cls.__mro__ if base not in Plugin.__mro__)
+        return [base for base in bases if not base.__module__.startswith(f"{__package__}.")]
 
     def _pickled_variables(self) -> list[Any]:
         """What its methods read from an enclosing function."""
@@ -181,7 +185,7 @@ class Plugin(BaseModel):
         return bytes_digest(cloudpickle.dumps(type(self)))
 
     def model_copy(self, *, update: Any = None, deep: bool = False) -> Self:
-        """Also forgets cached properties, such as the fingerprint, which the copy must work out anew."""
+        """A copy without cached properties, such as the fingerprint, which it must work out anew."""
         copy = super().model_copy(update=update, deep=deep)
         for key in set(vars(copy)) - set(type(self).model_fields):
             if isinstance(getattr(type(self), key, None), cached_property):
@@ -190,6 +194,7 @@ class Plugin(BaseModel):
 
 
 def _portable(value: Any) -> Any:
+    """A parameter's value as JSON can hold it. Paths and other objects become a name and a digest."""
     if isinstance(value, Path):
         return f"{value.name}@{content_digest(value)[:8]}"
     if isinstance(value, list | tuple):
@@ -210,6 +215,7 @@ def _portable(value: Any) -> Any:
 
 
 def _typed(value: Any) -> str:
+    """A parameter's value as a user would type it in a spec."""
     if isinstance(value, list):
         return "/".join(map(_typed, value))
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -47,7 +47,7 @@ class Suite(Plugin):
     conditions: ClassVar[Sequence[str]]
     """Each as `--noise` would spell it."""
     by_domain: ClassVar[Mapping[str, Sequence[str]]] = {}
-    """Those that take their place on a corpus of features: `series`, or `vectors` of one frame each."""
+    """The conditions to use instead on a corpus of features: `series`, or `vectors` of one frame each."""
     held_out: ClassVar[bool] = False
     """Whether nothing is fitted or tuned on it, so that `bench show --overall` leads with it."""
 
@@ -57,7 +57,7 @@ class Runner(Protocol):
 
     @property
     def corpus(self) -> Corpus:
-        """The user's, from which a reproduction may make others."""
+        """The user's corpus, from which a reproduction may make others."""
         ...
 
     def __call__(

@@ -17,7 +17,7 @@ from harness.interfaces.recogniser import TrainingData
 from harness.saving import saved_as
 from harness.search.candidates import ProposalDecoder
 from harness.search.grammar import Grammar
-from harness.search.lexicons import Sentence
+from harness.search.lexicons import Sentence, is_sentence
 from harness.segments import Segments
 
 
@@ -49,7 +49,7 @@ class Proposer(ABC):
 
 
 class Store(Protocol):
-    """Where one model's work outlasts the process."""
+    """Keeps a proposer's answers, so that other processes and later runs can use them."""
 
     def recall(self, *key: object) -> Any:
         """What was kept under this key, or None."""
@@ -74,8 +74,8 @@ class ProposerModel:
         return cls(proposer, data.vocabulary if data.task == "words" else None)
 
     def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
-        """For sentences, nothing is computed until a rule asks for it."""
-        tokens = (_Token(self, stream, own) for own in segments.split(frames))
+        """The tokens' evidence. For sentences, nothing is computed until a rule asks for it."""
+        tokens = (_Token(self, stream, token_frames) for token_frames in segments.split(frames))
         if self.words is not None:
             return StreamEvidence.of_items(stream, [token.scores([(word,) for word in self.words]) for token in tokens])
         nothing = np.empty((len(segments), 0))
@@ -99,10 +99,10 @@ class _Token:
 
     def proposals(self, grammar: Grammar, count: int) -> Sequence[Sentence]:
         def propose() -> list[Sentence]:
-            found = list(self._proposer.propose(self._encoded(), grammar, count))
-            if not all(isinstance(own, list | tuple) and all(isinstance(w, str) for w in own) for own in found):
+            proposed = list(self._proposer.propose(self._encoded(), grammar, count))
+            if not all(map(is_sentence, proposed)):
                 raise TypeError("propose must return sentences, each as a tuple of words")
-            return list(map(tuple, found))
+            return list(map(tuple, proposed))
 
         with blamed_on(self._failure):
             return self._remembered(("proposals", grammar.key, count), propose)
@@ -125,11 +125,11 @@ class _Token:
         return np.array([known[words] for words in sentences])
 
     def _encoded(self) -> Any:
-        """Encodings can be large, and many tokens are in memory at once, so one is held only if nothing stores it."""
-        found = self._remembered(("encoded",), lambda: _Encoded(self._proposer.encode(self._frames)))
+        """The token's encoding. It can be large, so it stays in memory only if there is no store."""
+        encoded = self._remembered(("encoded",), lambda: _Encoded(self._proposer.encode(self._frames)))
         if self._store:
             del self._held["encoded",]
-        return found.value
+        return encoded.value
 
     def _remembered(self, question: tuple[object, ...], compute: Callable[[], Any]) -> Any:
         if question not in self._held:

@@ -45,7 +45,7 @@ class TrainingData:
     task: Task
     vocabulary: Sequence[str]
     framings: Mapping[str, Framing]
-    """By stream: those that share this recogniser's states, or else just one."""
+    """The framing of each stream to train on: all that share this recogniser's states, or else just one."""
     batches: Callable[[Sequence[str]], Iterator[Labelled]]
     like: Any = None
     """For sentences' development models: the model that they stand in for. Give them its states, as a rule that is
@@ -61,7 +61,7 @@ class TrainingData:
         return self.batches(self.streams)
 
     def of(self, stream: str) -> TrainingData:
-        """One stream's, without the copies whose corruption leaves it as it is in another."""
+        """The data of one stream. Of the corrupted copies that are the same in that stream, only one comes."""
         return replace(self, framings={stream: self.framings[stream]})
 
 
@@ -115,7 +115,10 @@ class Recogniser(Plugin):
         return None
 
     def framing(self, rate: float, seconds: float, task: Task) -> Framing:
-        """For features of this rate, the highest if streams share states, and tokens of this median length."""
+        """How to cut tokens out of the features.
+
+        `rate` is the features', the highest if streams share states. `seconds` is the tokens' median length.
+        """
         return Framing(rate)
 
     @abstractmethod

@@ -31,9 +31,9 @@ def why_unsuitable(rule: FusionRule, setting: Setting) -> str | None:
     if rule.stream_count not in (None, len(setting.streams)):
         return f"needs {rule.stream_count} streams, and there are {len(setting.streams)}"
     signature = signature_of(rule)
-    taught = signature.vocabulary if signature and rule.knows() == "prefitted" else ()
-    if taught and setting.vocabulary and taught != setting.vocabulary:
-        return f"was fitted on other classes, or on another order of them: {', '.join(taught[:10])}"
+    fitted_words = signature.vocabulary if signature and rule.knows() == "prefitted" else ()
+    if fitted_words and setting.vocabulary and fitted_words != setting.vocabulary:
+        return f"was fitted on other classes, or on another order of them: {', '.join(fitted_words[:10])}"
     return None
 
 
@@ -41,15 +41,15 @@ def in_fitted_order(rule: FusionRule, evidence: Evidence) -> Evidence:
     """The evidence with its streams in the order in which the rule was fitted on them. Unnamed ones keep theirs."""
     if (signature := signature_of(rule)) is None:
         return evidence
-    given, fitted = tuple(stream.name for stream in evidence.streams), signature.streams
-    unnamed = tuple(f"stream{n}" for n in range(1, len(given) + 1))
-    if len(fitted) != len(given) or (set(fitted) != set(given) and unnamed not in (given, fitted)):
-        raise UserError(f"The rule was fitted on the streams {', '.join(fitted)}, not on {', '.join(given)}.")
+    names, fitted_names = tuple(stream.name for stream in evidence.streams), signature.streams
+    unnamed = tuple(f"stream{n}" for n in range(1, len(names) + 1))
+    if len(fitted_names) != len(names) or (set(fitted_names) != set(names) and unnamed not in (names, fitted_names)):
+        raise UserError(f"The rule was fitted on the streams {', '.join(fitted_names)}, not on {', '.join(names)}.")
     if signature.classes is not None and signature.classes != evidence.shape[1]:
         raise UserError(f"The rule was fitted on {signature.classes} classes, not on {evidence.shape[1]}.")
-    if fitted == given or set(fitted) != set(given):
+    if fitted_names == names or set(fitted_names) != set(names):
         return evidence
-    return Evidence([evidence.streams[given.index(name)] for name in fitted], evidence.groups)
+    return Evidence([evidence.streams[names.index(name)] for name in fitted_names], evidence.groups)
 
 
 def checked_fit(rule: FusionRule, examples: Examples) -> FusionRule:

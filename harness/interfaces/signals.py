@@ -74,7 +74,7 @@ class Signal:
         return Stack.of([self]).blank(spans)[0].tolist()
 
     def blank_in(self, stacked: Array, first: int, stop: int) -> Array:
-        """The same for the `(signals, ...)` values of signals like this one, between two indices."""
+        """Whether each of the `(signals, ...)` values of signals like this one is blank between two indices."""
         return np.logical_not(stacked[:, first:stop].reshape(len(stacked), -1).any(axis=1))
 
 
@@ -108,7 +108,8 @@ class Video(Signal):
         return mouth_boxes(self.values)
 
     def blank_in(self, stacked: Array, first: int, stop: int) -> Array:
-        pixels, fewest = mouth_boxes(stacked)[..., ::4, ::4], max(round(FROZEN_SECONDS * self.rate), 2)
+        pixels = mouth_boxes(stacked)[..., ::4, ::4]
+        fewest = max(round(FROZEN_SECONDS * self.rate), 2)
         is_flat = np.ptp(pixels[:, first:stop], axis=(1, 2, 3)) < GREY_LEVELS
         first = max(min(first, (first + stop - fewest) // 2, len(self) - fewest), 0)
         around = pixels[:, first : max(stop, first + fewest)]
@@ -143,7 +144,7 @@ class Stack:
 
     @classmethod
     def of(cls, signals: Sequence[Signal]) -> Self:
-        values = np.stack([signal.values for signal in signals]) if signals[1:] else signals[0].values[None]
+        values = np.stack([signal.values for signal in signals]) if len(signals) > 1 else signals[0].values[None]
         return cls(read_only(values), signals[0])
 
     def __len__(self) -> int:
@@ -163,11 +164,11 @@ class Stack:
         return type(self)(read_only(values, self.like.dtype), self.like.with_values(values[0]))
 
     def take(self, chosen: Array) -> Self:
-        """Those of a mask."""
+        """The signals that a mask selects."""
         return self if chosen.all() else replace(self, values=read_only(self.values[chosen]))
 
     def with_some(self, chosen: Array, others: Self) -> Self:
-        """With these others in the places of a mask."""
+        """A copy in which `others` replace the signals that a mask selects."""
         if chosen.all():
             return others
         values = self.values.copy()
@@ -176,4 +177,5 @@ class Stack:
 
     def blank(self, spans: ArrayLike) -> Array:
         """`(signals, spans)`: `Signal.blank` of each."""
-        return np.column_stack([self.like.blank_in(self.values, *own) for own in self.like.during(spans).tolist()])
+        bounds = self.like.during(spans).tolist()
+        return np.column_stack([self.like.blank_in(self.values, first, stop) for first, stop in bounds])
