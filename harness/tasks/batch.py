@@ -29,7 +29,7 @@ class Vocabulary:
 
     @cached_property
     def log_prior(self) -> Array | None:
-        """None where the classes are near enough to even."""
+        """`(words,)` natural logs of the classes' shares. None where they are near enough to even."""
         return None if self.counts is None else log_prior_of(self.counts)
 
     @classmethod
@@ -38,17 +38,20 @@ class Vocabulary:
 
 
 class Preparation(NamedTuple):
-    """What a batch of sentences keeps from being made ready for rules."""
+    """What `Task.prepare` records on a batch of sentences when it adds their candidates."""
 
     evidence: Evidence
-    """As it was before."""
+    """The evidence before it was prepared."""
     stream_tunings: Sequence[Any]
     """The language weights of each stream's own decisions."""
     first_choices: Callable[[], Sequence[Sequence[Any]]]
     """Gives each stream's best sentence for each token, or None where it is missing."""
 
     def take(self, tokens: Array) -> Preparation:
-        return self._replace(first_choices=lambda: [[own[token] for token in tokens] for own in self.first_choices()])
+        def first_choices() -> list[list[Any]]:
+            return [[by_token[token] for token in tokens] for by_token in self.first_choices()]
+
+        return self._replace(first_choices=first_choices)
 
 
 @dataclass(frozen=True)

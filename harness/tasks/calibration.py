@@ -15,7 +15,7 @@ FARTHEST_GAPS = 20
 """A class that lies more than this many median gaps behind the best counts as only that far behind."""
 LEAST_LOGIT = -80.0
 RIDGE = 1.0
-"""On the slopes of a sigmoid, against the summed log loss."""
+"""The penalty on a sigmoid's slopes, relative to the summed log loss."""
 IMAGINED_ERRORS = 0.5
 NEWTON_STEPS, TOLERANCE = 30, 1e-5
 
@@ -44,7 +44,7 @@ class Temperature(Calibration):
 
     @classmethod
     def fit(cls, scores: Array, labels: Array, leaning: Array | None = None) -> Self:
-        """The offsets are a fitted multiple of the `(classes,)` `leaning`, if there is one."""
+        """Minimise the log loss. The offsets are a fitted multiple of the `(classes,)` `leaning`, if there is one."""
         gaps = _gaps(scores)
         ordinary = gaps[(gaps > 0) & (gaps < 1e20)]
         farthest = FARTHEST_GAPS * float(np.median(ordinary)) if len(ordinary) else 1.0
@@ -97,9 +97,8 @@ def _fit_weights(terms: Array, labels: Array, offsets: Array | None = None) -> A
     flat, ones = centred.reshape(len(terms), -1), np.ones(terms.shape[2], np.float32)
     examples, rivals = np.arange(count), centred[0].copy()
     rivals[examples, labels] = -np.inf
-    true, nearest = (
-        centred[:, examples, own].mean(axis=1, dtype=np.float64) for own in (labels, rivals.argmax(axis=1))
-    )
+    true = centred[:, examples, labels].mean(axis=1, dtype=np.float64)
+    nearest = centred[:, examples, rivals.argmax(axis=1)].mean(axis=1, dtype=np.float64)
     observed = true + (nearest - true) * IMAGINED_ERRORS / (count + 1)
     for _ in range(NEWTON_STEPS):
         logits = (weights.astype(np.float32) @ flat).reshape(count, -1)
@@ -126,9 +125,11 @@ class Sigmoid(Calibration):
 
     @classmethod
     def fit(cls, measures: Array, right: Array) -> Self:
-        """By Newton's method. One imagined error, and one imagined success, keep it finite."""
-        inputs, doubt = np.column_stack([measures, np.ones(len(right))]), 1 / (len(right) + 2)
-        target, ridge = np.where(right, 1 - doubt, doubt), np.diag([*[RIDGE] * measures.shape[1], 1e-3])
+        """Fit by Newton's method. One imagined error, and one imagined success, keep the weights finite."""
+        inputs = np.column_stack([measures, np.ones(len(right))])
+        doubt = 1 / (len(right) + 2)
+        target = np.where(right, 1 - doubt, doubt)
+        ridge = np.diag([*[RIDGE] * measures.shape[1], 1e-3])
         weights = np.zeros(inputs.shape[1])
         for _ in range(15):
             chances = sigmoid(inputs @ weights)

@@ -14,7 +14,7 @@ from harness.search.lexicons import Sentence
 from harness.search.sentences import SentenceDecoder
 
 _SEARCHED: WeakKeyDictionary[StreamEvidence, dict[int, list[list[Hypothesis]]]] = WeakKeyDictionary()
-"""By the size of the lists. A stream that several conditions share is searched once, while its evidence is held."""
+"""Each stream's N-best lists, by their size, so that a stream that several conditions share is searched once."""
 
 
 def with_candidates(
@@ -24,7 +24,10 @@ def with_candidates(
     nbest: int,
     references: Sequence[Sentence] = (),
 ) -> Evidence:
-    """Nothing is searched until a rule asks for it. Any `references` are put among their tokens' candidates."""
+    """The evidence with each stream's N-best lists, and with their union as every decoder's candidates.
+
+    Nothing is searched until a rule asks for it. Any `references` are put among their tokens' candidates.
+    """
     size = nbest * len(evidence.streams)
     listings = [
         partial(_nbest_lists, stream, grammar, weights or Weights(), size)
@@ -33,7 +36,8 @@ def with_candidates(
 
     @cache
     def candidates() -> list[list[Sentence]]:
-        unions = [_union(lists, size) for lists in zip(*(listing() for listing in listings), strict=True)]
+        by_stream = [listing() for listing in listings]
+        unions = [_union(lists, size) for lists in zip(*by_stream, strict=True)]
         for union, reference in zip(unions, references, strict=False):
             if reference not in union:
                 union[-1] = reference
@@ -41,9 +45,9 @@ def with_candidates(
 
     scoring = {stream.decoder for stream in evidence.streams if isinstance(stream.decoder, CandidateDecoder)}
     decoders = {decoder: replace(decoder, listing=candidates) for decoder in scoring}
-    decoders |= {
-        given: replace(own, grammar=grammar) for given, own in decoders.items() if isinstance(own, SentenceDecoder)
-    }
+    for original, decoder in decoders.items():
+        if isinstance(decoder, SentenceDecoder):
+            decoders[original] = replace(decoder, grammar=grammar)
     return Evidence(
         [
             stream.but(decoder=decoders.get(stream.decoder, stream.decoder), listing=listing)
@@ -58,7 +62,7 @@ def first_choices(
     """Each stream's best sentence for each token, or None where it is missing."""
     pairs = zip(evidence.streams, stream_weights, strict=True)
     lists = (_nbest_lists(stream, grammar, weights or Weights(), 1) for stream, weights in pairs)
-    return [[own[0].words if own else None for own in by_token] for by_token in lists]
+    return [[nbest[0].words if nbest else None for nbest in by_token] for by_token in lists]
 
 
 def list_unit(stream: StreamEvidence, grammar: Grammar | None, weights: Weights | None) -> float:
@@ -70,20 +74,21 @@ def list_unit(stream: StreamEvidence, grammar: Grammar | None, weights: Weights 
 def _nbest_lists(
     stream: StreamEvidence, grammar: Grammar | None, weights: Weights, size: int
 ) -> Sequence[Sequence[Hypothesis]]:
-    """One for each token. It is empty where the stream is missing."""
+    """The stream's N-best list for each token. It is empty where the stream is missing."""
     if not isinstance(stream.decoder, SentenceDecoder | ProposalDecoder):
         return stream.hypotheses
-    known = _SEARCHED.setdefault(stream, {})
-    if size > max(known, default=0):
+    lists_by_size = _SEARCHED.setdefault(stream, {})
+    if size > max(lists_by_size, default=0):
         unit = list_unit(stream, grammar, weights)
-        found = stream.decoder.search(stream.frame_scores, grammar, weights, size)
-        lists = [[Hypothesis(words, score / unit) for words, score in own] for own in found]
-        for token in () if stream.missing is None else stream.missing.nonzero()[0]:
-            lists[token] = []
-        known[size] = lists
-    return known[max(known)]
+        searched = stream.decoder.search(stream.frame_scores, grammar, weights, size)
+        lists = [[Hypothesis(words, score / unit) for words, score in entries] for entries in searched]
+        if stream.missing is not None:
+            for token in stream.missing.nonzero()[0]:
+                lists[token] = []
+        lists_by_size[size] = lists
+    return lists_by_size[max(lists_by_size)]
 
 
 def _union(lists: Sequence[Sequence[Hypothesis]], size: int) -> list[Sentence]:
-    """Each stream's best in turn. Where they agree, the lists go deeper, so that all tokens have as many."""
+    """One token's `size` candidates, taken from the streams' lists in turn, best first and without repeats."""
     return padded([entry.words for turn in zip_longest(*lists) for entry in turn if entry], size)

@@ -37,7 +37,10 @@ LARGEST_SCORE = 1e30
 @saved_as("harness.Classes", "words")
 @dataclass(frozen=True)
 class Classes(Task):
-    """Its answers are indices into the vocabulary, and its decisions' scores are the rule's own, one for each class."""
+    """The task of choosing one of a fixed set of classes for each token.
+
+    Its answers are indices into the vocabulary, and its decisions' scores are the rule's own, one for each class.
+    """
 
     words: str | Sequence[str] = "all"
     """Which of a corpus's words are scored: `digits`, `letters`, `all` or a list."""
@@ -73,13 +76,16 @@ class Classes(Task):
 
     def select(self, recordings: Sequence[Recording]) -> tuple[list[tuple[int, ...] | None], list[Problem]]:
         present = {token.word for recording in recordings for token in recording.tokens}
-        chosen = _chosen_words(self.words, present) if present else present
-        problems = _fatal_problems(recordings, chosen, self.title.split(","))
+        scored_words = _chosen_words(self.words, present) if present else present
+        problems = _fatal_problems(recordings, scored_words, self.title.split(","))
         if not problems:
-            require_small_vocabulary(len(chosen))
+            require_small_vocabulary(len(scored_words))
         problems += [Problem(r.where, "it has no labelled word") for r in recordings if not r.tokens]
-        in_time_order = (sorted(enumerate(r.tokens), key=lambda entry: entry[1].start) for r in recordings)
-        return [tuple(at for at, token in own if token.word in chosen) or None for own in in_time_order], problems
+        positions: list[tuple[int, ...] | None] = []
+        for recording in recordings:
+            in_time_order = sorted(enumerate(recording.tokens), key=lambda entry: entry[1].start)
+            positions.append(tuple(at for at, token in in_time_order if token.word in scored_words) or None)
+        return positions, problems
 
     def unlabelled(self) -> Self:
         return type(self)()
@@ -129,9 +135,11 @@ class Classes(Task):
         lists: list[Array] = []
         labels, log_prior = [], None
         for batch, truths in development.labelled():
-            own, vocabulary = batch.evidence.streams[stream], batch.vocabulary
+            evidence, vocabulary = batch.evidence.streams[stream], batch.vocabulary
             known = np.isin(truths, np.flatnonzero(vocabulary.trained)) & ~batch.evidence.missing[stream]
-            scores = (own.word_scores if own.log_prior is None else own.word_scores - own.log_prior)[known]
+            scores = evidence.word_scores[known]
+            if evidence.log_prior is not None:
+                scores = scores - evidence.log_prior
             # Development models may each lack other words.
             lowest = scores[:, vocabulary.trained].min(axis=1, keepdims=True)
             lists += list(np.where(vocabulary.trained, scores, lowest))
@@ -141,11 +149,11 @@ class Classes(Task):
 
     def decide(self, rule: FusionRule, tuning: Any, batch: Batch) -> Decisions:
         if isinstance(rule, Majority) and batch.vocabulary.counts is not None:
-            given = np.zeros(batch.evidence.shape)
-            given[:, batch.vocabulary.counts.argmax()] = 1
+            rule_scores = np.zeros(batch.evidence.shape)
+            rule_scores[:, batch.vocabulary.counts.argmax()] = 1
         else:
-            given = checked_score(rule, batch.evidence)
-        scores = np.clip(given, -LARGEST_SCORE, LARGEST_SCORE, dtype=np.float64)
+            rule_scores = checked_score(rule, batch.evidence)
+        scores = np.clip(rule_scores, -LARGEST_SCORE, LARGEST_SCORE, dtype=np.float64)
         scores[:, ~batch.vocabulary.trained] = -np.inf
         return Decisions(scores.argmax(axis=1).astype(np.int32), scores)
 
@@ -165,7 +173,9 @@ class Classes(Task):
             "squared_probabilities": np.einsum("tc,tc->t", chances, chances),
             "probabilities": chances,
         }
-        return beliefs | ({"margin": decisions.scores @ [-1, 1]} if chances.shape[1] == 2 else {})
+        if chances.shape[1] == 2:
+            beliefs["margin"] = decisions.scores @ [-1, 1]
+        return beliefs
 
     def texts(self, answers: Array, words: Sequence[Any]) -> list[Any]:
         return [words[answer] for answer in answers.tolist()]
@@ -200,32 +210,36 @@ def require_small_vocabulary(size: int) -> None:
 
 def _chosen_words(words: str | Sequence[str], present: Collection[str]) -> set[str]:
     """Those of the corpus's words that `digits`, `letters`, `all` or a list selects."""
-    chosen: set[str] = set()
+    selected: set[str] = set()
     for typed in words.split(",") if isinstance(words, str) else words:
         if not (item := str(typed).strip()):
             continue
         if item in WORD_SETS:
-            found = set(filter(WORD_SETS[item], present))
+            matches = set(filter(WORD_SETS[item], present))
+        elif item in present:
+            matches = {item}
         else:
-            found = {item} if item in present else {word for word in present if word.casefold() == item.casefold()}
-        if not found:
+            matches = {word for word in present if word.casefold() == item.casefold()}
+        if not matches:
             what = item if item in WORD_SETS else f"word '{item}'"
             hint = suggest(item, {*present, *WORD_SETS} - {item})
             raise UserError(f"--words: the corpus has no {what}. {hint}")
-        chosen |= found
-    if not chosen:
+        selected |= matches
+    if not selected:
         raise UserError("--words is empty. Give digits, letters, all, or a list such as yes,no.")
-    return chosen
+    return selected
 
 
-def _fatal_problems(recordings: Sequence[Recording], chosen: set[str], typed: Sequence[str]) -> list[Problem]:
+def _fatal_problems(recordings: Sequence[Recording], scored_words: set[str], typed: Sequence[str]) -> list[Problem]:
     problems = [
         Problem(recording.where, "it has several words without times. Use --task sentences", fatal=True)
         for recording in recordings
         if sum(token.start == 0 and token.end == math.inf for token in recording.tokens) > 1
     ]
-    spellings = Counter(word.casefold() for word in chosen)
-    if twins := sorted((w for w in chosen if spellings[w.casefold()] > 1 and w not in typed), key=str.casefold):
+    spellings = Counter(word.casefold() for word in scored_words)
+    twins = [word for word in scored_words if spellings[word.casefold()] > 1 and word not in typed]
+    if twins:
+        twins.sort(key=str.casefold)
         message = "these words differ only in case. Spell them alike or, if they are different, list all in --words"
         problems.append(Problem(", ".join(twins[:20]), message, fatal=True))
     return problems

@@ -47,33 +47,35 @@ class OnCommonScale(FusionRule):
         return self.rule.diagnose(self._scaled(evidence))
 
     def _scaled(self, evidence: Evidence) -> Evidence:
-        return Evidence([_ScaledStream.of(own, self.factors[own.name]) for own in evidence.streams], evidence.groups)
+        streams = [_ScaledStream.of(stream, self.factors[stream.name]) for stream in evidence.streams]
+        return Evidence(streams, evidence.groups)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _ScaledStream(StreamEvidence):
-    """Its word scores come from the given stream's, which all rules share and which are dear to decode again."""
+    """A stream's evidence times a factor. It scales the original's word scores, which are costly to decode again."""
 
-    given: StreamEvidence
+    original: StreamEvidence
     factor: float
 
     @classmethod
-    def of(cls, given: StreamEvidence, factor: float) -> Self:
-        same: dict[str, Any] = {f.name: getattr(given, f.name) for f in fields(StreamEvidence) if f.name != "features"}
-        same |= {"features": lambda: given.features, "listing": lambda: given.hypotheses}
-        same["frame_scores"] = _scaled(given, given.frame_scores, factor)
-        return cls(**same, given=given, factor=factor)
+    def of(cls, original: StreamEvidence, factor: float) -> Self:
+        names = [field.name for field in fields(StreamEvidence) if field.name != "features"]
+        values: dict[str, Any] = {name: getattr(original, name) for name in names}
+        values |= {"features": lambda: original.features, "listing": lambda: original.hypotheses}
+        values["frame_scores"] = _scaled(original, original.frame_scores, factor)
+        return cls(**values, original=original, factor=factor)
 
     @cached_property
     def word_scores(self) -> Array:
-        return read_only(_scaled(self.given, self.given.word_scores, self.factor))
+        return read_only(_scaled(self.original, self.original.word_scores, self.factor))
 
     def take(self, tokens: Array, decoder: Any) -> Self:
-        return self.of(self.given.take(tokens, decoder), self.factor)
+        return self.of(self.original.take(tokens, decoder), self.factor)
 
 
 def _scaled(stream: StreamEvidence, scores: Array, factor: float) -> Array:
-    """A prior that the scores hold is in nats already, and stays as it is."""
+    """The scores times the factor. A prior that they hold is in nats already, and stays as it is."""
     if stream.log_prior is None:
         return factor * scores
     held = stream.log_prior if stream.missing is None else np.where(stream.missing[:, None], 0, stream.log_prior)
@@ -81,16 +83,20 @@ def _scaled(stream: StreamEvidence, scores: Array, factor: float) -> Array:
 
 
 def fitted_factor(lists: Sequence[Array], labels: Sequence[int] | Array, log_prior: Array | None = None) -> float:
-    """From a stream's finite scores for some tokens' possible answers, and the place of each right one.
+    """The factor that makes a stream's scores the best log probabilities, or 1 if nothing can be learned from them.
 
-    It is 1 if nothing can be learned from them. Any `log_prior` is added after the factor.
+    `lists` has finite scores for each token's possible answers, and `labels` the place of each right one.
+    Any `log_prior` is added after the factor.
     """
-    if not (telling := [token for token, own in enumerate(lists) if np.ptp(own) > 0]):
+    informative = [token for token, token_scores in enumerate(lists) if np.ptp(token_scores) > 0]
+    if not informative:
         return 1.0
-    scores = np.zeros((len(telling), max(map(len, lists))))
+    scores = np.zeros((len(informative), max(map(len, lists))))
     offsets = np.full(scores.shape, ABSENT)
-    for row, own in enumerate(lists[token] for token in telling):
-        scores[row] = own.min() - own.max()
-        scores[row, : len(own)], offsets[row, : len(own)] = own - own.max(), 0 if log_prior is None else log_prior
+    for row, token in enumerate(informative):
+        token_scores = lists[token]
+        scores[row] = token_scores.min() - token_scores.max()
+        scores[row, : len(token_scores)] = token_scores - token_scores.max()
+        offsets[row, : len(token_scores)] = 0 if log_prior is None else log_prior
     least = FLATTEST / float(np.median(np.ptp(scores, axis=1)))
-    return max(fit_sharpness(scores, np.asarray(labels)[telling], offsets), least)
+    return max(fit_sharpness(scores, np.asarray(labels)[informative], offsets), least)

@@ -45,7 +45,7 @@ class GrammarChoice:
             log.warning("The grammar lacks %d word(s), which %s: %s.", len(lacking), fate, ", ".join(lacking[:20]))
 
     def make(self, vocabulary: Sequence[str], sentences: Iterable[Sequence[int]]) -> Grammar:
-        """`sentences` are those of the training part."""
+        """The grammar of a fold whose training part has these `sentences`."""
         if self.ngrams:
             return Grammar.of_ngrams(vocabulary, self.ngrams)
         return Grammar.bigram(vocabulary, sentences) if self.label == DEFAULT_GRAMMAR else Grammar.loop(vocabulary)

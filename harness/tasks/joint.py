@@ -24,7 +24,8 @@ class TrainedJoint(SingleStream):
     def of(self, evidence: Evidence) -> StreamEvidence:
         if evidence not in _LATEST or _LATEST[evidence][0] is not self.scorer:
             inputs = {stream.name: stream.inputs() for stream in evidence.streams}
-            (frames, segments), missing = in_step(inputs), {name: own.missing for name, own in inputs.items()}
+            frames, segments = in_step(inputs)
+            missing = {name: stream.missing for name, stream in inputs.items()}
             scored = self.scorer.score(frames, segments, missing)
             if not isinstance(scored, StreamEvidence) or len(scored.decoder.lengths) != len(segments):
                 raise TypeError(f"score must return StreamEvidence for {len(segments)} tokens")
@@ -38,18 +39,20 @@ def fastest(rates: Sequence[float]) -> int:
 
 
 def in_step(streams: Mapping[str, StreamInputs]) -> tuple[dict[str, Array], Segments]:
-    """Each stream's frames that are nearest in time to those of the fastest, and that one's segments."""
-    every = list(streams.values())
-    lead = every[fastest([own.framing.rate for own in every])]
+    """Resample each stream to the frames of the fastest, by the nearest in time. Also gives the fastest's segments."""
+    inputs = list(streams.values())
+    lead = inputs[fastest([stream.framing.rate for stream in inputs])]
 
-    def followed(own: StreamInputs) -> Array:
-        if own.framing == lead.framing:
-            return own.frames
+    def resampled(stream: StreamInputs) -> Array:
+        if stream.framing == lead.framing:
+            return stream.frames
         owners, position = lead.segments.owners, lead.segments.positions - lead.framing.margin
-        lead_inner, inner = (s.segments.lengths[owners] - 2 * s.framing.margin for s in (lead, own))
+        lengths = stream.segments.lengths[owners]
+        inner = lengths - 2 * stream.framing.margin
+        lead_inner = lead.segments.lengths[owners] - 2 * lead.framing.margin
         within = np.clip(position, 0, lead_inner)
-        outside = np.floor((position - within) * own.framing.rate / lead.framing.rate).astype(np.int64)
-        rows = np.clip(own.framing.margin + within * inner // lead_inner + outside, 0, own.segments.lengths[owners] - 1)
-        return read_only(own.frames[own.segments.bounds[owners] + rows])
+        outside = np.floor((position - within) * stream.framing.rate / lead.framing.rate).astype(np.int64)
+        rows = np.clip(stream.framing.margin + within * inner // lead_inner + outside, 0, lengths - 1)
+        return read_only(stream.frames[stream.segments.bounds[owners] + rows])
 
-    return {name: followed(own) for name, own in streams.items()}, lead.segments
+    return {name: resampled(stream) for name, stream in streams.items()}, lead.segments

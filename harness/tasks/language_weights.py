@@ -26,23 +26,27 @@ RELUCTANCE = 0.5
 
 
 def tuned_weights(task: Task, rule: FusionRule, development: LabelledBatches) -> Weights | None:
-    """None if the rule writes its own sentences, or if there is no development data."""
+    """The weights with which the rule makes the fewest errors on development data.
+
+    None if the rule writes its own sentences, or if there is no such data.
+    """
     if isinstance(rule, TranscriptRule):
         return None
     choices: list[SentenceChoice] = []
     truths: list[Array] = []
     turns, room = len(development.conditions), TUNING_VALUES
     grammar, has_proposer = None, False
-    for number, (batch, own_truths) in enumerate(development.labelled()):
+    for number, (batch, batch_truths) in enumerate(development.labelled()):
         if number // turns % turns == number % turns:  # each token under one of the conditions
             choices.append(sentence_choice(rule, batch, task.unit))
-            truths.append(own_truths)
+            truths.append(batch_truths)
             grammar = batch.vocabulary.grammar
             has_proposer = any(isinstance(stream.decoder, ProposalDecoder) for stream in batch.evidence.streams)
             room -= max(stream.frame_scores.size for stream in batch.evidence.streams)
             if room < 0 or not choices[0].usual_weight:
                 break
-    if not choices or not (usual := fmean(choice.usual_weight for choice in choices)):
+    usual = fmean(choice.usual_weight for choice in choices) if choices else 0
+    if not usual:
         return None
 
     @cache
@@ -52,19 +56,24 @@ def tuned_weights(task: Task, rule: FusionRule, development: LabelledBatches) ->
 
     # A proposer's probability of a text has paid for each word already. If the grammar did too, short texts would win.
     refund = _cost_per_word(grammar, np.concatenate(truths)) if grammar and has_proposer else 0
-    best = _best([Weights(usual * 2.0**octave, refund) for octave in (OCTAVES if grammar else [0])], errors)
+    octaves = OCTAVES if grammar else [0]
+    best = _best([Weights(usual * 2.0**octave, refund) for octave in octaves], errors)
     return _best([Weights(best.language, refund + penalty) for penalty in PENALTIES], errors)
 
 
 def _cost_per_word(grammar: Grammar, references: Array) -> float:
-    """Nats, over those that it allows."""
-    costs, lengths = -np.array(list(map(grammar.log_probability, references))), np.array(list(map(len, references)))
+    """The grammar's mean cost of a word in nats, over the references that it allows."""
+    costs = -np.array(list(map(grammar.log_probability, references)))
+    lengths = np.array(list(map(len, references)))
     allowed = np.isfinite(costs)
     return float(costs[allowed].sum() / max(lengths[allowed].sum(), 1))
 
 
 def _best(steps: Sequence[Weights], errors: Callable[[Weights], int]) -> Weights:
-    """`steps` are the usual one, then ever further ones on either side in turn. A side ends once it gets no better."""
+    """The step with the fewest errors, after a penalty for its distance from the first.
+
+    `steps` are the usual weights, then ever further ones on either side in turn. A side ends once it gets no better.
+    """
     costs = {0: errors(steps[0])}
     for side in (1, 2):
         for place in range(side, len(steps), 2):

@@ -28,7 +28,7 @@ from harness.tasks.candidates import first_choices, list_unit, with_candidates
 from harness.tasks.common_scale import fitted_factor
 from harness.tasks.grammars import DEFAULT_GRAMMAR, GrammarChoice
 from harness.tasks.language_weights import tuned_weights
-from harness.tasks.sentence_choice import sentence_choice
+from harness.tasks.sentence_choice import first_readings, sentence_choice
 from harness.tasks.single_stream import SingleStream
 from harness.tasks.task import LabelledBatches, RecordingTokens, Span, Task
 from harness.text.alternatives import OPEN, first_reading
@@ -41,14 +41,15 @@ TILE_SECONDS = 0.4
 STATES_PER_WORD = 8
 """A guess, which only sets the size of batches."""
 FARTHEST_DISSENT = 5.0
-"""Where no stream is present."""
+"""The dissent of a token for which no stream is present."""
 
 
 @saved_as("harness.Sentences", "normaliser", "nbest", None, "respells")
 @dataclass(frozen=True)
 class Sentences(Task):
-    """Its answers are tuples of words. A decision's scores are three measures of how sure it is.
+    """The task of recognising each recording as one sentence.
 
+    Its answers are tuples of words. A decision's scores are three measures of how sure it is.
     They are logs of one plus: the streams' word errors from the answer, as a mean over those that are present; the
     answer's lead over the next sentence, in units of the language weight; and its number of words.
     """
@@ -95,8 +96,8 @@ class Sentences(Task):
 
     @property
     def system_options(self) -> dict[str, Any]:
-        chosen = {"grammar": (self.grammar.label, DEFAULT_GRAMMAR), "nbest": (self.nbest, NBEST)}
-        return {key: value for key, (value, default) in chosen.items() if value != default}
+        with_defaults = {"grammar": (self.grammar.label, DEFAULT_GRAMMAR), "nbest": (self.nbest, NBEST)}
+        return {key: value for key, (value, default) in with_defaults.items() if value != default}
 
     @property
     def identity(self) -> object:
@@ -122,12 +123,13 @@ class Sentences(Task):
         return {"the sentence": (0, math.inf)}
 
     def tokens(self, recording: Recording, scored: Sequence[int], duration: float) -> RecordingTokens:
-        said, spell = [recording.tokens[position] for position in scored], Normaliser(self.normaliser.for_models.name)
+        said = [recording.tokens[position] for position in scored]
+        spell = Normaliser(self.normaliser.for_models.name)
         spelled = [(spell(token.word).split(), token) for token in said]
         if all(len(words) < 2 and token.end < math.inf for words, token in spelled):
-            words = [(word, token.start, token.end) for own, token in spelled for word in own]
+            words = [(word, token.start, token.end) for parts, token in spelled for word in parts]
         else:
-            words = [(word, math.nan, math.nan) for own, _ in spelled for word in own]
+            words = [(word, math.nan, math.nan) for parts, _ in spelled for word in parts]
         tiles = np.linspace(0, duration, max(round(duration / TILE_SECONDS), 1) + 1).tolist()
         label = self.normaliser(" ".join(token.word for token in said))
         return RecordingTokens([recording.id], [label], [(0, duration)], [words], list(pairwise(tiles)))
@@ -166,32 +168,29 @@ class Sentences(Task):
 
     def example(self, batch: Batch, truths: Array, stream_tunings: Sequence[Any]) -> tuple[Evidence, Array, Array]:
         """The reference is put among each token's candidates."""
-        grammar, references = batch.vocabulary.grammar, [tuple(first_reading(" ".join(own)).split()) for own in truths]
+        grammar, references = batch.vocabulary.grammar, first_readings(truths)
         evidence = with_candidates(batch.evidence, grammar, stream_tunings, self.nbest, references)
-        possible = np.array([not grammar or grammar.log_probability(own) > -np.inf for own in references])
+        possible = np.array([not grammar or grammar.log_probability(words) > -np.inf for words in references])
         if not all(isinstance(stream.decoder, CandidateDecoder) for stream in evidence.streams):
             return evidence, np.zeros(len(references), np.int64), possible
         candidates = evidence.streams[0].decoder.candidates
-        return (
-            evidence,
-            np.array([own.index(words) for own, words in zip(candidates, references, strict=True)]),
-            possible,
-        )
+        labels = np.array([row.index(words) for row, words in zip(candidates, references, strict=True)])
+        return evidence, labels, possible
 
     def tune(self, rule: FusionRule, development: LabelledBatches) -> Weights | None:
         return tuned_weights(self, rule, development)
 
     def stream_factor(self, stream: int, development: LabelledBatches) -> float:
-        """It is fitted on the stream's own N-best lists, in each of which the entry with the fewest errors is right.
+        """Fit the factor on the stream's own N-best lists. In each, the entry with the fewest errors counts as right.
 
         A reference that a list lacks is not added: it would be the list's worst, and make any stream look useless.
         """
         lists, labels = [], []
         for batch, truths in development.labelled():
             assert batch.preparation is not None
-            own = batch.evidence.streams[stream]
-            unit = list_unit(own, batch.vocabulary.grammar, batch.preparation.stream_tunings[stream])
-            for hypotheses, truth in zip(own.hypotheses, truths, strict=True):
+            evidence = batch.evidence.streams[stream]
+            unit = list_unit(evidence, batch.vocabulary.grammar, batch.preparation.stream_tunings[stream])
+            for hypotheses, truth in zip(evidence.hypotheses, truths, strict=True):
                 if entries := [entry for entry in hypotheses if entry.score > -1e30]:
                     errors = self.errors_of(objects([truth] * len(entries)), objects(entry.words for entry in entries))
                     # Entries that are as good as the right one are no rivals to it.
@@ -207,17 +206,17 @@ class Sentences(Task):
             dissent = np.zeros(len(sentences))
         else:
             dissent = self._dissent(sentences, batch.preparation.first_choices())
-        return Decisions(
-            objects(sentences), np.column_stack([dissent, np.log1p(leads), np.log1p(list(map(len, sentences)))])
-        )
+        lengths = list(map(len, sentences))
+        return Decisions(objects(sentences), np.column_stack([dissent, np.log1p(leads), np.log1p(lengths)]))
 
     def _dissent(self, answers: Sequence[Sentence], first_choices: Sequence[Sequence[Sentence | None]]) -> Array:
-        texts, totals, counts = list(map(" ".join, answers)), np.zeros(len(answers)), np.zeros(len(answers))
+        """`(tokens,)` mean, over the streams that are present, of log(1 + their errors from the answer)."""
+        texts = list(map(" ".join, answers))
+        totals, counts = np.zeros(len(answers)), np.zeros(len(answers))
         for choices in first_choices:
             heard = {token: " ".join(words) for token, words in enumerate(choices) if words is not None}
-            totals[list(heard)] += np.log1p(
-                self._counter.errors(list(heard.values()), [texts[token] for token in heard])
-            )
+            errors = self._counter.errors(list(heard.values()), [texts[token] for token in heard])
+            totals[list(heard)] += np.log1p(errors)
             counts[list(heard)] += 1
         return np.where(counts, totals / np.maximum(counts, 1), FARTHEST_DISSENT)
 
@@ -241,7 +240,7 @@ class Sentences(Task):
     def score_columns(
         self, stream: StreamEvidence, vocabulary: Vocabulary, words: Sequence[str]
     ) -> tuple[Array, dict[str, Array]]:
-        entries = [entry for own in stream.hypotheses for entry in own]
+        entries = [entry for nbest in stream.hypotheses for entry in nbest]
         tokens = np.repeat(np.arange(len(stream.hypotheses)), list(map(len, stream.hypotheses)))
         texts, scores = [" ".join(entry.words) for entry in entries], [entry.score for entry in entries]
         return tokens, {"hypothesis": np.array(texts, str), "score": np.array(scores, float)}

@@ -30,9 +30,9 @@ class SingleStream(FusionRule):
         return self.of(evidence).word_scores
 
     def frames(self, evidence: Evidence) -> Array | None:
-        """None for a stream that has only transcripts."""
+        """The stream's frame scores. None if it has only transcripts."""
         scores = self.of(evidence).frame_scores
         return scores if scores.size else None
 
     def transcribe(self, evidence: Evidence) -> list[tuple[str, ...]]:
-        return [own[0].words if own else () for own in self.of(evidence).hypotheses]
+        return [nbest[0].words if nbest else () for nbest in self.of(evidence).hypotheses]

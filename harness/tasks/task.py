@@ -26,7 +26,7 @@ class RecordingTokens(NamedTuple):
 
     ids: Sequence[str]
     labels: Sequence[str]
-    """As errors are counted against them."""
+    """The references, in the form in which errors are counted against them."""
     spans: Sequence[Span]
     words: Sequence[Sequence[tuple[str, float, float]]]
     """The words that models learn from, with their start and end within the token. NaN where those are unknown."""
@@ -61,13 +61,13 @@ class Task(ABC):
     prediction_columns: ClassVar[tuple[str, str]]
     """What a table of predictions calls the truth and the answer."""
     longest_token: ClassVar[float]
-    """Seconds."""
+    """The longest that a token may last, in seconds."""
     shard_seconds: ClassVar[float]
     """The most speech whose features are held at once."""
     development_words: ClassVar[int]
-    """Rules are fitted on about this many words of a corpus,"""
+    """Rules are fitted on about this many words of a corpus."""
     development_items: ClassVar[int]
-    """or on at most this many items of a table."""
+    """Rules are fitted on at most this many items of a table."""
     development_bytes: ClassVar[int]
     """Evidence up to this size is scored once for all of a fold's fits. The rest is scored anew each time."""
     states_follow_data: ClassVar[bool]
@@ -78,7 +78,7 @@ class Task(ABC):
     @classmethod
     @abstractmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
-        """From those of `words`, `count`, `normalise`, `nbest` and `grammar` that the user gave."""
+        """Make the task from those of `words`, `count`, `normalise`, `nbest` and `grammar` that the user gave."""
 
     @property
     @abstractmethod
@@ -107,7 +107,7 @@ class Task(ABC):
 
     @property
     def details(self) -> dict[str, Any]:
-        """For a run's provenance."""
+        """What a run's provenance records about the task."""
         return {"normalisation": None}
 
     @property
@@ -138,7 +138,7 @@ class Task(ABC):
     def setting(
         self, streams: Sequence[str], recognisers: Sequence[Recogniser], models: int, words: Sequence[str]
     ) -> Setting:
-        """For streams with these recognisers, of which this many separate models are trained."""
+        """What the evidence will offer to rules. `models` is the number of separate models behind the streams."""
 
     @abstractmethod
     def scores_per_word(self, frames: Array, framing: Framing, recogniser: Recogniser) -> Array:
@@ -152,7 +152,7 @@ class Task(ABC):
         """Warn of words that can't be recognised."""
 
     def grammar_for(self, words: Sequence[str], sentences: Iterable[Sequence[int]]) -> Grammar | None:
-        """From the training part's tokens, as indices into `words`."""
+        """A fold's grammar, if the task has one. `sentences` are its training tokens, as indices into `words`."""
         return None
 
     @abstractmethod
@@ -197,14 +197,14 @@ class Task(ABC):
 
     @abstractmethod
     def calibrate(self, decisions: Decisions, truths: Array, vocabulary: Vocabulary) -> Calibration:
-        """From decisions on tokens that the rule was not fitted on."""
+        """Fit a calibration to decisions on tokens that the rule was not fitted on."""
 
     def beliefs(self, calibration: Calibration, decisions: Decisions, truths: Array) -> dict[str, Array]:
         """Each token's calibrated confidence, and the other probabilities that metrics need, by name."""
         return {"confidence": calibration.confidence(decisions.scores)}
 
     def class_count(self, words: Sequence[str]) -> int:
-        """As a metric is told it: 0 for sentences."""
+        """The number of classes that a metric is told: 0 for sentences."""
         return len(words) if self.fixed_classes else 0
 
     def lengths_of(self, truths: Array) -> Array:
@@ -229,7 +229,7 @@ class Task(ABC):
 
     @abstractmethod
     def errors(self, texts: Array, labels: Array, predictions: Array) -> Array:
-        """`(tokens,)`. `labels` and `predictions` are indices into `texts`, here and below."""
+        """`(tokens,)` numbers of errors. `labels` and `predictions` are indices into `texts`, here and below."""
 
     @abstractmethod
     def lengths(self, texts: Array, labels: Array, predictions: Array | None = None) -> Array:
