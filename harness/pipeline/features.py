@@ -40,7 +40,7 @@ class ShardFeatures:
 
 
 def extract(plugin: Features, stack: Stack, spoken: Array, recording: str, cache: Cache) -> Stack:
-    """Costly frames are stored by the signals' own values, so no other change in a run computes them again."""
+    """A stack's features. Costly ones are cached by the signals' values, so no other change computes them again."""
 
     def compute() -> Stack:
         with blamed_on(f"The features {plugin.spec} failed on {recording}"):
@@ -84,7 +84,7 @@ class Extractor:
         return "/".join([self._seed_key, self._stream_keys[stream], *steps])
 
     def stores(self, stream: int) -> bool:
-        """False for a stream that comes as features: corrupting those again is quicker than reading them."""
+        """Whether the stream's features are cached. Those that come as features are quicker to corrupt again."""
         source = self.streams[stream]
         is_frames = self.signals.inventory.streams.kinds[source.signal] is Frames
         return not (is_frames and all(plugin.cheap for plugin in source.features))
@@ -97,7 +97,7 @@ class Extractor:
         self._make(shard, stream, conditions)
 
     def changes(self, shard: int, stream: int, condition: Condition, for_fitting: bool = False) -> ShardFeatures:
-        """The tokens that the condition changes; or all, if it leaves the stream alone.
+        """The features of the tokens that the condition changes; or of all, if it leaves the stream alone.
 
         With `for_fitting`, the features are for training or fitting, and so hold nothing of a test recording.
         """
@@ -112,7 +112,7 @@ class Extractor:
         return stored(True) if for_fitting and for_testing.borrowed else for_testing
 
     def get(self, shard: int, stream: int, condition: Condition, for_fitting: bool = False) -> ShardFeatures:
-        """The same, with the clean features of the other tokens."""
+        """The features of all the shard's tokens: `changes`, and the clean features of the other tokens."""
         changes = self.changes(shard, stream, condition, for_fitting)
         if changes.held.all():
             return changes
@@ -133,7 +133,8 @@ class Extractor:
         lenders = None
         if for_fitting:
             lenders = [number for other in self.shards if other.group == part.group for number in other.recordings]
-        variants, chains = [_Gathering() for _ in conditions], [self._chain(stream, own) for own in conditions]
+        variants = [_Gathering() for _ in conditions]
+        chains = [self._chain(stream, condition) for condition in conditions]
         for tokens, tracks in self._tracks(shard, stream):
             spans = part.spans[tokens[0]]
             make = partial(self._piece, stream, tracks, spans, layout.times(spans), lenders)
@@ -144,8 +145,9 @@ class Extractor:
                     piece = self._shared_by_seeds(stream, tracks, chain, make)
                 variant.add(tokens, piece)
         made = [variant.finished(self.segments(shard, stream), sum(layout.widths)) for variant in variants]
-        for condition, features in zip(conditions, made if self.stores(stream) else (), strict=False):
-            self.cache.write(self._key(shard, stream, condition, for_fitting), features)
+        if self.stores(stream):
+            for condition, features in zip(conditions, made, strict=True):
+                self.cache.write(self._key(shard, stream, condition, for_fitting), features)
         return made
 
     def _piece(
@@ -164,8 +166,11 @@ class Extractor:
     def _shared_by_seeds(self, stream: int, tracks: Tracks, chain: Chain, make: Callable[[Chain], _Piece]) -> _Piece:
         """Each seed has its own shards, so what drew nothing at random is also stored by its recordings."""
         key = cache_key("seedless", self._stream_keys[stream], [step.cache_key for step in chain], tracks.recordings)
-        if (piece := self.cache.read(key)) is None and not (piece := make(chain)).random:
-            self.cache.write(key, piece)
+        piece = self.cache.read(key)
+        if piece is None:
+            piece = make(chain)
+            if not piece.random:
+                self.cache.write(key, piece)
         return piece
 
     def _tracks(self, shard: int, stream: int) -> Iterable[tuple[Array, Tracks]]:
@@ -174,13 +179,12 @@ class Extractor:
         if (recent := self._recent_tracks.get(signal)) and recent[0] == shard:
             return recent[1]
         place_of = {number: place for place, number in enumerate(part.recordings)}
-        groups = (
-            (
-                part.tokens.take([place_of[n] for n in alike])[1].reshape(len(alike), -1),
-                self.signals.tracks(alike, signal),
-            )
-            for alike in self.signals.alike(part.recordings)
-        )
+
+        def read(recordings: Sequence[int]) -> tuple[Array, Tracks]:
+            _, tokens = part.tokens.take([place_of[number] for number in recordings])
+            return tokens.reshape(len(recordings), -1), self.signals.tracks(recordings, signal)
+
+        groups = (read(recordings) for recordings in self.signals.alike(part.recordings))
         if self.stores(stream):  # clips are large, and are read one at a time
             return groups
         self._recent_tracks[signal] = shard, list(groups)
@@ -188,15 +192,16 @@ class Extractor:
 
     def _cut(self, stream: int, tracks: Tracks, stack: Stack, times: Array) -> Array:
         """`(recordings, times, dimensions)`: the frames nearest to `times` of each feature plugin, side by side."""
-        name, columns = self.signals.inventory.recordings[tracks.recordings[0]].recording.id, []
+        name = self.signals.inventory.recordings[tracks.recordings[0]].recording.id
+        columns = []
         for plugin, width in zip(self.streams[stream].features, self.layouts[stream].widths, strict=True):
             frames = extract(plugin, stack, tracks.spoken, name, self.cache)
-            if (found := frames.values.shape[2]) != width:
-                raise UserError(f"The features {plugin.spec} have {found} dimensions for {name}, not {width}.")
+            if (dimensions := frames.values.shape[2]) != width:
+                raise UserError(f"The features {plugin.spec} have {dimensions} dimensions for {name}, not {width}.")
             nearest = ((times - getattr(frames.like, "start", 0)) * frames.rate).astype(np.int64)
             is_whole = np.array_equal(nearest, np.arange(frames.values.shape[1]))
             columns.append(frames.values if is_whole else frames.values.take(nearest, axis=1, mode="clip"))
-        return np.concatenate(columns, axis=2) if columns[1:] else columns[0]
+        return np.concatenate(columns, axis=2) if len(columns) > 1 else columns[0]
 
     def _chain(self, stream: int, condition: Condition) -> Chain:
         signal = self.streams[stream].signal
@@ -240,7 +245,7 @@ class _Gathering:
         self.borrowed = self.random = False
 
     def add(self, tokens: Array, piece: _Piece) -> None:
-        """`tokens` has the `(recordings, tokens of each)` places in the shard."""
+        """Add one group's piece. `tokens` has its `(recordings, tokens of each)` places in the shard."""
         self.random |= piece.random
         if not piece.changed.any():
             return
@@ -251,9 +256,9 @@ class _Gathering:
             self.measured[name] += [float(value)] * len(tokens)
 
     def finished(self, segments: Segments, width: int) -> ShardFeatures:
-        """`segments` are those of all the shard's tokens."""
+        """The pieces joined in the order of their tokens. `segments` are those of all the shard's tokens."""
         pieces = self.pieces or [(np.empty(0, int), np.empty((0, width), np.float32), np.empty(0, bool))]
-        tokens, frames, missing = map(np.concatenate, zip(*pieces, strict=True)) if pieces[1:] else pieces[0]
+        tokens, frames, missing = map(np.concatenate, zip(*pieces, strict=True)) if len(pieces) > 1 else pieces[0]
         if (np.diff(tokens) < 0).any():
             order = tokens.argsort()
             frames, missing = frames[Segments(segments.lengths[tokens]).take(order)[1]], missing[order]

@@ -21,6 +21,10 @@ class Layout:
     zero_is_reading: bool = False
     """Whether all zeros is an ordinary value of its signal, and no sign that the signal was lost."""
 
+    def by_plugin(self, frames: Array) -> list[Array]:
+        """`(frames, dimensions)` split into the columns of each feature plugin."""
+        return np.split(frames, np.cumsum(self.widths)[:-1], axis=1)
+
     def _natural_lengths(self, spans: Array) -> Array:
         return np.maximum(np.rint((spans[:, 1] - spans[:, 0]) * self.framing.rate), 1).astype(np.int64)
 
@@ -31,7 +35,8 @@ class Layout:
     def times(self, spans: Array) -> Array:
         """`(frames,)` seconds at which the tokens' frames are centred. Stretched tokens repeat some."""
         segments, margin = self.segments(spans), self.framing.margin
-        natural, inner = self._natural_lengths(spans)[segments.owners], segments.lengths[segments.owners] - 2 * margin
+        natural = self._natural_lengths(spans)[segments.owners]
+        inner = segments.lengths[segments.owners] - 2 * margin
         position = segments.positions - margin
         within = np.clip(position, 0, inner)
         return spans[segments.owners, 0] + (within * natural // inner + position - within + 0.5) / self.framing.rate

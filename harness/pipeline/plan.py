@@ -13,7 +13,7 @@ from harness.errors import UserError, blamed_on
 from harness.execution.cache import Cache, cache_key
 from harness.pipeline.features import Extractor, extract
 from harness.pipeline.layout import Layout
-from harness.pipeline.shards import Shard, shards_of_split
+from harness.pipeline.shards import Shard, groups_of_recordings, shards_of_split
 from harness.pipeline.signals import Signals
 from harness.pipeline.systems import Stream, teams_of
 from harness.segments import Segments
@@ -29,7 +29,7 @@ class ShardLabels:
     labels: Array
     """`(words,)` indices into the vocabulary."""
     words: Segments
-    """How many each token has."""
+    """How many words each token has."""
     times: Array
     """`(words, 2)` seconds from the start of the token."""
 
@@ -40,7 +40,7 @@ class Plan:
     modelled: Sequence[str]
     """The words that some fold trains on."""
     unmodelled: Sequence[str]
-    """Those that occur only in test or development data. They follow the others in the vocabulary."""
+    """The words that occur only in test or development data. They follow the others in the vocabulary."""
     shards: Sequence[Shard]
     labels: Sequence[ShardLabels]
     """For each shard."""
@@ -57,9 +57,9 @@ class Plan:
 
 
 def make_plan(inventory: Inventory, split: Split, seed: int) -> Plan:
-    recordings, groups = inventory.recordings, split.groups[inventory.tokens_per_recording.bounds[:-1]].tolist()
+    recordings, groups = inventory.recordings, groups_of_recordings(inventory, split)
     said = [{word for token in usable.tokens.words for word, _, _ in token} for usable in recordings]
-    trained_groups = {group for fold in split.folds for group in fold.train}
+    trained_groups = _trained_groups(split)
     modelled = sorted(
         {word for words, group in zip(said, groups, strict=True) if group in trained_groups for word in words}
     )
@@ -82,16 +82,19 @@ def make_plan(inventory: Inventory, split: Split, seed: int) -> Plan:
 
 
 def make_extractor(plan: Plan, signals: Signals, streams: Sequence[Stream], cache: Cache) -> Extractor:
-    """Rates and dimensions are read off one training recording, so that a features plugin need not declare them."""
-    inventory, trained_groups = signals.inventory, {group for fold in plan.split.folds for group in fold.train}
+    """An extractor with each stream's layout.
+
+    Rates and dimensions are read off one training recording, so that a features plugin need not declare them.
+    """
+    inventory, trained_groups = signals.inventory, _trained_groups(plan.split)
     training = [shard for shard in plan.shards if shard.group in trained_groups]
     seconds = float(np.median(np.concatenate([np.diff(shard.spans) for shard in training])))
     sample = min(number for shard in training for number in shard.recordings)
 
     def probe(stream: Stream) -> tuple[float, tuple[int, ...]]:
         tracks, name = signals.tracks([sample], stream.signal), inventory.recordings[sample].recording.id
-        found = [extract(plugin, tracks.stack, tracks.spoken, name, cache) for plugin in stream.features]
-        return max(frames.rate for frames in found), tuple(frames.values.shape[2] for frames in found)
+        extracted = [extract(plugin, tracks.stack, tracks.spoken, name, cache) for plugin in stream.features]
+        return max(frames.rate for frames in extracted), tuple(frames.values.shape[2] for frames in extracted)
 
     plugins = [(stream.signal, [plugin.cache_key for plugin in stream.features]) for stream in streams]
     key = cache_key("layout", inventory.loader.keys[inventory.recordings[sample].index], signals.sample_rate, plugins)
@@ -105,6 +108,10 @@ def make_extractor(plan: Plan, signals: Signals, streams: Sequence[Stream], cach
     return Extractor(signals, streams, [layouts[number] for number in range(len(streams))], plan.shards, cache)
 
 
+def _trained_groups(split: Split) -> set[int]:
+    return {group for fold in split.folds for group in fold.train}
+
+
 def _check_untrained_words(plan: Plan) -> None:
     untrained, tested = [], 0
     for fold in (fold for fold in plan.split.folds if fold.test):
@@ -114,7 +121,7 @@ def _check_untrained_words(plan: Plan) -> None:
     if not untrained:
         return
     names = np.take(plan.vocabulary, sorted(set(untrained))).tolist()
-    listing = ", ".join(f"'{name}'" for name in names[:20]) + (", ..." if names[20:] else "")
+    listing = ", ".join(f"'{name}'" for name in names[:20]) + (", ..." if len(names) > 20 else "")
     have_spaces = any(" " in name for name in names)
     if len(untrained) == tested or (have_spaces and 2 * len(untrained) > tested):
         way_out = "If the labels are sentences, use --task sentences." if have_spaces else "Each needs several tokens."

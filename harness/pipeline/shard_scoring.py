@@ -24,7 +24,7 @@ class _Scored(NamedTuple):
     """One stream's scores for a block of tokens under one condition."""
 
     held: Array
-    """`(tokens,)` mask of those that it has. The others are as under `clean`."""
+    """`(tokens,)` mask of the tokens that it has scores for. The others are as under `clean`."""
     evidence: StreamEvidence | None
     measured: Mapping[str, Sequence[float]]
     seconds: float
@@ -54,17 +54,19 @@ class ShardScorer:
         """The shard's tokens, a few at a time, under each condition in turn."""
         streams, items, blocks = range(len(self.stores)), self.extractor.shards[self.shard].items, self._blocks
         variants = [[self._variant(stream, condition) for stream in streams] for condition in conditions]
-        last_use = {variant: place for place, own in enumerate(variants) for variant in own}
+        last_use = {variant: place for place, by_stream in enumerate(variants) for variant in by_stream}
         last_use |= {self._variant(stream, Condition()): len(conditions) for stream in streams}
         for tokens in blocks:
             scored: dict[tuple[int, str], _Scored] = {}
             decoders: list[object] = []
             for place, condition in enumerate(conditions):
-                own = [self._whole(stream, condition, tokens, scored, decoders) for stream in streams]
-                evidence = Evidence([found.evidence for found in own if found.evidence])
+                results = [self._whole(stream, condition, tokens, scored, decoders) for stream in streams]
+                evidence = Evidence([result.evidence for result in results if result.evidence])
+                measured: dict[str, Sequence[float]] = {}
                 # The corruptions measured whole recordings, so only the shard's first batch reports that.
-                measured = {} if tokens.start else {k: v for found in own for k, v in found.measured.items()}
-                seconds = sum(found.seconds for found in own)
+                if tokens.start == 0:
+                    measured = {name: values for result in results for name, values in result.measured.items()}
+                seconds = sum(result.seconds for result in results)
                 yield Batch(condition.label, items[tokens], evidence, self.system.vocabulary, seconds, measured)
                 for variant in (variant for variant in variants[place] if last_use[variant] == place):
                     del scored[variant]
@@ -82,54 +84,54 @@ class ShardScorer:
     ) -> _Scored:
         """One stream's scores for a block: changed tokens are scored, and the rest are copied from the clean ones."""
         if (variant := self._variant(stream, condition)) not in scored:
-            found = self._stored(stream, condition, tokens)
-            evidence = found.evidence
-            if not found.held.all():
+            changed = self._stored(stream, condition, tokens)
+            evidence = changed.evidence
+            if not changed.held.all():
                 clean = self._whole(stream, Condition(), tokens, scored, decoders).evidence
                 assert clean is not None
-                evidence = clean if evidence is None else clean.patched(found.held, evidence)
+                evidence = clean if evidence is None else clean.patched(changed.held, evidence)
             assert evidence is not None
-            if found.held.any():
+            if changed.held.any():
                 inputs = partial(self._inputs, stream, condition, tokens)
                 evidence = evidence.but(decoder=_known_decoder(evidence, decoders), inputs=inputs)
-            scored[variant] = found._replace(evidence=evidence)
+            scored[variant] = changed._replace(evidence=evidence)
         return scored[variant]
 
     def _stored(self, stream: int, condition: Condition, tokens: slice) -> _Scored:
-        """From the cache, if the stream's scores are kept there. Features that are quick to make again are not."""
+        """`_score`, through the cache if the stream's scores are kept there. Cheap features are left out of it."""
         store, score = self.stores[stream], partial(self._score, stream, condition, tokens)
         if not store.keeps_blocks:
             return score()
         key = store.block_key(self._variant(stream, condition)[1], self.shard, self.for_fitting, tokens)
-        if (found := store.cache.read(key)) is None:
-            found = score()
-            is_bare = found.evidence is not None and not self.extractor.stores(stream)
-            store.cache.write(key, _with_features(found, None) if is_bare else found)
-            return found
-        if found.evidence is None or self.extractor.stores(stream):
-            return found
-        return _with_features(found, lambda: score().evidence.features)  # type: ignore[union-attr]
+        if (scored := store.cache.read(key)) is None:
+            scored = score()
+            is_bare = scored.evidence is not None and not self.extractor.stores(stream)
+            store.cache.write(key, _with_features(scored, None) if is_bare else scored)
+            return scored
+        if scored.evidence is None or self.extractor.stores(stream):
+            return scored
+        return _with_features(scored, lambda: score().evidence.features)  # type: ignore[union-attr]
 
     def _score(self, stream: int, condition: Condition, tokens: slice) -> _Scored:
         features, segments = self._features_of(stream, condition), self._segments[stream]
         held, started = features.held[tokens], time.perf_counter()
         if not held.any():
             return _Scored(held, None, features.measured, 0)
-        bounds, first = Segments(segments.lengths[features.held]).bounds, int(features.held[: tokens.start].sum())
-        own = slice(first, first + int(held.sum()))
+        bounds = Segments(segments.lengths[features.held]).bounds
+        first = int(features.held[: tokens.start].sum())
+        among_held = slice(first, first + int(held.sum()))
         scorer = partial(self._trained[stream].score, self.system.task, len(self.system.vocabulary.words))
         evidence = self.stores[stream].by_recording(
             scorer,
-            features.frames[bounds[own.start] : bounds[own.stop]],
+            features.frames[bounds[among_held.start] : bounds[among_held.stop]],
             Segments(segments.lengths[tokens][held]),
             self.extractor.shards[self.shard].tokens.owners[tokens][held],
         )
-        return _Scored(
-            held, evidence.flattened(features.missing[own]), features.measured, time.perf_counter() - started
-        )
+        evidence = evidence.flattened(features.missing[among_held])
+        return _Scored(held, evidence, features.measured, time.perf_counter() - started)
 
     def _features_of(self, stream: int, condition: Condition) -> ShardFeatures:
-        """Only a word's scores can be patched into those of the clean tokens, so sentences are all scored again."""
+        """The features of the changed tokens; or for sentences of all, as their scores can't be patched together."""
         if (variant := self._variant(stream, condition)) not in self._features:
             get = self.extractor.changes if self.system.task.fixed_classes else self.extractor.get
             features = get(self.shard, stream, condition, self.for_fitting)
@@ -139,8 +141,8 @@ class ShardScorer:
         return self._features[variant]
 
     def _inputs(self, stream: int, condition: Condition, tokens: slice) -> StreamInputs:
-        features, segments = self.extractor.get(self.shard, stream, condition, self.for_fitting), self._segments[stream]
-        trained = self.system.trained_streams[stream]
+        features = self.extractor.get(self.shard, stream, condition, self.for_fitting)
+        segments, trained = self._segments[stream], self.system.trained_streams[stream]
         frames = trained.transformed(features.frames[segments.bounds[tokens.start] : segments.bounds[tokens.stop]])
         return StreamInputs(
             frames, Segments(segments.lengths[tokens]), trained.layout.framing, features.missing[tokens]

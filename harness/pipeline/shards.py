@@ -23,16 +23,21 @@ class Shard:
     recordings: Sequence[int]
     """Their places in the inventory."""
     tokens: Segments
-    """How many each recording has."""
+    """How many tokens each recording has."""
     items: Array
     """`(tokens,)` places in the inventory's items."""
     spans: Array
     """`(tokens, 2)` seconds."""
 
 
+def groups_of_recordings(inventory: Inventory, split: Split) -> list[int]:
+    """The split's group of each recording, which is that of its first token."""
+    return split.groups[inventory.tokens_per_recording.bounds[:-1]].tolist()
+
+
 def shards_of_split(inventory: Inventory, split: Split, seed: int) -> list[Shard]:
-    """A shuffled order makes any few shards a fair sample of their group."""
-    recordings, groups = inventory.recordings, split.groups[inventory.tokens_per_recording.bounds[:-1]].tolist()
+    """Each group's shards. Recordings are shuffled, so that any few shards are a fair sample of their group."""
+    recordings, groups = inventory.recordings, groups_of_recordings(inventory, split)
     order = sorted(range(len(recordings)), key=lambda n: (groups[n], digest(seed, recordings[n].recording.id)))
     return list(cut_into_shards(inventory, order, groups))
 

@@ -40,7 +40,7 @@ class CorruptedTracks(NamedTuple):
     changed: Array
     """`(recordings,)` mask of those that a corruption hit."""
     stack: Stack
-    """Of those alone."""
+    """The signals of those recordings alone."""
     measured: Mapping[str, float]
     """What the corruptions reported, as means over them."""
     borrowed: bool
@@ -73,23 +73,25 @@ class Signals:
         return list(groups.values())
 
     def tracks(self, recordings: Sequence[int], stream: str) -> Tracks:
-        """For one of the groups of `alike`."""
+        """Load one stream of one of the groups that `alike` makes."""
         usable = [self.inventory.recordings[number] for number in recordings]
         stack = Stack.of([self.signal(number, stream) for number in recordings])
-        identity = "\n".join(own.recording.id for own in usable)
+        identity = "\n".join(entry.recording.id for entry in usable)
         return Tracks(np.array(recordings), stream, stack, read_only(usable[0].tokens.spoken, float), identity)
 
     def corrupted(self, tracks: Tracks, chain: Chain, lenders: Sequence[int] | None = None) -> CorruptedTracks:
         """The signals after each step of `chain`. A step may draw on the `lenders`, by default on all that may lend."""
         hits = [self._hit(tracks, step) for step in chain]
         changed = np.any(hits, axis=0) if chain else np.ones(len(tracks.stack), bool)
-        stack, measured = tracks.stack.take(changed), dict[str, float]()
+        stack = tracks.stack.take(changed)
+        measured: dict[str, float] = {}
         lending = _Lending(self, tracks.stream, self._lenders if lenders is None else lenders)
         random = any(step.hits is not None for step in chain)
         for position, (step, hit) in enumerate(zip(chain, hits, strict=True)):
             if not hit.any():
                 continue
-            rng, victims = self._rng(tracks.identity, tracks.stream, step.spec, position), tracks.recordings[hit]
+            rng = self._rng(tracks.identity, tracks.stream, step.spec, position)
+            victims = tracks.recordings[hit]
             context = Context(
                 tracks.spoken,
                 rng,
@@ -112,7 +114,7 @@ class Signals:
         return list(tracks.stack.with_some(changed, stack))
 
     def signal(self, recording: int, stream: str) -> Signal:
-        """Before any corruption."""
+        """One stream of a recording before any corruption, in the system's sample rate and order of columns."""
         signal = self.inventory.signal(recording, stream)
         if isinstance(signal, Audio) and signal.rate != self.sample_rate:
             loader, index = self.inventory.loader, self.inventory.recordings[recording].index
@@ -123,7 +125,7 @@ class Signals:
         return signal
 
     def _hit(self, tracks: Tracks, step: Corruption) -> Array:
-        """`(recordings,)` mask. All of a recording's streams make the same draw."""
+        """`(recordings,)` mask of those that the step corrupts. All of a recording's streams make the same draw."""
         if step.hits is None or step.stream is not None:
             return np.ones(len(tracks.stack), bool)
         suitable = [name for name, kind in self.inventory.streams.kinds.items() if issubclass(kind, step.acts_on)]
@@ -131,12 +133,12 @@ class Signals:
         return victims[:, suitable.index(tracks.stream)]
 
     def _rng(self, *identity: object) -> np.random.Generator:
-        """No other condition, rule or system enters the seed, so no row depends on its neighbours."""
+        """A generator seeded only by the run's seed and `identity`, so that no row depends on its neighbours."""
         return np.random.Generator(np.random.SFC64(int(digest(self.seed, *identity), 16)))
 
     @cached_property
     def _lenders(self) -> list[int]:
-        """Where the corpus has its own split, no test recording lends its signal to another."""
+        """The recordings that corruptions may draw on: all but those of the corpus's own test split."""
         return [n for n, usable in enumerate(self.inventory.recordings) if usable.recording.split != "test"]
 
     def _spread(self, stream: str) -> Array:
@@ -161,7 +163,7 @@ def _resampled(sound: Audio, rate: int) -> Audio:
 
 
 def _state_of(rng: np.random.Generator) -> tuple[bytes, int]:
-    """It changes with every draw, and with every generator that is spawned."""
+    """A value that changes with every draw, and with every generator that is spawned."""
     bits: Any = rng.bit_generator
     return bits.state["state"]["state"].tobytes(), bits.seed_seq.n_children_spawned
 
@@ -178,12 +180,13 @@ class _Lending:
     def others(self, rng: np.random.Generator, victims: Array, member: int, count: int) -> list[tuple[Signal, Array]]:
         self.was_used = True
         draws = rng.choice(len(self.lenders), min(len(self.lenders), 2 * count + 8), replace=False).tolist()
-        chosen = [n for n in map(self.lenders.__getitem__, draws) if self._may_lend(n, victims[member])][:count]
-        spoken = [read_only(self.signals.inventory.recordings[n].tokens.spoken, float) for n in chosen]
-        return [(self.signals.signal(n, self.stream), own) for n, own in zip(chosen, spoken, strict=True)]
+        drawn = [n for n in map(self.lenders.__getitem__, draws) if self._may_lend(n, victims[member])][:count]
+        spoken = [read_only(self.signals.inventory.recordings[n].tokens.spoken, float) for n in drawn]
+        return [(self.signals.signal(n, self.stream), spans) for n, spans in zip(drawn, spoken, strict=True)]
 
     def partners(self, rng: np.random.Generator, victims: Array) -> list[Signal]:
-        self.was_used, partners = True, []
+        self.was_used = True
+        partners = []
         for victim, draw in zip(victims.tolist(), rng.random(len(victims)).tolist(), strict=True):
             first = int(draw * len(self.lenders))
             nearest = (self.lenders[(first + step) % len(self.lenders)] for step in range(len(self.lenders)))

@@ -40,23 +40,22 @@ class ScoreStore:
         self.cache.write(cache_key("scores", self.model_key, key), value)
 
     def by_recording(self, scorer: Scorer, frames: Array, segments: Segments, owners: Array) -> StreamEvidence:
-        """`scorer(frames, segments)`. `owners` says which recording each token is from."""
+        """Call the scorer, and cache a pretrained model's scores by recording. `owners` has each token's recording."""
         if not (self.model_key and self.pretrained):
             return scorer(frames, segments)
         scored = []
         for owner in dict.fromkeys(owners.tolist()):
             taken, rows = segments.take(owners == owner)
-            own = np.ascontiguousarray(frames[rows])
-            key = cache_key("scores", self.model_key, taken.lengths, bytes_digest(own.data))
-            scored.append(self.cache.get(key, partial(scorer, own, taken)))
+            recording_frames = np.ascontiguousarray(frames[rows])
+            key = cache_key("scores", self.model_key, taken.lengths, bytes_digest(recording_frames.data))
+            scored.append(self.cache.get(key, partial(scorer, recording_frames, taken)))
         return _joined(scored)
 
 
 def _joined(pieces: Sequence[StreamEvidence]) -> StreamEvidence:
     if len(pieces) == 1:
         return pieces[0]
-    features, scores = (
-        np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("features", "frame_scores")
-    )
+    features = np.concatenate([piece.features for piece in pieces])
+    scores = np.concatenate([piece.frame_scores for piece in pieces])
     decoder = replace(pieces[0].decoder, lengths=np.concatenate([piece.decoder.lengths for piece in pieces]))
     return StreamEvidence(pieces[0].name, features, scores, decoder, log_prior=pieces[0].log_prior)

@@ -63,18 +63,19 @@ class SystemChoice:
     from_preset: bool
     recognisers: Sequence[Recogniser]
     """The user's, then the system's. A stream takes the first that suits it."""
-    chosen: int
-    """How many are the user's."""
+    user_recognisers: int
+    """How many of the recognisers are the user's."""
 
     @property
     def label(self) -> str:
         return " with ".join(self.options.values())
 
     def streams(self, available: Mapping[str, type[Signal]], task: str) -> list[Stream]:
-        """For a corpus with these streams, in the corpus's order."""
-        found = self._with_features(available)
-        totals, seen, streams = Counter(stream.name for stream in found), Counter[str](), []
-        for stream in found:
+        """The streams of evidence for a corpus with these signals, in the corpus's order."""
+        with_features = self._with_features(available)
+        totals, seen = Counter(stream.name for stream in with_features), Counter[str]()
+        streams = []
+        for stream in with_features:
             seen[stream.name] += 1
             name = f"{stream.name}{seen[stream.name]}" if totals[stream.name] > 1 else stream.name
             streams.append(self._with_recogniser(replace(stream, name=name), available[stream.signal], task))
@@ -85,13 +86,14 @@ class SystemChoice:
                 f"Fusion needs at least two streams, and {self.label} makes {len(streams)} from this corpus. "
                 "List several feature plugins with --features; two of them may read the same stream."
             )
-        for unused in (r for r in self.recognisers[: self.chosen] if all(s.recogniser is not r for s in streams)):
-            hint = suggest(unused.stream or "", [stream.name for stream in streams])
-            raise UserError(f"The recogniser {unused.spec} suits no stream that is still free. {hint}")
+        for recogniser in self.recognisers[: self.user_recognisers]:
+            if all(stream.recogniser is not recogniser for stream in streams):
+                hint = suggest(recogniser.stream or "", [stream.name for stream in streams])
+                raise UserError(f"The recogniser {recogniser.spec} suits no stream that is still free. {hint}")
         return streams
 
     def _with_features(self, available: Mapping[str, type[Signal]]) -> list[Stream]:
-        found = []
+        streams = []
         for parts in self.features:
             suitable = [name for name, kind in available.items() if all(issubclass(kind, p.acts_on) for p in parts)]
             signals = [name for name in suitable if all(part.stream in (None, name) for part in parts)]
@@ -101,10 +103,10 @@ class SystemChoice:
                 hint = suggest(typed, suitable) if typed and suitable else f"The corpus has {kinds}."
                 raise UserError(f"The features {_label(parts)} suit no stream. {hint}")
             output = next((part.output for part in parts if part.output), None)
-            found += [Stream(output or signal, signal, parts, self.recognisers[-1]) for signal in signals]
-        if unused := [name for name in available if all(stream.signal != name for stream in found)]:
+            streams += [Stream(output or signal, signal, parts, self.recognisers[-1]) for signal in signals]
+        if unused := [name for name in available if all(stream.signal != name for stream in streams)]:
             log.info("No features read %s, so the run leaves it out.", " or ".join(unused))
-        return sorted(found, key=lambda stream: list(available).index(stream.signal))
+        return sorted(streams, key=lambda stream: list(available).index(stream.signal))
 
     def _with_recogniser(self, stream: Stream, kind: type[Signal], task: str) -> Stream:
         suitable = (r for r in self.recognisers if issubclass(kind, r.acts_on) and r.stream in (None, stream.name))
@@ -114,8 +116,8 @@ class SystemChoice:
             raise UserError(
                 f"The recogniser {recogniser.name} can't recognise {task}. Choose another with --recogniser."
             )
-        own = recogniser.front_end()
-        return replace(stream, recogniser=recogniser, features=stream.features if own is None else (own,))
+        front_end = recogniser.front_end()
+        return replace(stream, recogniser=recogniser, features=stream.features if front_end is None else (front_end,))
 
 
 def choose_system(
@@ -125,17 +127,16 @@ def choose_system(
     presets, features = _presets_and_features(registry, choice)
     system = presets[0] if presets else build_one(registry, System, default or registry.default(System))
     label = ",".join([*(preset.spec for preset in presets), *map(_label, features)]) or system.spec
-    own = [
-        found
-        for parts in items_of(registry.as_meant_by(system, system.features) or [])
-        for found in expand(registry, Features, parts)
-    ]
-    chosen, usual = (
-        _recognisers(registry, text, system)
-        for text in (recogniser, registry.as_meant_by(system, system.recogniser) or registry.default(Recogniser))
-    )
-    options = {"features": label} | ({"recogniser": ",".join(r.spec for r in chosen)} if chosen else {})
-    return SystemChoice(options, system, features or own, not features, [*chosen, *usual], len(chosen))
+    system_features: list[tuple[Features, ...]] = []
+    for parts in items_of(registry.as_meant_by(system, system.features) or []):
+        system_features += expand(registry, Features, parts)
+    usual_choice = registry.as_meant_by(system, system.recogniser) or registry.default(Recogniser)
+    asked = _recognisers(registry, recogniser, system)
+    usual = _recognisers(registry, usual_choice, system)
+    options = {"features": label}
+    if asked:
+        options["recogniser"] = ",".join(plugin.spec for plugin in asked)
+    return SystemChoice(options, system, features or system_features, not features, [*asked, *usual], len(asked))
 
 
 def _presets_and_features(registry: Registry, choice: Choice | None) -> tuple[list[System], list[tuple[Features, ...]]]:
@@ -146,7 +147,7 @@ def _presets_and_features(registry: Registry, choice: Choice | None) -> tuple[li
         if isinstance(first, System) or (
             isinstance(first, Spec) and first.name.partition("@")[0] in registry.names(System)
         ):
-            presets += [system for found in expand(registry, System, parts) for system in found]
+            presets += [system for systems in expand(registry, System, parts) for system in systems]
         elif isinstance(first, Spec) and first.name.partition("@")[0] not in registry.names(Features):
             hint = suggest(first.name, [*registry.names(System), *registry.names(Features)])
             raise UserError(f"There is no system or features plugin '{first.name}'. {hint}")
@@ -158,15 +159,15 @@ def _presets_and_features(registry: Registry, choice: Choice | None) -> tuple[li
 
 
 def _recognisers(registry: Registry, choice: Choice | None, system: System) -> list[Recogniser]:
-    """Those for one stream come first."""
-    found = []
+    """The recognisers that a choice names, with the system's defaults. Those for one stream come first."""
+    recognisers = []
     for parts in items_of(choice or []):
         if isinstance(spec := parts[0], Spec):
             known = registry.find(Recogniser, spec.name).parameter_fields()
             inherited = {key: [value] for key, value in system if key in known}
             parts = [Spec(spec.name, inherited | dict(spec.values)), *parts[1:]]
-        found.append(build_one(registry, Recogniser, [parts]))
-    return sorted(found, key=lambda recogniser: recogniser.stream is None)
+        recognisers.append(build_one(registry, Recogniser, [parts]))
+    return sorted(recognisers, key=lambda recogniser: recogniser.stream is None)
 
 
 def _label(parts: Sequence[Features]) -> str:

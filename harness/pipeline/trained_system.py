@@ -64,10 +64,8 @@ def transformed(frames: Array, transforms: Sequence[Transform | None], layout: L
     if not any(transforms):
         return frames
     with blamed_on(f"The learned transform of {stream} failed"):
-        columns = zip(transforms, np.split(frames, np.cumsum(layout.widths)[:-1], axis=1), strict=True)
-        return np.hstack(
-            [transform(values) if transform else values for transform, values in columns], dtype=np.float32
-        )
+        pairs = zip(transforms, layout.by_plugin(frames), strict=True)
+        return np.hstack([transform(values) if transform else values for transform, values in pairs], dtype=np.float32)
 
 
 def check_evidence(evidence: object, task: Task, tokens: int, words: int) -> None:

@@ -63,13 +63,16 @@ class Trainer:
         return self.extractor.streams[team[0]].recogniser
 
     def system(self, part: TrainingPart) -> TrainedSystem:
-        models = {stream: model for team in self.teams for model in [self.model(part, team)] for stream in team}
+        models: dict[int, Model] = {}
+        for team in self.teams:
+            models |= dict.fromkeys(team, self.model(part, team))
         streams = [
             TrainedStream(stream, layout, self._transforms(part.groups, number), models[number])
             for number, (stream, layout) in enumerate(zip(self.extractor.streams, self.extractor.layouts, strict=True))
         ]
-        words, labelled = self.plan.modelled, (self.plan.labels[shard] for shard in self.plan.shards_of(part.groups))
-        sentences = (labels.tolist() for own in labelled for labels in own.words.split(own.labels))
+        words = self.plan.modelled
+        labelled = (self.plan.labels[shard] for shard in self.plan.shards_of(part.groups))
+        sentences = (labels.tolist() for said in labelled for labels in said.words.split(said.labels))
         counts = np.bincount(self.plan.labels_of(part.groups), minlength=len(words))
         vocabulary = Vocabulary(words, counts > 0, self.task.grammar_for(words, sentences), counts)
         return TrainedSystem(self.task, streams, vocabulary, self.extractor.signals.sample_rate, self.reader)
@@ -105,12 +108,14 @@ class Trainer:
         lead = fastest([layout.framing.rate for layout in layouts])
 
         def batches(names: Sequence[str]) -> Iterator[Labelled]:
-            every = [stream.name for stream in streams]
-            for batch in self._batches(part.groups, conditions, every):
-                pairs, none = zip(every, layouts, strict=True), np.zeros(len(batch.segments[every[0]]), bool)
-                frames, segments = in_step(
-                    {n: StreamInputs(batch.frames[n], batch.segments[n], o.framing, none) for n, o in pairs}
-                )
+            all_names = [stream.name for stream in streams]
+            for batch in self._batches(part.groups, conditions, all_names):
+                none_missing = np.zeros(len(batch.segments[all_names[0]]), bool)
+                inputs = {
+                    name: StreamInputs(batch.frames[name], batch.segments[name], layout.framing, none_missing)
+                    for name, layout in zip(all_names, layouts, strict=True)
+                }
+                frames, segments = in_step(inputs)
                 yield replace(
                     batch, frames={name: frames[name] for name in names}, segments=dict.fromkeys(names, segments)
                 )
@@ -145,12 +150,12 @@ class Trainer:
         return bool(part.outer) and (self.task.states_follow_data or self._derives_held_out(team))
 
     def _derives_held_out(self, team: Team) -> bool:
-        """A learned transform would differ between the two models."""
+        """Whether a development model can be derived from the fold's. A learned transform would differ between them."""
         return self.recogniser(team).derives_held_out and not any(map(self._learns_transforms, team))
 
     @cached_property
     def _variants(self) -> list[list[str]]:
-        """For each stream, under each training condition."""
+        """What identifies each stream's features under each training condition."""
         streams = range(len(self.extractor.streams))
         return [[self.extractor.variant(stream, condition) for condition in self.conditions] for stream in streams]
 
@@ -168,24 +173,23 @@ class Trainer:
         for shard in self.plan.shards_of(groups):
             clean = {name: extractor.get(shard, stream, Condition()) for name, stream in streams.items()}
             # A token that lacks one of the streams would teach the model that silence is its word.
-            if not (whole := ~np.any([features.missing for features in clean.values()], axis=0)).any():
+            whole = ~np.any([features.missing for features in clean.values()], axis=0)
+            if not whole.any():
                 continue
             said = self.plan.labels[shard]
             words, kept = said.words.take(whole)
-            every = {name: extractor.segments(shard, stream) for name, stream in streams.items()}
-            segments = {name: Segments(own.lengths[whole]) for name, own in every.items()}
-            labels, times, group = (
-                read_only(said.labels[kept]),
-                read_only(said.times[kept]),
-                self.plan.shards[shard].group,
-            )
+            all_segments = {name: extractor.segments(shard, stream) for name, stream in streams.items()}
+            segments = {name: Segments(all_segments[name].lengths[whole]) for name in streams}
+            labels, times = read_only(said.labels[kept]), read_only(said.times[kept])
+            group = self.plan.shards[shard].group
             for condition in distinct.values():
                 frames = {}
                 for name, stream in streams.items():
-                    features = (
-                        extractor.get(shard, stream, condition, for_fitting=True) if condition.steps else clean[name]
-                    )
-                    cut = features.frames if whole.all() else features.frames[whole[every[name].owners]]
+                    if condition.steps:
+                        features = extractor.get(shard, stream, condition, for_fitting=True)
+                    else:
+                        features = clean[name]
+                    cut = features.frames if whole.all() else features.frames[whole[all_segments[name].owners]]
                     frames[name] = read_only(transformed(cut, transforms[name], extractor.layouts[stream], name))
                 yield Labelled(frames, segments, labels, words, times, group, clean=not condition.steps)
 
@@ -193,7 +197,7 @@ class Trainer:
         return any(plugin.learns for plugin in self.extractor.streams[stream].features)
 
     def _transforms(self, groups: Groups, stream: int) -> list[Transform | None]:
-        """One for each of the stream's feature plugins."""
+        """What each of the stream's feature plugins learns from these groups. None for one that learns nothing."""
         if not self._learns_transforms(stream):
             return [None] * len(self.extractor.streams[stream].features)
         key = cache_key("transform", self._data_key(groups, [stream]))
@@ -201,13 +205,13 @@ class Trainer:
 
     def _learn_transforms(self, groups: Groups, stream: int) -> list[Transform | None]:
         frames, lengths, labels = self._sample_of_words(groups, stream)
-        columns = np.split(frames, np.cumsum(self.extractor.layouts[stream].widths)[:-1], axis=1)
+        columns = self.extractor.layouts[stream].by_plugin(frames)
         learned: list[Transform | None] = []
-        for plugin, own in zip(self.extractor.streams[stream].features, columns, strict=True):
+        for plugin, plugin_frames in zip(self.extractor.streams[stream].features, columns, strict=True):
             with blamed_on(f"The features {plugin.spec} failed to fit"):
                 if plugin.learns and not len(labels):
                     raise UserError("it learns from words with times, and these sentences have none")
-                learned.append(plugin.fit(own, lengths, labels) if plugin.learns else None)
+                learned.append(plugin.fit(plugin_frames, lengths, labels) if plugin.learns else None)
         return learned
 
     def _sample_of_words(self, groups: Groups, stream: int) -> tuple[Array, ...]:
@@ -219,10 +223,8 @@ class Trainer:
             starts, lengths, labels = self._words_within(shard, stream)
             for condition in self.conditions:
                 kept = rng.random(len(labels)) < share
-                frames, taken = (
-                    self.extractor.get(shard, stream, condition, for_fitting=True).frames,
-                    Segments(lengths[kept]),
-                )
+                frames = self.extractor.get(shard, stream, condition, for_fitting=True).frames
+                taken = Segments(lengths[kept])
                 sample.append((frames[starts[kept][taken.owners] + taken.positions], lengths[kept], labels[kept]))
         return tuple(read_only(np.concatenate(arrays)) for arrays in zip(*sample, strict=True))
 
