@@ -1,1 +1,1 @@
-"""From evidence to result rows: providers of evidence, fitting and deciding."""
+"""From evidence to result rows: sources of evidence, fitting and deciding."""

@@ -37,7 +37,7 @@ class Benchmark:
     """The single streams come first, in their order."""
     test_conditions: Sequence[str]
     fit_conditions: Sequence[str]
-    """Those that fitted rules learn under."""
+    """The conditions that fitted rules learn under."""
     metric: Metric
     """What sweeps, oracles and some fits optimise, and what the run reports."""
 
@@ -69,12 +69,12 @@ class Benchmark:
 
     def optimised_metric(self, rule: int) -> str | None:
         """The metric that the rule's fit optimises, unless that is the error rate."""
-        own = self.rules[rule]
-        heeds_metric = isinstance(own, Sweep) or (own.optimises_metric and self.source.task.fixed_classes)
+        plugin = self.rules[rule]
+        heeds_metric = isinstance(plugin, Sweep) or (plugin.optimises_metric and self.source.task.fixed_classes)
         return self.metric.spec if heeds_metric and not isinstance(self.metric, ErrorRate) else None
 
     def calibrating_cells(self, rule: int) -> list[Cell]:
-        """The cells whose test decisions are cross-fitted to calibrate the rule. None if a `dev` part calibrates it."""
+        """The cells whose test decisions are cross-fitted to calibrate the rule. Empty if a `dev` part does that."""
         conditions = [condition for condition in self._calibration_conditions if condition in self.test_conditions]
         if self.rules[rule].knows() == "oracle":  # it has no fit that could decide a `dev` part
             return [Cell(rule, condition) for condition in conditions or self.test_conditions]
@@ -121,7 +121,7 @@ class Benchmark:
 
     @cached_property
     def _calibration_conditions(self) -> tuple[str, ...]:
-        """Those that blind rules are tuned and calibrated under: `clean`, if there is such data."""
+        """The conditions that blind rules are tuned and calibrated under: `clean`, if there is such data."""
         has_clean = CLEAN in (*self.test_conditions, *self.fit_conditions)
         return (CLEAN,) if has_clean else tuple(self.fit_conditions)
 

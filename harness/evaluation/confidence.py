@@ -14,9 +14,9 @@ from harness.tasks.calibration import Calibration
 
 CALIBRATION_FOLDS = 4
 CALIBRATED_VALUES = 200_000
-"""A calibration is fitted on a sample with about this many scores,"""
+"""A calibration is fitted on a sample with about this many scores."""
 FEWEST_TOKENS = 1000
-"""but with this many tokens if there are so many."""
+"""That sample has at least this many tokens, if there are so many."""
 
 
 def calibration_sample(width: int) -> int:
@@ -35,27 +35,28 @@ class FoldCalibration(NamedTuple):
 
     @classmethod
     def across_test(cls, source: EvidenceSource, items: Array, decisions: Decisions, vocabulary: Vocabulary) -> Self:
-        """From a fold's own decisions on these items. Other folds can't serve: their models learned these labels."""
+        """Cross-fit on a fold's decisions on these items. Other folds can't serve: they trained on these labels."""
 
         def fit(learned: Array) -> Calibration:
             return calibrated(source.task, decisions.take(learned), source.truths[items[learned]], vocabulary)
 
         units = source.split.recording_numbers[items]
-        fitted = {
-            int(part_of(units[held], CALIBRATION_FOLDS)[0]): own
-            for own, held in cross_fit(units, CALIBRATION_FOLDS, fit)
-        }
+        parts = part_of(units, CALIBRATION_FOLDS)
+        fitted = {int(parts[held][0]): calibration for calibration, held in cross_fit(units, CALIBRATION_FOLDS, fit)}
         # `cross_fit` skips a part with no items, which then learns from all, and one with all, which learns nothing.
-        return cls(
-            [fitted.get(part) or fit(part_of(units, CALIBRATION_FOLDS) != part) for part in range(CALIBRATION_FOLDS)]
-        )
+        return cls([fitted.get(part) or fit(parts != part) for part in range(CALIBRATION_FOLDS)])
 
     def beliefs(self, source: EvidenceSource, items: Array, decisions: Decisions) -> dict[str, Array]:
         """Each item's calibrated confidence, and the other probabilities that metrics need, by name."""
-        parts, found = part_of(source.split.recording_numbers[items], len(self.calibrations)), dict[str, Array]()
+        parts = part_of(source.split.recording_numbers[items], len(self.calibrations))
+        beliefs: dict[str, Array] = {}
         for part, calibration in enumerate(self.calibrations):
-            if len(own := np.flatnonzero(parts == part)):
-                beliefs = source.task.beliefs(calibration, decisions.take(own), source.truths[items[own]])
-                for name, values in beliefs.items():
-                    found.setdefault(name, np.empty((len(items), *values.shape[1:]), np.float32))[own] = values
-        return found
+            rows = np.flatnonzero(parts == part)
+            if not len(rows):
+                continue
+            part_beliefs = source.task.beliefs(calibration, decisions.take(rows), source.truths[items[rows]])
+            for name, values in part_beliefs.items():
+                if name not in beliefs:
+                    beliefs[name] = np.empty((len(items), *values.shape[1:]), np.float32)
+                beliefs[name][rows] = values
+        return beliefs

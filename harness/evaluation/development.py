@@ -38,7 +38,7 @@ class Scope(NamedTuple):
 
 @dataclass
 class _KeptBatch:
-    """A batch with the forms that have been made of it, as each holds searches and scores that are dear to repeat."""
+    """A batch with its prepared forms, which hold searches and scores that are costly to repeat."""
 
     batch: Batch
     prepared: dict[tuple[Any, ...], Batch] = field(default_factory=dict)
@@ -75,8 +75,8 @@ class DevelopmentSet:
     @cached_property
     def items(self) -> Array:
         """The places of its tokens among the source's items."""
-        every = np.concatenate([np.empty(0, int), *map(self.source.items_of, self.scope.parts(self.source))])
-        return every if self.item_mask is None else every[self.item_mask[every]]
+        in_scope = np.concatenate([np.empty(0, int), *map(self.source.items_of, self.scope.parts(self.source))])
+        return in_scope if self.item_mask is None else in_scope[self.item_mask[in_scope]]
 
     def only(self, items: Array) -> DevelopmentSet:
         item_mask = np.zeros(len(self.source.split.items), bool)
@@ -124,13 +124,14 @@ class DevelopmentSet:
         """Each batch's evidence, with the column of each true answer, as a rule's `fit` gets them."""
         for kept in self._kept_batches():
             items = kept.batch.items
-            kept.example = kept.example or self.source.task.example(
-                kept.batch, self.source.truths[items], self.stream_tunings
-            )
+            if kept.example is None:
+                kept.example = self.source.task.example(kept.batch, self.source.truths[items], self.stream_tunings)
             shared, labels, instructive = kept.example
             if (wanted := instructive & self._wanted(kept.batch)).any():
                 evidence = Evidence(shared.streams, self.source.split.held_out_units[items])
-                yield evidence if wanted.all() else evidence.take(np.flatnonzero(wanted)), read_only(labels[wanted])
+                if not wanted.all():
+                    evidence = evidence.take(np.flatnonzero(wanted))
+                yield evidence, read_only(labels[wanted])
 
     def _wanted(self, batch: Batch) -> Array:
         return np.ones(len(batch.items), bool) if self.item_mask is None else self.item_mask[batch.items]
@@ -145,7 +146,8 @@ class DevelopmentSet:
         counted: set[StreamEvidence] = set()
         used, budget = self._memory.used_bytes, self.source.task.development_bytes
         for batch in self.source.batches(part, self.scope.conditions):
-            yield (kept := _KeptBatch(batch))
+            kept = _KeptBatch(batch)
+            yield kept
             if used < budget:
                 batches.append(kept)
                 used += sum(stream.frame_scores.nbytes for stream in set(batch.evidence.streams) - counted)

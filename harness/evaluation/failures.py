@@ -12,7 +12,7 @@ from harness.interfaces.recogniser import Recogniser
 from harness.status import blaming
 
 RETRIES = 2
-"""After a worker has died for no known reason."""
+"""How often work is tried again after a worker has died for no known reason."""
 _CULPRIT = "Rule "
 
 
@@ -51,5 +51,7 @@ def map_surviving[T](
             if (number := death.culprit.removeprefix(_CULPRIT)).isdecimal():
                 cause = "it ended its process, or ran out of memory"
                 failures[int(number)] = cause, cause
-            elif death.culprit or (retries := retries - 1) < 0:
+            elif death.culprit or retries <= 0:
                 raise
+            else:
+                retries -= 1

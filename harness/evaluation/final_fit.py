@@ -57,17 +57,19 @@ class _Calibrator:
         return self.work.plugins
 
     def calibrate(self, cell: Cell, scope: Scope) -> tuple[Any, Failures]:
-        failures, found = Failures(), None
+        failures, result = Failures(), None
         with noting_failure(failures, cell.rule):
-            found = self._calibrated(cell, scope)
-        return found, failures
+            result = self._calibrated(cell, scope)
+        return result, failures
 
     def _calibrated(self, cell: Cell, scope: Scope) -> tuple[Calibration, dict[str, Any]]:
         task, development = self.work.benchmark.source.task, self.work.development(scope)
         held_out = held_out_decisions(self.work.benchmark.rules[cell.rule], development)
         assert held_out is not None
-        (decisions, truths), metric = held_out, self.work.benchmark.metric
-        calibration, right = calibrated(task, *held_out, development.vocabulary), task.right(truths, decisions.answers)
+        decisions, truths = held_out
+        metric = self.work.benchmark.metric
+        calibration = calibrated(task, decisions, truths, development.vocabulary)
+        right = task.right(truths, decisions.answers)
         batch, _ = next(development.labelled())
         return calibration, {
             "conditions": list(scope.conditions),

@@ -27,7 +27,7 @@ class FrontEnd(Protocol):
 
     @property
     def classes(self) -> Sequence[Any]:
-        """In the order, and of the type, in which the user gave them. Empty for sentences."""
+        """The classes in the order, and of the type, in which the user gave them. Empty for sentences."""
         ...
 
 
@@ -41,19 +41,21 @@ class FittedRule:
     choice: str | None = None
     """The member that a sweep picked."""
     seconds: float = 0.0
-    """What the fit took."""
+    """The time that the fit took."""
     pool_size: int | None = None
     """For an adaptive rule, the most tokens that it gets at a time."""
 
     @property
     def record(self) -> dict[str, Any]:
         """What fitting chose, as far as that is plain values."""
-        chosen = {key: value for key, value in self.rule if _is_plain(value)} if signature_of(self.rule) else {}
+        values = {key: value for key, value in self.rule if _is_plain(value)} if signature_of(self.rule) else {}
         if isinstance(self.rule, OnCommonScale):
-            chosen |= {f"scale_{stream}": factor for stream, factor in self.rule.factors.items()}
+            values |= {f"scale_{stream}": factor for stream, factor in self.rule.factors.items()}
         if self.tuning is not None:
-            chosen |= self.tuning.record
-        return chosen | ({"choice": self.choice} if self.choice else {})
+            values |= self.tuning.record
+        if self.choice:
+            values["choice"] = self.choice
+        return values
 
 
 def _is_plain(value: object) -> bool:
@@ -75,5 +77,5 @@ class FittedFusion:
         return self.front_end.task.prepare(batch, self.stream_tunings)
 
     def decide(self, batch: Batch) -> Decisions:
-        """For a batch of the front end's evidence."""
+        """The rule's decisions for a batch of the front end's evidence."""
         return self.front_end.task.decide(self.fitted_rule.rule, self.fitted_rule.tuning, self.prepare(batch))

@@ -50,9 +50,9 @@ def held_out_decisions(rule: FusionRule, development: DevelopmentSet) -> tuple[D
     """
     decided, truths = [], []
     for fitted, held_out in _held_out_fits(rule, development):
-        for batch, own_truths in held_out.as_tested(fitted.pool_size):
+        for batch, batch_truths in held_out.as_tested(fitted.pool_size):
             decided.append(development.source.task.decide(fitted.rule, fitted.tuning, batch))
-            truths.append(own_truths)
+            truths.append(batch_truths)
     return (Decisions.joined(decided), np.concatenate(truths)) if decided else None
 
 
@@ -63,8 +63,8 @@ def _held_out_fits(rule: FusionRule, development: DevelopmentSet) -> Iterator[tu
     """
     source, items = development.source, development.items
     if isinstance(members_of(rule)[0], JointModel):
-        chosen = fit_rule(rule, development).choice if isinstance(rule, Sweep) else rule.spec
-        (member,) = (member for member in members_of(rule) if member.spec == chosen and isinstance(member, JointModel))
+        spec = fit_rule(rule, development).choice if isinstance(rule, Sweep) else rule.spec
+        (member,) = (member for member in members_of(rule) if member.spec == spec and isinstance(member, JointModel))
         stand_in, held_out = _stand_in(member, development)
         yield FittedRule(stand_in, source.task.tune(stand_in, held_out)), held_out
         return
@@ -74,5 +74,6 @@ def _held_out_fits(rule: FusionRule, development: DevelopmentSet) -> Iterator[tu
 
 
 def _stand_in(rule: JointModel, development: DevelopmentSet) -> tuple[FusionRule, DevelopmentSet]:
+    """A copy of the joint model that was trained without a part of the set, and that part."""
     stand_in, items = development.source.joint_stand_in(rule, development.scope.model_fold, development.conditions)
     return stand_in, development.only(items)

@@ -24,7 +24,7 @@ log = logging.getLogger("harness")
 
 
 def stored_metrics(registry: Registry, test_set: TestSet) -> list[Metric]:
-    """Those that suit the task, and need more than the predictions but less than all probabilities."""
+    """The metrics stored with each row: those that suit the task, and need some probabilities but not all classes'."""
     suitable = (m for m in usual_plugins(registry, Metric) if not m.objection(len(test_set.class_counts)))
     return [metric for metric in suitable if metric.needs and "probabilities" not in metric.needs]
 
@@ -33,11 +33,12 @@ def stored_metrics(registry: Registry, test_set: TestSet) -> list[Metric]:
 class Grader:
     test_set: TestSet
     metric: Metric
-    """The run's."""
+    """The run's metric."""
     stored: list[Metric]
 
     def columns(self, predictions: Array, beliefs: Mapping[str, Array]) -> dict[str, Any]:
-        measures, edits = RowMeasures(self.test_set, predictions, lambda: beliefs), self.test_set.edits(predictions)
+        measures = RowMeasures(self.test_set, predictions, lambda: beliefs)
+        edits = self.test_set.edits(predictions)
         confidence = np.clip(beliefs["confidence"].astype(float), SUREST, 1 - SUREST)
         return {
             "predictions": predictions,
@@ -52,10 +53,10 @@ class Grader:
         }
 
     def _measurements(self, measures: RowMeasures) -> list[dict[str, Any]]:
-        """A metric that nobody asked for doesn't stop the run if it fails."""
-        records = (
-            {self.metric.spec: measures.by(self.metric).measurement.record(self.metric)} if self.metric.needs else {}
-        )
+        """The records of the metrics that need probabilities. Only the run's own metric stops it by failing."""
+        records = {}
+        if self.metric.needs:
+            records[self.metric.spec] = measures.by(self.metric).measurement.record(self.metric)
         for metric in list(self.stored):
             try:
                 records[metric.spec] = measures.by(metric).measurement.record(metric)

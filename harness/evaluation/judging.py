@@ -22,13 +22,14 @@ def value_of(metric: Metric, task: Task, decisions: Decisions, truths: Array, vo
     beliefs = task.beliefs(calibrated(task, decisions, truths, vocabulary), decisions, truths) if metric.needs else {}
     errors, lengths = task.errors_of(truths, decisions.answers), task.lengths_of(truths)
     classes = max(len(vocabulary.words), int(truths.max()) + 1) if task.fixed_classes else 0
-    wanted, one_unit = {name: beliefs[name] for name in metric.needs}, np.zeros(len(truths), np.int64)
+    wanted = {name: beliefs[name] for name in metric.needs}
+    one_unit = np.zeros(len(truths), np.int64)
     graded = GradedAnswers(truths, decisions.answers, errors, lengths, classes, one_unit, 1, **wanted)
     return measure(metric, graded, np.ones(1)).value
 
 
 def loss_by(metric: Metric, task: Task, decisions: Decisions, truths: Array, vocabulary: Vocabulary) -> float:
-    """The same, so that less is better. An undefined value is the worst."""
+    """`value_of`, turned so that less is better. An undefined value is the worst."""
     return float(np.nan_to_num(loss_of(metric, value_of(metric, task, decisions, truths, vocabulary)), nan=np.inf))
 
 
@@ -44,7 +45,7 @@ class MetricJudge:
 
     @classmethod
     def of(cls, metric: Metric, task: Task, vocabulary: Vocabulary, tokens: int) -> Self | None:
-        """None where errors are counted. The candidates of sentences have no probabilities, so that is always so."""
+        """A judge, or None where errors are counted, as they always are for sentences, which lack probabilities."""
         if isinstance(metric, ErrorRate) or not task.fixed_classes:
             return None
         return cls(metric, task, vocabulary, tokens * len(vocabulary.words) // KEPT_VALUES + 1)
@@ -52,8 +53,8 @@ class MetricJudge:
     def kept(self, scores: Array, labels: Array) -> tuple[Array, Array]:
         if not self.metric.needs:
             return scores.argmax(axis=1), labels
-        chosen = np.random.default_rng(len(labels)).random(len(labels)) * self.stride < 1
-        return np.clip(scores[chosen], -LARGEST_SCORE, LARGEST_SCORE), labels[chosen]
+        sampled = np.random.default_rng(len(labels)).random(len(labels)) * self.stride < 1
+        return np.clip(scores[sampled], -LARGEST_SCORE, LARGEST_SCORE), labels[sampled]
 
     def loss(self, kept: Array, labels: Array) -> float:
         decisions = Decisions(kept.argmax(axis=1), kept) if self.metric.needs else Decisions(kept, kept[:, None])

@@ -30,7 +30,8 @@ class Outcome:
 
     @classmethod
     def of(cls, fusion: FittedFusion, batch: Batch, decisions: Decisions, seconds: float) -> Self:
-        outcome, rule = cls([batch.items], [decisions.answers], seconds, batch.scoring_seconds), fusion.fitted_rule.rule
+        outcome = cls([batch.items], [decisions.answers], seconds, batch.scoring_seconds)
+        rule = fusion.fitted_rule.rule
         counts = rule.diagnose(in_fitted_order(rule, batch.evidence))
         outcome.diagnostics.update({str(name): float(count) for name, count in counts.items()})
         outcome.measured.update({name: list(values) for name, values in batch.measured.items()})

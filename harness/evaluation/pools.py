@@ -24,8 +24,8 @@ def pooled(batches: Iterable[Batch], ids: Sequence[str], size: int | None, seed:
     if size is None:
         yield from batches
         return
-    for _, alike in groupby(batches, lambda batch: batch.condition):
-        for held in _held_together(alike):
+    for _, same_condition in groupby(batches, lambda batch: batch.condition):
+        for held in _held_together(same_condition):
             whole = _joined(held)
             hashes = [xxh3_64_intdigest(ids[item].encode(), seed) for item in whole.items.tolist()]
             order = np.argsort(np.array(hashes, np.uint64), kind="stable")
@@ -35,6 +35,7 @@ def pooled(batches: Iterable[Batch], ids: Sequence[str], size: int | None, seed:
 
 
 def _held_together(batches: Iterable[Batch]) -> Iterator[list[Batch]]:
+    """Runs of batches that are small enough to be in memory at once."""
     held: list[Batch] = []
     values = 0
     for batch in batches:
@@ -43,17 +44,18 @@ def _held_together(batches: Iterable[Batch]) -> Iterator[list[Batch]]:
         while values > 1.5 * POOL_VALUES:
             first, held = _split(held)
             yield first
-            values = sum(_sizes(own).sum() for own in held)
+            values = sum(_sizes(remaining).sum() for remaining in held)
     if held:
         yield held
 
 
 def _split(batches: Sequence[Batch]) -> tuple[list[Batch], list[Batch]]:
-    """After the token that fills a pool."""
+    """Cut the batches in two, after the token that fills a pool."""
     first, rest, room = [], [], POOL_VALUES
     for batch in batches:
         sizes = _sizes(batch)
-        fits, room = np.cumsum(sizes) - sizes < room, room - sizes.sum()
+        fits = np.cumsum(sizes) - sizes < room
+        room -= sizes.sum()
         if fits.all():
             first.append(batch)
         elif fits.any():

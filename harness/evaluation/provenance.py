@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 REVISION = 3
-"""Of the core's own stages: folds, seeding, cutting, search and tuning. Raise it when their results change."""
+"""The revision of the core's stages: folds, seeding, cutting, search and tuning. Raise it when their results change."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ def as_flags(options: Mapping[str, Any]) -> list[str]:
     """Keywords of the API as a command's arguments. Those that are None or False are left out."""
     arguments = []
     for key, value in options.items():
-        if value is not None and value is not False:
-            arguments += [f"--{key.replace('_', '-')}", *([] if value is True else [str(value)])]
+        if value is None or value is False:
+            continue
+        arguments.append(f"--{key.replace('_', '-')}")
+        if value is not True:
+            arguments.append(str(value))
     return arguments

@@ -14,7 +14,7 @@ from harness.pipeline.training import Trainer
 from harness.registry.conditions import Condition
 
 MARK_DIGITS = 2
-"""Of each recording's digest. That is enough to tell a user which ones differ from a board's."""
+"""The digits kept of each recording's digest: enough to tell a user which recordings differ from a board's."""
 _JOINING_WORDS = {"recogniser": "with", "train_noise": "trained on", "grammar": "under"}
 
 
@@ -32,7 +32,10 @@ def describe_recordings(
     tested_ids: Sequence[str],
     plugins: Sequence[Plugin],
 ) -> Provenance:
-    """`options` are the keywords of `run` that set the board and the system. `tested_ids` are sorted."""
+    """The provenance of a run on recordings.
+
+    `options` are the keywords of `run` that set the board and the system. `tested_ids` are sorted.
+    """
     corpus, task, extractor = inventory.corpus, inventory.task, trainer.extractor
     system = " ".join(
         [options["features"], *(f"{word} {options[k]}" for k, word in _JOINING_WORDS.items() if k in options)]
@@ -44,7 +47,8 @@ def describe_recordings(
         [condition.fingerprint for condition in trainer.conditions],
         task.system_identity,
     )
-    marks, trained_under = content_marks(inventory), [step for c in trainer.conditions for step in c.steps]
+    marks = content_marks(inventory)
+    trained_under = [step for condition in trainer.conditions for step in condition.steps]
     in_system = (plugin for plugin in plugins if not isinstance(plugin, Corruption) or plugin in trained_under)
     details = {
         "options": dict(options),
@@ -83,7 +87,7 @@ def describe_recordings(
 
 
 def _which_part(options: Mapping[str, Any]) -> str:
-    """Sets a board that tests only a part of the corpus apart from the whole one."""
+    """A suffix for the corpus's title, if the board tests only a part of it."""
     parts = [f"sample of {options['limit']}"] if "limit" in options else []
     if options.get("split") == "holdout":
         parts.append("holdout")
@@ -102,7 +106,7 @@ def _caveats(inventory: Inventory, conditions: Mapping[str, Condition]) -> dict[
 
 
 def _board_id(inventory: Inventory, split: Split, uses_own_split: bool, limit: int | None) -> str:
-    """The seed is not part of it: seeds are repeats on one board."""
+    """A digest of the data and their split. The seed is not part of it: seeds are repeats on one board."""
     parts = [usable.recording.split for usable in inventory.recordings]
-    own_parts = parts if uses_own_split and any(parts) else None
-    return digest(inventory.content, split.description, own_parts, *([limit] if limit else []))
+    corpus_split = parts if uses_own_split and any(parts) else None
+    return digest(inventory.content, split.description, corpus_split, *([limit] if limit else []))

@@ -81,14 +81,14 @@ class RecordingSource(EvidenceSource):
         return digest(self._models_key, self._variants[condition])
 
     def test_parts(self, fold: int) -> list[ShardPart]:
-        own = self.split.folds[fold]
-        return [ShardPart(shard, TrainingPart(own.train)) for shard in self.plan.shards_of(own.test)]
+        groups = self.split.folds[fold]
+        return [ShardPart(shard, TrainingPart(groups.train)) for shard in self.plan.shards_of(groups.test)]
 
     def development_parts(self, fold: int) -> list[ShardPart]:
         """Shards of the fold's training part or `dev` part, each scored by a system that was not trained on it."""
-        own, by_group = self.split.folds[fold], []
-        for group, train in own.development:
-            trained_on = TrainingPart(train, () if train == own.train else own.train)
+        outer, by_group = self.split.folds[fold], []
+        for group, train in outer.development:
+            trained_on = TrainingPart(train, () if train == outer.train else outer.train)
             by_group.append([ShardPart(shard, trained_on, for_fitting=True) for shard in self.plan.shards_of((group,))])
         # Inner models that copy a fold's states can't serve another fold. To train fewer, one group is used up first.
         turns = by_group if self.task.states_follow_data else zip_longest(*by_group)
@@ -115,23 +115,22 @@ class RecordingSource(EvidenceSource):
         return [ShardPart(shard, TrainingPart(train)) for shard in self.plan.shards_of(train)]
 
     def joint_model(self, rule: JointModel, fold: int, conditions: Sequence[str]) -> FusionRule:
-        chosen = [self.conditions[label] for label in conditions]
-        return self.trainer.joint_model(rule, TrainingPart(self.split.folds[fold].train), chosen)
+        fit_conditions = [self.conditions[label] for label in conditions]
+        return self.trainer.joint_model(rule, TrainingPart(self.split.folds[fold].train), fit_conditions)
 
     def joint_stand_in(self, rule: JointModel, fold: int, conditions: Sequence[str]) -> tuple[FusionRule, Array]:
         parts = self.development_parts(fold)
         items = np.concatenate([self.items_of(part) for part in parts if part.trained_on == parts[0].trained_on])
-        chosen = [self.conditions[label] for label in conditions]
-        return self.trainer.joint_model(rule, parts[0].trained_on, chosen), items
+        fit_conditions = [self.conditions[label] for label in conditions]
+        return self.trainer.joint_model(rule, parts[0].trained_on, fit_conditions), items
 
     def prepare(self, workers: Workers, needs: Mapping[ShardPart, set[str]]) -> None:
         trainer, streams = self.trainer, self.extractor.streams
         parts = {part.trained_on for part in needs}
+        parts |= {TrainingPart(inner.outer) for inner in parts if inner.outer}
         by_key = {
             trainer.model_key(trained_on, team): (trained_on, team)
-            for trained_on in sorted(
-                parts | {TrainingPart(own.outer) for own in parts if own.outer}, key=_largest_first
-            )
+            for trained_on in sorted(parts, key=_largest_first)
             for team in trainer.teams
             if trainer.recogniser(team).learns
         }
@@ -176,7 +175,10 @@ class RecordingSource(EvidenceSource):
     def _variants(self) -> dict[str, list[str]]:
         """By condition, what identifies each stream's features."""
         streams = range(len(self.extractor.streams))
-        return {label: [self.extractor.variant(n, own) for n in streams] for label, own in self.conditions.items()}
+        return {
+            label: [self.extractor.variant(stream, condition) for stream in streams]
+            for label, condition in self.conditions.items()
+        }
 
     @cached_property
     def _models_key(self) -> str:

@@ -56,7 +56,7 @@ class BenchmarkRunner:
     """The `time.perf_counter()` at which the run began."""
 
     def run(self, benchmarks: Sequence[Benchmark]) -> pa.Table:
-        """One for each seed. Raises `RulesFailed`, after saving the other rows, if a rule fails under any."""
+        """Run one benchmark for each seed. If a rule fails, it saves the other rows and raises `RulesFailed`."""
         source = benchmarks[0].source
         protocol, tested = protocol_columns(source), source.split.items.take(source.tested)
         if self.leaderboard is not None:
@@ -77,9 +77,8 @@ class BenchmarkRunner:
                 beliefs = {name: values for name, (values,) in outcome.beliefs.items()}
                 rows.append((self._cell_columns(benchmark, cell, outcome), predictions, beliefs))
         columns = [tested.ids, [numbers[label] for label in tested.labels], tested.speakers, tested.recordings]
-        tokens = pa.StructArray.from_arrays(
-            list(map(pa.array, columns, (f.type for f in TOKEN), strict=True)), fields=list(TOKEN)
-        )
+        arrays = [pa.array(column, field.type) for column, field in zip(columns, TOKEN, strict=True)]
+        tokens = pa.StructArray.from_arrays(arrays, fields=list(TOKEN))
         test_set = TestSet(list(numbers), tokens, source.task, source.split.by_speaker)
         created = datetime.now(UTC)
         run_name = f"{created:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"

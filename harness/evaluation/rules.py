@@ -85,7 +85,7 @@ class RuleChoice:
 
     asked: Sequence[FusionRule]
     optional: Sequence[FusionRule]
-    """Those that `all` brings, which are skipped where they don't apply. Joint models are too dear to come unasked."""
+    """The rules that `all` brings, which are skipped where they don't apply. It leaves out the costly joint models."""
 
     def for_setting(self, setting: Setting, can_fit: bool, uneven: bool = False) -> list[FusionRule]:
         """The single streams, then `majority` if the classes are `uneven`, then the rules."""
@@ -95,7 +95,9 @@ class RuleChoice:
         optional = [rule for rule in self.optional if _objection(rule, setting, can_fit) is None]
         if skipped := [rule.spec for rule in self.optional if all(rule is not kept for kept in optional)]:
             log.info("These rules can't run here, and are skipped: %s. Name one to see why.", ", ".join(skipped))
-        baselines = [*(SingleStream(stream=name) for name in setting.streams), *([Majority()] if uneven else [])]
+        baselines: list[FusionRule] = [SingleStream(stream=name) for name in setting.streams]
+        if uneven:
+            baselines.append(Majority())
         rules: dict[str, FusionRule] = {}
         for rule in (*baselines, *self.asked, *(rule for rule in optional if not rule.repeats_another(setting))):
             if type(rules.setdefault(rule.spec, rule)) is not type(rule):

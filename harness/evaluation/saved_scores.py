@@ -17,7 +17,7 @@ from harness.formats.saved_marks import marks
 from harness.interfaces.plugin import Plugin
 
 PARTS_PER_WORKER = 4
-"""Scored at a time, which bounds the memory."""
+"""How many parts each worker scores before they are written, which bounds the memory."""
 
 
 def check_destination(path: Path, seeds: int) -> None:
@@ -65,8 +65,9 @@ class ScoreWriter:
                     "label": items.labels,
                     "speaker": items.speakers,
                     "recording": items.recordings,
+                    "stream": [stream.name] * len(tokens),
+                    "condition": [batch.condition] * len(tokens),
                 }
-                texts |= {"stream": [stream.name] * len(tokens), "condition": [batch.condition] * len(tokens)}
                 columns = {name: pa.array(cells, pa.string()) for name, cells in texts.items()}
                 pieces[batch.condition].append(pa.table(columns | scores))
-        return pa.concat_tables(table for own in pieces.values() for table in own)
+        return pa.concat_tables(table for tables in pieces.values() for table in tables)

@@ -36,7 +36,7 @@ def fit_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: Failu
             fits[scope].append(rule)
     tested = {cell.condition for cell in cells}
     needs = defaultdict(set, {part: set(tested) for fold in source.folds for part in source.test_parts(fold)})
-    joint = {rule for rule, own in enumerate(benchmark.rules) if is_joint(own)}
+    joint = {number for number, rule in enumerate(benchmark.rules) if is_joint(rule)}
     for scope, rules in fits.items():
         trained_on = source.training_parts(scope.model_fold) if joint.intersection(rules) else []
         fitted_on = scope.parts(source) if source.task.tunes or not joint.issuperset(rules) else []
@@ -47,11 +47,13 @@ def fit_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: Failu
 
     def tasks() -> list[tuple[Any, ...]]:
         """Joint models take longest and share nothing, so each has a task of its own, and they come first."""
-        alone = [(scope, [rule]) for scope, rules in fits.items() for rule in rules if rule in joint - failures.keys()]
-        others = {scope: [r for r in rules if r not in joint and r not in failures] for scope, rules in fits.items()}
-        return alone + [
-            (scope, own[share::shares]) for scope, own in others.items() for share in range(min(shares, len(own)))
-        ]
+        alone, together = [], []
+        for scope, rules in fits.items():
+            alive = [rule for rule in rules if rule not in failures]
+            alone += [(scope, [rule]) for rule in alive if rule in joint]
+            others = [rule for rule in alive if rule not in joint]
+            together += [(scope, hand) for hand in _dealt(others, shares)]
+        return alone + together
 
     for failed in map_surviving(workers, "Fitting rules", work.fit, tasks, failures):
         failures.update(failed)
@@ -77,14 +79,10 @@ def _decide_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: F
     calibrating = {cell for rule in uncalibrated for cell in benchmark.calibrating_cells(rule)}
 
     def calibrations() -> list[tuple[Any, ...]]:
-        alive, shares = [rule for rule in uncalibrated if rule not in failures], _tasks_per_fold(source, workers)
+        alive = [rule for rule in uncalibrated if rule not in failures]
+        shares = _tasks_per_fold(source, workers)
         groups = list(filter(benchmark.adapts, alive)), list(filterfalse(benchmark.adapts, alive))
-        return [
-            (fold, own[share::shares])
-            for own in groups
-            for fold in source.folds
-            for share in range(min(shares, len(own)))
-        ]
+        return [(fold, hand) for rules in groups for fold in source.folds for hand in _dealt(rules, shares)]
 
     def decisions() -> list[tuple[Any, ...]]:
         pooled: defaultdict[tuple[int, str], list[Cell]] = defaultdict(list)
@@ -100,8 +98,8 @@ def _decide_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: F
                     continue
                 for part in left:
                     by_part[fold, part].append(cell)
-        tasks: list[tuple[Any, ...]] = [(fold, [part], own) for (fold, part), own in by_part.items()]
-        return tasks + [(fold, source.test_parts(fold), own) for (fold, _), own in pooled.items()]
+        tasks: list[tuple[Any, ...]] = [(fold, [part], task_cells) for (fold, part), task_cells in by_part.items()]
+        return tasks + [(fold, source.test_parts(fold), task_cells) for (fold, _), task_cells in pooled.items()]
 
     gather("Fusing", work.calibrate, calibrations)
     gather("Fusing", work.decide, decisions)
@@ -110,6 +108,11 @@ def _decide_all(work: Work, workers: Workers, cells: Sequence[Cell], failures: F
         outcome.merge_batches(source.tested)
         work.cache.write(benchmark.cell_key(cell), outcome)
     return finished
+
+
+def _dealt(rules: list[int], shares: int) -> list[list[int]]:
+    """The rules dealt out in turn into at most `shares` lists, none of them empty."""
+    return [rules[share::shares] for share in range(min(shares, len(rules)))]
 
 
 def _tasks_per_fold(source: EvidenceSource, workers: Workers) -> int:

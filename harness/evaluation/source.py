@@ -41,7 +41,7 @@ class EvidenceSource(ABC):
 
     @property
     def plugins(self) -> Sequence[Plugin]:
-        """Those that make the evidence."""
+        """The plugins that make the evidence."""
         return ()
 
     @abstractmethod

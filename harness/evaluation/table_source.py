@@ -19,7 +19,7 @@ from harness.interfaces.fusion import Setting
 from harness.tasks.batch import Batch
 
 DEVELOPMENT_TRANSCRIPTS = 20_000
-"""The most that rules are fitted on. The task's own limit is for sentences that have to be searched for."""
+"""The most transcripts that rules are fitted on. The task's own limit is for sentences that need a search."""
 
 
 class TablePart(NamedTuple):
@@ -53,7 +53,8 @@ class TableSource(EvidenceSource):
     seed: int
 
     def __post_init__(self) -> None:
-        self.task, self._readers = self.reader.task, dict[int, TableReader]()
+        self.task = self.reader.task
+        self._readers: dict[int, TableReader] = {}
 
     @property
     def setting(self) -> Setting:
@@ -77,11 +78,13 @@ class TableSource(EvidenceSource):
             self.task.title,
             *origin.board_parts,
         ]
+        if items.recordings != items.ids:
+            protocol.append(items.recordings)
         return Provenance(
             corpus=origin.title,
             synthetic=origin.synthetic,
             system=origin.system,
-            board_id=digest(*protocol, *([] if items.recordings == items.ids else [items.recordings])),
+            board_id=digest(*protocol),
             system_id=digest(REVISION, self.table.content, *self.reader.similarities),
             condition_ids={condition: digest(condition) for condition in self.table.conditions},
             command=origin.command,
@@ -126,11 +129,12 @@ class TableSource(EvidenceSource):
     @cached_property
     def _items(self) -> dict[tuple[int, bool], Array]:
         """For each fold, its test items, and a sample of its development items."""
-        rng, found = np.random.default_rng(self.seed), {}
+        rng = np.random.default_rng(self.seed)
+        items = {}
         is_text = isinstance(self.table, Transcripts) and not self.table.lexicons
         most = DEVELOPMENT_TRANSCRIPTS if is_text else self.task.development_items
         for number, fold in enumerate(self.split.folds):
             development = self.split.members(tuple(group for group, _ in fold.development))
-            found[number, False] = self.split.members(fold.test)
-            found[number, True] = np.sort(rng.permutation(development)[:most])
-        return found
+            items[number, False] = self.split.members(fold.test)
+            items[number, True] = np.sort(rng.permutation(development)[:most])
+        return items

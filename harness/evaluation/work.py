@@ -37,7 +37,7 @@ class _Decided(NamedTuple):
 
 @dataclass
 class Work:
-    """Each method takes what it needs from the cache, and computes whatever is missing there."""
+    """A benchmark's pieces of work. Each takes what it needs from the cache, and computes whatever is missing there."""
 
     benchmark: Benchmark
     cache: Cache
@@ -73,14 +73,15 @@ class Work:
         decided = list(self._decide_batches(fold, parts, cells, failures))
         for rule in (rule for rule in rules if rule not in failures):
             with noting_failure(failures, rule):
-                if own := [batch for batch in decided if batch.cell.rule == rule]:
-                    items = np.concatenate([batch.items for batch in own])
-                    decisions = Decisions.joined([batch.decisions for batch in own])
-                    found = FoldCalibration.across_test(source, items, decisions, source.front_end(fold).vocabulary)
+                if batches := [batch for batch in decided if batch.cell.rule == rule]:
+                    items = np.concatenate([batch.items for batch in batches])
+                    decisions = Decisions.joined([batch.decisions for batch in batches])
+                    vocabulary = source.front_end(fold).vocabulary
+                    calibration = FoldCalibration.across_test(source, items, decisions, vocabulary)
                 else:
-                    found = self._calibrated_on_development(rule, fold)
-                self._calibrations[rule, fold] = found
-                self.cache.write(benchmark.calibration_key(rule, fold), found)
+                    calibration = self._calibrated_on_development(rule, fold)
+                self._calibrations[rule, fold] = calibration
+                self.cache.write(benchmark.calibration_key(rule, fold), calibration)
         return self._calibrated_outcomes(fold, decided, failures, key), failures
 
     def decide(self, fold: int, parts: Sequence[Hashable], cells: Sequence[Cell]) -> tuple[Outcomes, Failures]:
@@ -88,15 +89,14 @@ class Work:
         key, failures = self._outcomes_key(parts, cells), Failures()
         if (stored := self.cache.read(key)) is not None:
             return stored, failures
-        return self._calibrated_outcomes(
-            fold, self._decide_batches(fold, parts, cells, failures), failures, key
-        ), failures
+        decided = self._decide_batches(fold, parts, cells, failures)
+        return self._calibrated_outcomes(fold, decided, failures, key), failures
 
     def fitted_fusion(self, cell: Cell, fold: int) -> FittedFusion:
         """What the fold tests for this cell."""
         scope = self.benchmark.scope(cell, fold)
-        given = self.benchmark.rules[cell.rule]
-        rule = self._fitted_rule(cell.rule, scope) if scope else FittedRule(given, pool_size=pool_size(given))
+        unfitted = self.benchmark.rules[cell.rule]
+        rule = self._fitted_rule(cell.rule, scope) if scope else FittedRule(unfitted, pool_size=pool_size(unfitted))
         return FittedFusion(self.benchmark.source.front_end(fold), self.stream_tunings(fold), rule)
 
     def development(self, scope: Scope) -> DevelopmentSet:
@@ -133,7 +133,7 @@ class Work:
                         yield _Decided(cell, batch.items, decisions, outcome)
 
     def _batches(self, parts: Sequence[Hashable], conditions: Sequence[str], size: int | None) -> Iterator[Batch]:
-        """In pools, if they have a `size`."""
+        """The parts' batches, which are regrouped into pools if a pool `size` is given."""
         source = self.benchmark.source
         if size is None:
             return (batch for part in parts for batch in source.batches(part, conditions))
