@@ -29,14 +29,17 @@ log = logging.getLogger("harness")
 class Decoder:
     def __init__(self, archive: zipfile.ZipFile, own_modules: Sequence[str]) -> None:
         """Of two classes with one name, that of `own_modules` is taken."""
-        self._archive, self._opened, self.objects = archive, set[str](), dict[int, Any]()
+        self._archive = archive
+        self._opened: set[str] = set()
+        self.objects: dict[int, Any] = {}
         plugins = list(_subclasses(Plugin))
         packages = {package_of(plugin) for plugin in plugins}
         modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] in packages]
         defined = (value for module in modules for value in list(vars(module).values()) if isinstance(value, type))
         self._classes: defaultdict[str, list[type]] = defaultdict(list)
         for cls in [*(cls for cls in defined if package_of(cls) in packages), *DECLARED, *plugins]:
-            self._classes[form.name if (form := form_of(cls)) else implicit_name(cls)].append(cls)
+            form = form_of(cls)
+            self._classes[form.name if form else implicit_name(cls)].append(cls)
         for namesakes in self._classes.values():
             namesakes.sort(key=lambda cls: cls.__module__ in own_modules)
 
@@ -48,8 +51,10 @@ class Decoder:
         ((kind, content),) = node.items()
         if kind == "same":
             return self.objects[content]
-        if kind in ("array", "number"):
-            return self._array(content) if kind == "array" else self._array(content)[()]
+        if kind == "array":
+            return self._array(content)
+        if kind == "number":
+            return self._array(content)[()]
         if kind == "torch function":
             return _public_function(_torch().nn.functional, content)
         return {**COLLECTIONS, **MAPPINGS, "path": Path}[kind](self.decoded(content))
@@ -74,20 +79,16 @@ class Decoder:
                 raise UserError(f"The model's {form.name} is from a newer version of its package. Upgrade that.")
             current = form.upgrade(dict(state), layout) if layout < form.version and form.upgrade else state
             if current.keys() <= form.attributes.keys():
-                made = _constructed(cls, {form.attributes[key]: value for key, value in current.items()})
-                return _restored(made, fields, node.get("version")) if isinstance(made, Plugin) else made
+                instance = _constructed(cls, {form.attributes[key]: value for key, value in current.items()})
+                return _restored(instance, fields, node.get("version")) if isinstance(instance, Plugin) else instance
         raise _unknown(f"{node['class']}, with the fields {', '.join(state) or 'none'}")
 
     def _torch_module(self, name: str, state: Mapping[str, Any]) -> Any:
         nn = _torch().nn
-        own = (
-            [getattr(nn, name[6:], None), getattr(nn.modules.linear, name[6:], None)]
-            if name.startswith("torch.")
-            else []
-        )
-        classes = [
-            cls for cls in (*self._classes[name], *own) if isinstance(cls, type) and is_from("torch.nn", "Module", cls)
-        ]
+        namesakes: list[Any] = list(self._classes[name])
+        if name.startswith("torch."):
+            namesakes += [getattr(home, name.removeprefix("torch."), None) for home in (nn, nn.modules.linear)]
+        classes = [cls for cls in namesakes if isinstance(cls, type) and is_from("torch.nn", "Module", cls)]
         if not classes:
             raise _unknown(name)
         module: Any = object.__new__(classes[-1])
@@ -99,7 +100,7 @@ class Decoder:
             return np.load(member, allow_pickle=False)
 
     def _member(self, name: str) -> str:
-        """Each is read once, so that a small file can't fill the memory by naming one many times."""
+        """Allow each member one reading, so that a small file can't fill the memory by naming one many times."""
         if name in self._opened:
             raise ValueError(f"it names {name} twice")
         self._opened.add(name)
@@ -113,28 +114,28 @@ def _unknown(what: str) -> UserError:
 
 
 def _constructed(cls: Any, values: Mapping[str, Any]) -> Any:
-    """Fields that are left out take their defaults."""
+    """An instance with these fields, made without its constructor. Fields that are left out take their defaults."""
     if issubclass(cls, Plugin):
         lacking = [name for name, field in cls.model_fields.items() if field.is_required() and name not in values]
-        made = cls.model_construct(**values)
+        instance = cls.model_construct(**values)
     elif issubclass(cls, tuple):
         values = {**getattr(cls, "_field_defaults", {}), **values}
         lacking = [name for name in field_names(cls) or () if name not in values]
-        made = tuple.__new__(cls, [values.get(name) for name in field_names(cls) or ()])
+        instance = tuple.__new__(cls, [values.get(name) for name in field_names(cls) or ()])
     else:
-        made, lacking = object.__new__(cls), []
+        instance, lacking = object.__new__(cls), []
         for field in dataclasses.fields(cls):
             default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
             if (value := values.get(field.name, default)) is dataclasses.MISSING:
                 lacking.append(field.name)
-            object.__setattr__(made, field.name, value)
+            object.__setattr__(instance, field.name, value)
     if lacking:
         raise ValueError(f"its {cls.__name__} lacks the field {lacking[0]}")
-    return made
+    return instance
 
 
 def _restored(plugin: Plugin, fields: Mapping[str, Any], saved_version: str | None) -> Plugin:
-    """With what it keeps beside its parameters."""
+    """Give a plugin back what it keeps beside its parameters, and warn if its code has changed since."""
     for name, value in fields.items():
         if name[0] == "_" and (name in plugin.__private_attributes__ or not hasattr(type(plugin), name)):
             setattr(plugin, name, value)

@@ -21,7 +21,7 @@ class Encoder:
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def encoded(self, value: Any) -> Any:
-        """An object that comes again, such as the model that several streams share, is saved once."""
+        """The value as JSON. An object that comes again, such as a model that streams share, is saved once."""
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             return {"array" if isinstance(value, np.ndarray) else "number": self._array(value)}
         if value is None or isinstance(value, str | int | float):
@@ -31,7 +31,8 @@ class Encoder:
         if id(value) in self._seen:
             return {"same": self._seen[id(value)][0]}
         if (node := self._object(value)) is not None:
-            self._seen[id(value)] = (number := len(self._seen)), value
+            number = len(self._seen)
+            self._seen[id(value)] = number, value  # holding the value keeps its id from being reused
             return node | {"id": number}
         if isinstance(value, Mapping):
             kind = next((name for name, cls in MAPPINGS.items() if isinstance(value, cls)), "mapping")
@@ -79,7 +80,7 @@ def _private_state(value: Any) -> dict[str, Any]:
     """What a plugin keeps beside its parameters, without what it can compute again."""
     if not isinstance(value, Plugin):
         return {}
-    kept = {name: own for name, own in vars(value).items() if name[0] == "_" and not hasattr(type(value), name)}
+    kept = {name: item for name, item in vars(value).items() if name[0] == "_" and not hasattr(type(value), name)}
     return kept | (value.__pydantic_private__ or {})
 
 

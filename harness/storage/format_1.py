@@ -26,7 +26,7 @@ _RETIRED = {f"harness.{name}" for name in "FittedModel Decider Calibration Front
 def migrated(content: Any, decoder: Decoder) -> tuple[FittedFusion, Sequence[FusionRule]]:
     """The fitted model, and its rules as they were before the fit."""
     old = _decoded(content, decoder)
-    *streams, last = old.deciders
+    *stream_deciders, last = old.deciders
     front_end: FrontEnd = _system(old) if old.front_end else _reader(old)
     calibration: Calibration
     if old.classes:
@@ -34,11 +34,11 @@ def migrated(content: Any, decoder: Decoder) -> tuple[FittedFusion, Sequence[Fus
     else:  # it read only the streams' dissent
         calibration = Sigmoid(np.array([-old.calibration.slope, 0, 0]), old.calibration.offset)
     rule = FittedRule(last.rule, last.weights, last.choice)
-    return FittedFusion(front_end, tuple(own.weights for own in streams), rule, calibration), old.rules
+    return FittedFusion(front_end, tuple(decider.weights for decider in stream_deciders), rule, calibration), old.rules
 
 
 def _decoded(node: Any, decoder: Decoder) -> Any:
-    """Retired classes become plain namespaces."""
+    """Decode a node of format 1. Objects of retired classes become plain namespaces."""
     if isinstance(node, list):
         return [_decoded(item, decoder) for item in node]
     if isinstance(node, dict) and node.keys() == {"tuple"}:
@@ -48,18 +48,20 @@ def _decoded(node: Any, decoder: Decoder) -> Any:
     fields = {
         ATTRIBUTE if key == "_lessons" else key: _decoded(value, decoder) for key, value in node["fields"].items()
     }
-    made: Any
+    instance: Any
     if node["class"] == "harness.Lessons":
-        made = FitSignature(fields["streams"], fields["words"], fields["vocabulary"])
+        instance = FitSignature(fields["streams"], fields["words"], fields["vocabulary"])
+    elif node["class"] in _RETIRED:
+        instance = SimpleNamespace(**fields)
     else:
-        made = SimpleNamespace(**fields) if node["class"] in _RETIRED else decoder.record(node, fields)
-    return decoder.objects.setdefault(node["id"], made)
+        instance = decoder.record(node, fields)
+    return decoder.objects.setdefault(node["id"], instance)
 
 
 def _system(old: Any) -> TrainedSystem:
     recognition, scoring = old.front_end.recognition, vars(old.front_end.scoring)
     task = TASKS[scoring["task"]].of(scoring | {"nbest": old.nbest})
-    streams = [Stream(own.name, own.signal, own.parts, own.recogniser) for own in recognition.streams]
+    streams = [Stream(stream.name, stream.signal, stream.parts, stream.recogniser) for stream in recognition.streams]
     trained = list(
         map(TrainedStream, streams, recognition.layouts, recognition.transforms, recognition.models, strict=True)
     )
@@ -69,9 +71,9 @@ def _system(old: Any) -> TrainedSystem:
 
 def _reader(old: Any) -> TableReader:
     reading: Mapping[str, Any] = old.reading
-    task = (
-        TASKS["words"].of({}) if old.classes else Sentences(Normaliser(reading["normalise"]), old.nbest, respells=False)
-    )
-    return TableReader(
-        task, old.streams, Vocabulary.of_classes(list(map(str, old.classes))), old.classes, reading["usual_scales"]
-    )
+    if old.classes:
+        task = TASKS["words"].of({})
+    else:
+        task = Sentences(Normaliser(reading["normalise"]), old.nbest, respells=False)
+    vocabulary = Vocabulary.of_classes(list(map(str, old.classes)))
+    return TableReader(task, old.streams, vocabulary, old.classes, reading["usual_scales"])

@@ -16,13 +16,13 @@ def package_of(cls: type) -> str:
 
 
 def implicit_name(cls: type) -> str:
-    """For a class that declares none. It outlasts a move within the package, and an edit to a plugin's file."""
+    """The saved name of a class that declares none. It outlasts a move within the package, and an edit to its file."""
     package = package_of(cls)
     return cls.__name__ if package.startswith(("__main__", MODULE_PREFIX)) else f"{package}.{cls.__name__}"
 
 
 def form_of(cls: type) -> SavedForm | None:
-    """The declared one, or else that of a plugin, dataclass or named tuple by its own names. None for other classes."""
+    """How a class is saved: as it declares, or else by its own field names. None if it has no fields to go by."""
     if cls in DECLARED:
         return DECLARED[cls]
     names = field_names(cls)

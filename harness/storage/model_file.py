@@ -25,7 +25,7 @@ MAX_PACKING, SMALL_BYTES = 50, 100_000_000
 class SavedModel(NamedTuple):
     fitted: FittedFusion
     rules: Sequence[FusionRule]
-    """As they were before the fit."""
+    """The rules as they were before the fit."""
     about: Mapping[str, Any]
     """Plain JSON, for people and other programs."""
 
@@ -42,7 +42,7 @@ def write_model(path: Path, model: SavedModel) -> None:
 
 
 def read_model(path: Path, own_modules: Sequence[str]) -> SavedModel:
-    """Of two plugins' classes with one name, that of `own_modules` is taken."""
+    """Open a saved model. Of two plugins' classes with one name, that of `own_modules` is taken."""
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
