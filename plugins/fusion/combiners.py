@@ -131,8 +131,8 @@ class DempsterShafer(PosteriorRule):
         commitment = np.clip(certainty**self.gamma, 1e-4, 1 - 1e-4)[..., None]
         masses = commitment * probabilities(np.maximum(posteriors, -40))
         belief, doubt = masses[0], 1 - commitment[0]
-        for mass, own_doubt in zip(masses[1:], 1 - commitment[1:], strict=True):
-            belief, doubt = belief * (mass + own_doubt) + doubt * mass, doubt * own_doubt
+        for mass, stream_doubt in zip(masses[1:], 1 - commitment[1:], strict=True):
+            belief, doubt = belief * (mass + stream_doubt) + doubt * mass, doubt * stream_doubt
         return np.log(np.maximum(belief, 1e-35))
 
 
@@ -149,10 +149,11 @@ class Borda(WordRule):
     def fuse(self, scores: Array) -> Array:
         order = scores.argsort(axis=-1)
         ordered, places = np.take_along_axis(scores, order, axis=-1), np.arange(scores.shape[-1])
-        first = np.maximum.accumulate(places * (np.diff(ordered, prepend=-np.inf) > 0), axis=-1)
-        last = np.minimum.accumulate(
-            np.where(np.diff(ordered, append=np.inf) > 0, places, len(places))[..., ::-1], axis=-1
-        )
+        # Equal scores form a run, and each gets the middle of the run's first and last place.
+        run_starts = np.where(np.diff(ordered, prepend=-np.inf) > 0, places, 0)
+        run_ends = np.where(np.diff(ordered, append=np.inf) > 0, places, len(places))
+        first = np.maximum.accumulate(run_starts, axis=-1)
+        last = np.minimum.accumulate(run_ends[..., ::-1], axis=-1)[..., ::-1]
         points = np.empty(scores.shape)
-        np.put_along_axis(points, order, (first + last[..., ::-1]) / 2, axis=-1)
+        np.put_along_axis(points, order, (first + last) / 2, axis=-1)
         return points.sum(axis=0) + 0.25 * probabilities(log_posterior(scores)).mean(axis=0, dtype=np.float64)

@@ -7,11 +7,20 @@ from pydantic import Field
 
 from harness import Array, Examples, FrameRule, Segments, log_posterior, saved_as
 
-from .learning import Standardiser, best_first, fit_held_out, parts_of, probabilities, typical, with_constant
+from .learning import (
+    Standardiser,
+    best_first,
+    fit_held_out,
+    gaps_by_stream,
+    parts_of,
+    probabilities,
+    typical,
+    with_constant,
+)
 
 PENALTIES = (0.1, 0.01, 1e-3, 1e-4)
 FARTHEST = 3
-"""Typical gaps to the best state. A state that is farther behind counts as this far."""
+"""A state's gap to the best is clipped at this many typical gaps."""
 FRAMES_PER_DRAW = 40
 
 
@@ -45,12 +54,14 @@ class Dispersion(FrameRule):
         for evidence, labels in examples:
             decoder, scores = evidence.decoder, evidence.frame_scores
             tokens = Segments(-(-decoder.lengths // FRAMES_PER_DRAW)).owners
-            chosen = decoder.bounds[tokens] + rng.integers(decoder.lengths[tokens])
-            states = decoder.best_path(scores.sum(axis=0), labels)[chosen]
-            drawn.append((_gaps(scores[:, chosen]), states, parts_of(evidence)[tokens]))
+            rows = decoder.bounds[tokens] + rng.integers(decoder.lengths[tokens])
+            states = decoder.best_path(scores.sum(axis=0), labels)[rows]
+            drawn.append((gaps_by_stream(scores[:, rows]), states, parts_of(evidence)[tokens]))
         gaps, states, parts = map(np.concatenate, zip(*drawn, strict=True))
-        scores = _scaled(gaps, scales := typical(gaps))
-        standardise = Standardiser.of(measures := indicators(scores, self.best))
+        scales = typical(gaps)
+        scores = _scaled(gaps, scales)
+        measures = indicators(scores, self.best)
+        standardise = Standardiser.of(measures)
         inputs = with_constant(standardise(measures))
         is_slope = np.arange(inputs.shape[1] + 1)[:, None] < np.full(gaps.shape[1], measures.shape[1])
         penalties = [np.where(is_slope, penalty, PENALTIES[-1]) for penalty in PENALTIES]
@@ -70,13 +81,8 @@ class FittedDispersion(FrameRule):
     """`(inputs + 1, streams)`. The last row sums to the log of the overall exponent."""
 
     def fuse(self, scores: Array) -> Array:
-        scaled = _scaled(_gaps(scores), self.scales)
+        scaled = _scaled(gaps_by_stream(scores), self.scales)
         return _weighted(self.slopes, with_constant(self.standardise(indicators(scaled, self.best))), scaled)[0]
-
-
-def _gaps(scores: Array) -> Array:
-    """`(frames, streams, states)`"""
-    return (scores.max(axis=2, keepdims=True) - scores).swapaxes(0, 1)
 
 
 def _scaled(gaps: Array, scales: Array) -> Array:

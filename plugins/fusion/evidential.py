@@ -8,6 +8,8 @@ from pydantic import Field
 
 from harness import Array, Evidence, Setting, UserError, WordRule, log_sum
 
+from .learning import per_frame
+
 NORMALISED = 0.01
 """Nats by which log probabilities that were rounded may miss a sum of 1."""
 
@@ -23,12 +25,13 @@ class LogitRule(WordRule):
 
     def score(self, evidence: Evidence) -> Array:
         scores = evidence.word_scores
-        if self.adds_streams and (held := evidence.held_priors) is not None:
+        held = evidence.held_priors if self.adds_streams else None
+        if held is not None:
             holders = np.maximum(np.count_nonzero(held[..., :1], axis=0), 1)
             scores = scores - held * (1 - 1 / holders)
         if not self.centre:
             return self.fuse(scores)
-        scores = scores / np.array([stream.decoder.lengths for stream in evidence.streams])[..., None]
+        scores = per_frame(scores, evidence)
         return self.fuse(scores - scores.mean(axis=2, keepdims=True))
 
 
@@ -102,7 +105,9 @@ class Qmf(LogitRule):
     adds_streams = True
 
     def score(self, evidence: Evidence) -> Array:
-        for stream in () if self.centre else evidence.streams:
+        if self.centre:
+            return super().score(evidence)
+        for stream in evidence.streams:
             if np.abs(log_sum(stream.word_scores.T)).max() < NORMALISED and np.ptp(stream.word_scores):
                 raise UserError(
                     f"The scores of '{stream.name}' are log probabilities, whose energy is always 0. "

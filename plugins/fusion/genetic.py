@@ -13,7 +13,9 @@ BLEND_REACH = 0.5
 def maximise(fitness: Callable[[float], float], bounds: tuple[float, float], generations: int, seed: int) -> float:
     """The fittest value found within the bounds."""
     # Python's global generator won't do, as other threads draw from it, such as those of a Dask worker.
-    rng, fitness, (low, high) = Random(seed), cache(fitness), bounds
+    rng = Random(seed)
+    fitness = cache(fitness)
+    low, high = bounds
     population = [rng.uniform(low, high) for _ in range(POPULATION)]
     for _ in range(generations):
         tournaments = ([rng.choice(population) for _ in range(TOURNAMENT)] for _ in range(POPULATION - ELITES))
@@ -32,6 +34,6 @@ def _crossed(first: float, second: float, rng: Random) -> tuple[float, float]:
 
 
 def _mutated(gene: float, span: float, rng: Random) -> float:
-    """Accuracy is a staircase with narrow top steps, so mutations come in all sizes."""
+    """The gene, perhaps moved. Mutations come in all sizes, as accuracy is a staircase with narrow top steps."""
     deviation = span * 10 ** rng.uniform(-3, -0.5)
     return gene + rng.gauss(0, deviation) if rng.random() < MUTATION_CHANCE else gene

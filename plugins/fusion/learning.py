@@ -10,25 +10,25 @@ from harness import Array, Decoder, Evidence, StreamEvidence, log_posterior, sav
 
 MAX_ITERATIONS = 60
 PARTS = 4
-"""Development data is cut into this many, of which one is held out."""
+"""Development data is cut into this many parts, of which one is held out."""
 
 type Model = Callable[..., tuple[Array, Callable[[Array], Array]]]
 """`model(parameters, *data)` gives `(examples, classes)` scores, and takes their gradient back to the parameters."""
 
 
 def probabilities(log_posteriors: Array) -> Array:
-    """Floored, because arithmetic on denormal numbers is many times slower."""
+    """The exponentials, floored because arithmetic on denormal numbers is many times slower."""
     return np.exp(np.maximum(log_posteriors, -60))
 
 
 def entropy(log_posteriors: Array) -> Array:
-    """Nats, over the last axis."""
+    """The entropy in nats, over the last axis."""
     floored = np.maximum(log_posteriors, -60)
     return np.maximum(-np.einsum("...s,...s->...", np.exp(floored), floored), 0)
 
 
 def row_maxima(values: Array) -> Array:
-    """numpy's own reduction along short rows spends most of its time on starting each."""
+    """`values.max(axis=1)`, but quicker where the rows are short."""
     return np.maximum.reduceat(values.ravel(), np.arange(0, values.size, values.shape[1]))
 
 
@@ -49,11 +49,21 @@ def with_frames(stream: StreamEvidence) -> StreamEvidence:
     return StreamEvidence(stream.name, stream.features, stream.word_scores, decoder, missing=stream.missing)
 
 
+def per_frame(scores: Array, evidence: Evidence) -> Array:
+    """`(streams, tokens, words)` scores, each divided by the token's number of frames in that stream."""
+    return scores / np.array([stream.decoder.lengths for stream in evidence.streams])[..., None]
+
+
+def gaps_by_stream(scores: Array) -> Array:
+    """From `(streams, rows, classes)` scores to `(rows, streams, classes)` gaps below each stream's best."""
+    return (scores.max(axis=2, keepdims=True) - scores).swapaxes(0, 1)
+
+
 def gaps_per_frame(evidence: Evidence) -> Array:
     """`(tokens, streams, words)`: how far each word's score per frame lies below the stream's best."""
     gaps = [
-        (s.word_scores.max(axis=1, keepdims=True) - s.word_scores) / s.decoder.lengths[:, None]
-        for s in evidence.streams
+        (stream.word_scores.max(axis=1, keepdims=True) - stream.word_scores) / stream.decoder.lengths[:, None]
+        for stream in evidence.streams
     ]
     return np.stack(gaps, axis=1, dtype=np.float32)
 
@@ -61,12 +71,15 @@ def gaps_per_frame(evidence: Evidence) -> Array:
 def typical(gaps: Array) -> Array:
     """From `(examples, streams, classes)` gaps, `(streams, 1)` medians of those above 0, which no outlier moves."""
     sample = gaps[:: gaps.size // 1_000_000 + 1].swapaxes(0, 1)
-    return np.array([[np.median(own[own > 0]) if own.any() else 1] for own in sample], np.float32)
+    medians = [np.median(stream_gaps[stream_gaps > 0]) if stream_gaps.any() else 1 for stream_gaps in sample]
+    return np.array(medians, np.float32).reshape(-1, 1)
 
 
 def parts_of(evidence: Evidence) -> Array:
-    """`(tokens,)` from 0 to `PARTS` - 1. Copies of a token share theirs, and so may a speaker's tokens."""
-    return (np.arange(len(evidence.streams[0].decoder.lengths)) if evidence.groups is None else evidence.groups) % PARTS
+    """`(tokens,)` the part of each, below `PARTS`. Copies of a token share theirs, and so may a speaker's tokens."""
+    if evidence.groups is None:
+        return np.arange(len(evidence.streams[0].decoder.lengths)) % PARTS
+    return evidence.groups % PARTS
 
 
 @saved_as("harness_plugins.Standardiser", "mean", "spread", "low", "high")
@@ -83,11 +96,11 @@ class Standardiser:
     def of(cls, measures: Array) -> Self:
         """From `(examples, ...)`."""
         low, high = np.quantile(measures, [0.005, 0.995], axis=0).astype(np.float32)
-        held = np.clip(measures, low, high)
-        return cls(held.mean(axis=0), np.where(high - low > 1e-5, held.std(axis=0), 1), low, high)
+        clipped = np.clip(measures, low, high)
+        return cls(clipped.mean(axis=0), np.where(high - low > 1e-5, clipped.std(axis=0), 1), low, high)
 
     def excess(self, measures: Array) -> Array:
-        """Deviations outside the range."""
+        """How many deviations each measure lies outside the range."""
         return np.abs(measures - np.clip(measures, self.low, self.high)) / self.spread
 
     def __call__(self, measures: Array) -> Array:
@@ -121,20 +134,25 @@ def fit_softmax(
         return value, (backward(residuals) / len(labels) + penalty * parameters).ravel()
 
     first = np.zeros(penalty.size) if start is None else start.ravel()
-    found = minimize(loss, first, jac=True, method="L-BFGS-B", options={"maxiter": MAX_ITERATIONS, "ftol": 1e-5})
-    return found.x.reshape(penalty.shape).astype(np.float32)
+    solution = minimize(loss, first, jac=True, method="L-BFGS-B", options={"maxiter": MAX_ITERATIONS, "ftol": 1e-5})
+    return solution.x.reshape(penalty.shape).astype(np.float32)
 
 
 def fit_held_out(
     model: Model, data: Sequence[Array], labels: Array, parts: Array, penalties: Sequence[Array]
 ) -> tuple[Array, int]:
-    """`fit_softmax`, and the place of its penalty. They weaken for as long as that helps on a held-out part."""
-    held, best, start, place = parts == parts[0], np.inf, None, 0
+    """The parameters from `fit_softmax`, and the index of their penalty.
+
+    The penalties, strongest first, are tried for as long as the loss on a held-out part falls.
+    """
+    held = parts == parts[0]
+    best_loss, start, place = np.inf, None, 0
     if len(penalties) > 1 and not held.all():
-        learned, judged = ([values[rows] for values in data] for rows in (~held, held))
+        learned, judged = [values[~held] for values in data], [values[held] for values in data]
         for number, penalty in enumerate(penalties):
-            found = fit_softmax(model, learned, labels[~held], penalty, start)
-            if (loss := cross_entropy(model(found, *judged)[0], labels[held])) > best:
+            parameters = fit_softmax(model, learned, labels[~held], penalty, start)
+            loss = cross_entropy(model(parameters, *judged)[0], labels[held])
+            if loss > best_loss:
                 break
-            best, start, place = loss, found, number
+            best_loss, start, place = loss, parameters, number
     return fit_softmax(model, data, labels, penalties[place], start), place

@@ -44,7 +44,8 @@ class LevelRule(FrameRule):
         out = np.zeros(scores.shape[1:], np.float32)
         for number, absent in enumerate(patterns):
             rows = np.flatnonzero(pattern_of_row == number)
-            if held is not None and (holders := np.count_nonzero(held[:, rows[0], 0])):
+            holders = 0 if held is None else np.count_nonzero(held[:, rows[0], 0])
+            if held is not None and holders:
                 prior = held[:, rows].sum(axis=0) / np.float32(holders)
                 out[rows] = self.fuse_with_prior(scores[:, rows] - held[:, rows], ~absent, prior)
             elif not absent.all():

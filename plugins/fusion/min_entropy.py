@@ -39,5 +39,5 @@ def least_entropy_weights(scores: Array) -> Array:
         by_share = streams * np.einsum("tsw,tw->s", scores, slopes, dtype=np.float64) / tokens
         return entropies.mean(dtype=np.float64), shares * (by_share - shares @ by_share)
 
-    found = minimize(loss, np.zeros(streams), jac=True, method="L-BFGS-B", options={"maxiter": MAX_ITERATIONS})
-    return (streams * softmax(found.x)).astype(np.float32)
+    solution = minimize(loss, np.zeros(streams), jac=True, method="L-BFGS-B", options={"maxiter": MAX_ITERATIONS})
+    return (streams * softmax(solution.x)).astype(np.float32)

@@ -58,8 +58,9 @@ class Msp(LikelihoodRule):
     multiplies = True
 
     def objection(self, setting: Setting) -> str | None:
-        too_many = 2 ** len(setting.streams) > MAX_WEIGHTINGS
-        return super().objection(setting) or ("can't try every subset of so many streams" if too_many else None)
+        if objection := super().objection(setting):
+            return objection
+        return "can't try every subset of so many streams" if 2 ** len(setting.streams) > MAX_WEIGHTINGS else None
 
     def fuse(self, scores: Array) -> Array:
         return max_weighted_posterior(scores, _subsets(len(scores)))[0]
@@ -93,6 +94,7 @@ class Pum(LikelihoodRule):
         return max_weighted_posterior(self._orders(likelihoods[present]) + prior, np.eye(present.sum()))[0]
 
     def _orders(self, scores: Array) -> Array:
+        """Row n is the log of the sum, over all subsets of n + 1 streams, of their products."""
         orders = np.empty(scores.shape, np.float32)
         orders[0] = scores[0]
         for last, stream in enumerate(scores[1:], 1):

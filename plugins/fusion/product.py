@@ -7,7 +7,7 @@ from pydantic import Field
 
 from harness import Array, Evidence, Examples, Setting
 
-from .learning import typical
+from .learning import gaps_by_stream, typical
 from .weighting import LikelihoodRule, lattice, lattice_size, weighted_sum
 
 MOST_TRIED, SENTENCE_WEIGHTS = 300, 6
@@ -88,7 +88,9 @@ class FixedFit(LikelihoodRule):
             scores = self.inputs(evidence)
             return (self.decoded(evidence, self._with(weights).fused(evidence, scores)) for weights in grid)
 
-        return self._with(grid[np.lexsort(((even**2).sum(axis=1), examples.losses(tried)))[0]])
+        unevenness = (even**2).sum(axis=1)
+        best = np.lexsort((unevenness, examples.losses(tried)))[0]
+        return self._with(grid[best])
 
     def _with(self, exponents: Array) -> Fixed:
         return Fixed(exponents=tuple(exponents.tolist()), per_dimension=self.per_dimension, level=self.level)
@@ -98,7 +100,7 @@ class FixedFit(LikelihoodRule):
         most = max(values, MOST_TRIED)
         steps = next(n for n in range(values, 1, -1) if n == 2 or lattice_size(len(scores), n) <= most)
         even = lattice(len(scores), steps)
-        grid = even / typical((scores.max(axis=2, keepdims=True) - scores).swapaxes(0, 1)).T if self.rescale else even
+        grid = even / typical(gaps_by_stream(scores)).T if self.rescale else even
         return even, grid / grid.sum(axis=1, keepdims=True)
 
 

@@ -9,9 +9,9 @@ from .learning import entropy, gaps_per_frame, parts_of, typical, with_frames
 
 BINS = (1, 2, 4, 8, 16)
 TYPICAL_NATS = 5
-"""For the entropy, each stream's typical gap is scaled to this."""
+"""For the entropy, each stream's typical gap is scaled to this many nats."""
 FARTHEST = 2
-"""Typical gaps. A word that is farther behind counts as this far."""
+"""A word's gap to the best is clipped at this many typical gaps."""
 
 
 class ReliabilityMap(FusionRule):
@@ -33,25 +33,29 @@ class ReliabilityMap(FusionRule):
     )
 
     def fit(self, examples: Examples) -> FittedMap:
-        (gaps, labels), parts = examples.collect(gaps_per_frame), examples.collect(parts_of)[0]
+        gaps, labels = examples.collect(gaps_per_frame)
+        parts, _ = examples.collect(parts_of)
         scales = typical(gaps)
-        entropies, votes = examples.collect(lambda evidence: _entropies(evidence, scales))[0], _votes(gaps, scales)
+        entropies, _ = examples.collect(lambda evidence: _entropies(evidence, scales))
+        votes = _votes(gaps, scales)
         right = gaps.argmin(axis=2) == labels[:, None]
+        rivals = max(gaps.shape[2] - 1, 1)
 
         def fitted(bins: int, rows: Array) -> FittedMap:
             maps = [
-                _map(own, correct, bins, max(gaps.shape[2] - 1, 1))
-                for own, correct in zip(entropies[rows].T, right[rows].T, strict=True)
+                _map(stream_entropies, stream_right, bins, rivals)
+                for stream_entropies, stream_right in zip(entropies[rows].T, right[rows].T, strict=True)
             ]
             return FittedMap(bins=bins, scales=scales, maps=np.array(maps))
 
         def held_out_errors(bins: int) -> int:
-            held = (parts == part for part in np.unique(parts))
-            return sum(
-                (fitted(bins, ~rows).weigh(entropies[rows], votes[rows]).argmax(axis=1) != labels[rows]).sum()
-                for rows in held
-                if not rows.all()
-            )
+            errors = 0
+            for part in np.unique(parts):
+                held = parts == part
+                if not held.all():
+                    scores = fitted(bins, ~held).weigh(entropies[held], votes[held])
+                    errors += (scores.argmax(axis=1) != labels[held]).sum()
+            return errors
 
         return fitted(self.bins or min(BINS, key=held_out_errors), np.arange(len(labels)))
 
@@ -64,9 +68,8 @@ class FittedMap(FusionRule):
     """`(streams, 2, bins)`: entropies, and the weights there."""
 
     def weigh(self, entropies: Array, votes: Array) -> Array:
-        weights = np.array(
-            [np.interp(found, *table) for found, table in zip(entropies.T, self.maps, strict=True)], np.float32
-        )
+        by_stream = zip(entropies.T, self.maps, strict=True)
+        weights = np.array([np.interp(stream_entropies, *table) for stream_entropies, table in by_stream], np.float32)
         return (weights.T[:, None] @ votes)[:, 0]
 
     def score(self, evidence: Evidence) -> Array:
@@ -78,14 +81,15 @@ def _votes(gaps: Array, scales: Array) -> Array:
 
 
 def _entropies(evidence: Evidence, scales: Array) -> Array:
-    """`(tokens, streams)` nats."""
-    scaled = zip(map(with_frames, evidence.streams), TYPICAL_NATS / scales, strict=True)
-    return np.column_stack(
-        [s.decoder.token_means(entropy(log_posterior(s.frame_scores * factor))) for s, factor in scaled]
-    )
+    """`(tokens, streams)` the mean entropy of each token's frames, in nats."""
+    columns = []
+    for stream, factor in zip(map(with_frames, evidence.streams), TYPICAL_NATS / scales, strict=True):
+        columns.append(stream.decoder.token_means(entropy(log_posterior(stream.frame_scores * factor))))
+    return np.column_stack(columns)
 
 
 def _map(entropies: Array, right: Array, bins: int, rivals: int) -> list[Array]:
+    """One stream's mean entropy in each bin, and its weight there."""
     members = np.array_split(entropies.argsort(kind="stable"), min(bins, len(entropies)))
-    odds = [rivals * (right[found].sum() + 1) / ((~right[found]).sum() + 1) for found in members]
-    return [np.array([entropies[found].mean() for found in members]), np.maximum(np.log(odds), 1e-3)]
+    odds = [rivals * (right[rows].sum() + 1) / ((~right[rows]).sum() + 1) for rows in members]
+    return [np.array([entropies[rows].mean() for rows in members]), np.maximum(np.log(odds), 1e-3)]

@@ -9,6 +9,7 @@ from pydantic import Field
 from harness import Array, Evidence, Examples, Knowledge, WordRule
 
 from .genetic import maximise
+from .learning import per_frame
 
 LOG_MULTIPLIERS = (-3.0, 1.0)
 """The GA searches the multiplier's base-10 logarithm, as the paper's values span 0.01 to 0.91."""
@@ -19,9 +20,7 @@ class _Ratio(WordRule):
     per_frame: bool = Field(default=False, description="Divide each stream's scores by its number of frames.")
 
     def word_scores(self, evidence: Evidence) -> Array:
-        if not self.per_frame:
-            return evidence.word_scores
-        return evidence.word_scores / np.array([stream.decoder.lengths for stream in evidence.streams])[..., None]
+        return per_frame(evidence.word_scores, evidence) if self.per_frame else evidence.word_scores
 
     def score(self, evidence: Evidence) -> Array:
         return self.fuse(self.word_scores(evidence))
@@ -34,9 +33,8 @@ def _shares(reliabilities: Array) -> Array:
 
 def _ratio_and_rest(scores: Array) -> tuple[Array, Array]:
     """The first stream's `(tokens, 1)` share of the reliability, and the other streams' mean, weighted by theirs."""
-    reliabilities = (scores.max(axis=2, keepdims=True) - scores).sum(axis=2, keepdims=True) / max(
-        scores.shape[2] - 1, 1
-    )
+    gaps = scores.max(axis=2, keepdims=True) - scores
+    reliabilities = gaps.sum(axis=2, keepdims=True) / max(scores.shape[2] - 1, 1)
     return _shares(reliabilities)[0], (_shares(reliabilities[1:]) * scores[1:]).sum(axis=0)
 
 
@@ -91,7 +89,8 @@ class GaReliabilityRatio(_Ratio):
         return lambda log_multiplier: -float(np.interp(log_multiplier, steps, losses))
 
     def _right_answers(self, examples: Examples) -> Callable[[float], float]:
-        bounds = np.concatenate([_winning_multipliers(self.word_scores(e), labels) for e, labels in examples])
+        """The fitness of a multiplier's logarithm: how many tokens it gets right."""
+        bounds = np.concatenate([_winning_multipliers(self.word_scores(batch), labels) for batch, labels in examples])
         lows, highs = np.sort(bounds[bounds[:, 0] < bounds[:, 1]], axis=0).T.copy()
 
         def correct(log_multiplier: float) -> int:

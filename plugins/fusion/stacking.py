@@ -12,11 +12,11 @@ from .learning import fit_held_out, fit_softmax, gaps_per_frame, parts_of, typic
 PENALTIES = (1, 0.1, 0.01, 1e-3, 1e-4)
 WEIGHT_PENALTY = 1e-5
 LEAST_WEIGHT = 0.01
-"""Of a stream beside a missing one. It may be the only one left."""
+"""The least weight of a stream where another is missing, as it may be the only one left."""
 KNEE = 0.25
-"""As a share of a stream's typical gap."""
+"""The share of a stream's typical gap past which gaps are compressed."""
 EXAMPLES_PER_WORD = 5
-"""With fewer, W is left out: it has a row and a column for each word."""
+"""With fewer examples for each word, the matrix W is left out: it has a row and a column for each word."""
 
 
 class Stacking(FusionRule):
@@ -36,11 +36,14 @@ class Stacking(FusionRule):
     penalty: float | None = Field(default=None, gt=0, description="On W and b. Default: chosen on a held-out quarter.")
 
     def fit(self, examples: Examples) -> FittedStacking:
-        (gaps, labels), parts = examples.collect(gaps_per_frame), examples.collect(parts_of)[0]
-        scales, (_, streams, words) = KNEE * typical(gaps), gaps.shape
+        gaps, labels = examples.collect(gaps_per_frame)
+        parts, _ = examples.collect(parts_of)
+        scales = KNEE * typical(gaps)
+        _, streams, words = gaps.shape
         has_matrix = examples.fixed_classes and len(labels) >= EXAMPLES_PER_WORD * words
         size = (streams * words + 1) * words if has_matrix else 0
-        strengths = [self.penalty] if self.penalty else PENALTIES if size else PENALTIES[:1]
+        default_strengths = PENALTIES if size else PENALTIES[:1]
+        strengths = [self.penalty] if self.penalty else default_strengths
         penalties = [np.repeat([WEIGHT_PENALTY, strength], [streams, size]) for strength in strengths]
         inputs = _inputs(gaps, scales)
         weights, place = fit_held_out(_stacked, [inputs], labels, parts, penalties)
@@ -79,4 +82,6 @@ def _stacked(weights: Array, inputs: Array) -> tuple[Array, Callable[[Array], Ar
     def backward(residuals: Array) -> Array:
         return np.append((inputs @ residuals[..., None]).sum(axis=0), flat.T @ residuals)
 
-    return scores + flat @ matrix if len(matrix) else scores, backward
+    if len(matrix):
+        scores = scores + flat @ matrix
+    return scores, backward

@@ -32,7 +32,7 @@ class Mbr(ListRule):
     revision = 1
 
     def fuse(self, lists: Sequence[Sequence[Hypothesis]]) -> Sequence[str]:
-        pooled = [hypothesis.words for own in lists for hypothesis in own]
+        pooled = [hypothesis.words for hypotheses in lists for hypothesis in hypotheses]
         risks = word_distances(list(map(" ".join, pooled))) @ np.concatenate(list(map(self.posteriors, lists)))
         return pooled[int(risks.round(9).argmin())]
 
@@ -58,43 +58,51 @@ class Rover(ListRule):
     null_confidence: float = Field(default=0.7, ge=0, le=1, description="That of a vote for no word.")
 
     def fuse(self, lists: Sequence[Sequence[Hypothesis]]) -> Sequence[str]:
-        best = [own[0].words for own in lists]
+        best = [hypotheses[0].words for hypotheses in lists]
         if best.count(best[0]) == len(best):
             return best[0]
-        known = list(map(self._confidences, lists))
-        confidences = [value for words, own in zip(best, known, strict=True) for value in own or [1.0] * len(words)]
-        words, network = [word for own in best for word in own], word_network(best)
-        chosen = []
-        for slot in network.tolist():
+        stream_confidences = list(map(self._confidences, lists))
+        words: list[str] = []
+        confidences: list[float] = []
+        for sentence, sentence_confidences in zip(best, stream_confidences, strict=True):
+            words += sentence
+            confidences += sentence_confidences or [1.0] * len(sentence)
+        winners = []
+        for slot in word_network(best).tolist():
             votes: dict[str | None, list[float]] = {}
             for arc in slot:
-                votes.setdefault(None if arc == NULL else words[arc], []).append(
-                    self.null_confidence if arc == NULL else confidences[arc]
-                )
-            chosen.append(self._winner(votes, len(slot), any(known)) if len(votes) > 1 else next(iter(votes)))
-        return [word for word in chosen if word is not None]
+                if arc == NULL:
+                    votes.setdefault(None, []).append(self.null_confidence)
+                else:
+                    votes.setdefault(words[arc], []).append(confidences[arc])
+            if len(votes) > 1:
+                winners.append(self._winner(votes, len(slot), any(stream_confidences)))
+            else:
+                winners.append(next(iter(votes)))
+        return [word for word in winners if word is not None]
 
-    def _winner(self, votes: dict[str | None, list[float]], streams: int, confident: bool) -> str | None:
+    def _winner(self, votes: dict[str | None, list[float]], streams: int, has_confidences: bool) -> str | None:
         def merit(word: str | None) -> tuple[float, float]:
             if self.confidence == "maximum":
-                sure = max(votes[word])
+                confidence = max(votes[word])
             elif self.confidence == "share":
-                sure = sum(votes[word]) / (sum(map(sum, votes.values())) or 1)
+                confidence = sum(votes[word]) / (sum(map(sum, votes.values())) or 1)
             else:
-                sure = sum(votes[word]) / len(votes[word])
-            return round(self.alpha * len(votes[word]) / streams + (1 - self.alpha) * sure, 9), sure if confident else 0
+                confidence = sum(votes[word]) / len(votes[word])
+            score = self.alpha * len(votes[word]) / streams + (1 - self.alpha) * confidence
+            return round(score, 9), confidence if has_confidences else 0
 
         return max(votes, key=merit)
 
     def _confidences(self, hypotheses: Sequence[Hypothesis]) -> Sequence[float] | None:
-        """From a list, the posterior of the entries that have the word there too."""
+        """The best sentence's word confidences: as given, or else the posterior of the entries that share each word."""
         from rapidfuzz.distance import Levenshtein
 
         if hypotheses[0].confidences or len(hypotheses) == 1:
             return hypotheses[0].confidences
-        found = [0.0] * len(hypotheses[0].words)
+        confidences = [0.0] * len(hypotheses[0].words)
         for hypothesis, chance in zip(hypotheses, self.posteriors(hypotheses).tolist(), strict=True):
             for block in Levenshtein.editops(hypotheses[0].words, hypothesis.words).as_matching_blocks():
                 for place in range(block.a, block.a + block.size):
-                    found[place] += chance
-        return found
+                    confidences[place] += chance
+        return confidences

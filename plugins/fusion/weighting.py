@@ -18,7 +18,7 @@ MAX_WEIGHTINGS = 2000
 def lattice(streams: int, steps: int) -> Array:
     """`(weightings, streams)`: all exponents that sum to 1 with `steps` evenly spaced values in [0, 1]."""
     slots = steps + streams - 2
-    dividers = np.array([(-1, *chosen, slots) for chosen in combinations(range(slots), streams - 1)])
+    dividers = np.array([(-1, *places, slots) for places in combinations(range(slots), streams - 1)])
     return (np.diff(dividers) - 1) / (steps - 1)
 
 

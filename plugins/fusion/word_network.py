@@ -23,10 +23,10 @@ def word_network(sentences: Sequence[Sequence[str]], by_spelling: int = 0) -> Ar
     lengths = np.array(list(map(len, coded)))
     bands = np.zeros((len(coded), lengths[0] + 1, 2), np.int64)
     bands[..., 1] = lengths[:, None]
-    for number, own in enumerate(coded):
-        if number and len(own) > REACH:
-            bands[number] = _band(coded[0], own)
-    codes = np.array([code for own in coded for code in own], np.int64)
+    for number, sentence in enumerate(coded):
+        if number and len(sentence) > REACH:
+            bands[number] = _band(coded[0], sentence)
+    codes = np.array([code for sentence in coded for code in sentence], np.int64)
     unlikeness = _unlikeness(list(code_of)) if by_spelling else np.empty((0, 0), np.float32)
     return align_all(codes, lengths, bands, unlikeness, by_spelling)
 

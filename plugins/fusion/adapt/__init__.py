@@ -13,14 +13,14 @@ from ..gate.experts import StreamExperts
 from ..gate.sample import BatchSample
 from ..learning import CandidatesAsClasses
 from .channel import Channel
-from .grouping import alike_tokens
+from .grouping import group_by_condition
 from .state_space import StateSpace
 
 ROUNDS = 3
 WORD_WEIGHT = 0.2
-"""Of the adapted scores beside the gate's log posteriors, over the root of the frames in a token."""
+"""The weight of the adapted scores beside the gate's log posteriors, over the root of the frames in a token."""
 FRAME_WEIGHT = 0.3
-"""Of the adapted scores beside the gate's frames."""
+"""The weight of the adapted scores beside the gate's frame scores."""
 GUESS_FACTOR = 2
 """Guesses between rounds lean this much more on the adapted scores, or the gate's errors would last."""
 HALF_WEIGHT_ITEMS = 100
@@ -63,68 +63,75 @@ class FittedAdapt(FusionRule):
         if self.gate.word_weigher:
             return None
         streams = self.gate.experts(evidence)
-        given, channels = self.gate.sentence_frames(streams), self._channels(streams)
-        fused, weight = given, np.float32(FRAME_WEIGHT * _pool_share(evidence, len(evidence.decoder.lengths) - 1))
+        gate_frames, channels = self.gate.sentence_frames(streams), self._channels(streams)
+        weight = np.float32(FRAME_WEIGHT * _pool_share(evidence, len(evidence.decoder.lengths) - 1))
+        fused = gate_frames
         for _ in range(ROUNDS if weight else 0):
             states = evidence.decoder.likeliest_path(fused)
-            fused = given + weight * sum(channel.rescored(states) for channel in channels.values())
+            fused = gate_frames + weight * sum(channel.rescored(states) for channel in channels.values())
         # The language weight was set on pools of other sizes, so the scale must not depend on the size.
-        return fused * np.float32(_mean_gap(given) / _mean_gap(fused))
+        return fused * np.float32(_mean_gap(gate_frames) / _mean_gap(fused))
 
     def score(self, evidence: Evidence) -> Array:
         if not self.gate.word_weigher:
             return evidence.decoder.decode(self.frames(evidence))
         streams = self.gate.experts(evidence)
-        if len(groups := alike_tokens(streams)) == 1:
+        groups = group_by_condition(streams)
+        if len(groups) == 1:
             return self._adapted_scores(evidence, streams)
         scores = np.empty(evidence.shape, np.float32)
         for tokens in groups:
-            alike = evidence.take(tokens)
-            scores[tokens] = self._adapted_scores(alike, self.gate.experts(alike))
+            group = evidence.take(tokens)
+            scores[tokens] = self._adapted_scores(group, self.gate.experts(group))
         return scores
 
     def _adapted_scores(self, evidence: Evidence, streams: Sequence[StreamExperts]) -> Array:
         """`(tokens, words)` for tokens that are taken to share their condition."""
         frames, channels = self.gate.weighed_frames(streams), self._channels(streams)
-        given = log_posterior(self.gate.word_scores(streams, frames))
-        share, added = _pool_share(evidence, _telling_items(given)), np.zeros_like(given)
+        gate_scores = log_posterior(self.gate.word_scores(streams, frames))
+        share, added = _pool_share(evidence, _telling_items(gate_scores)), np.zeros_like(gate_scores)
         adapted: dict[int, Array] = {}
         for _ in range(ROUNDS if share and channels else 0):
-            guesses = (given + GUESS_FACTOR * added).argmax(axis=1)
+            guesses = (gate_scores + GUESS_FACTOR * added).argmax(axis=1)
             paths = _paths(streams, frames, adapted, guesses)
             adapted = {number: channel.rescored(paths[number]) for number, channel in channels.items()}
-            added = share * WORD_WEIGHT * _typicality(given) * _word_scores(streams, adapted)
-        return given + added
+            added = share * WORD_WEIGHT * _typicality(gate_scores) * _word_scores(streams, adapted)
+        return gate_scores + added
 
     def _channels(self, streams: Sequence[StreamExperts]) -> dict[int, Channel]:
-        """By the stream's number. One whose columns are other sentences for each token has no states to learn."""
+        """Each stream's channel, by its number. One whose columns are candidate sentences has no states to learn."""
         return {
-            number: Channel(space, own)
-            for number, (space, own) in enumerate(zip(self.spaces, streams, strict=True))
-            if not isinstance(own.stream.decoder, CandidatesAsClasses)
+            number: Channel(space, stream)
+            for number, (space, stream) in enumerate(zip(self.spaces, streams, strict=True))
+            if not isinstance(stream.decoder, CandidatesAsClasses)
         }
 
 
-def _telling_items(given: Array) -> float:
-    """How many items the pool is worth. Only items of many classes show how the classes now differ: where the guesses
-    fall on two or three, all items may be of one, and a fit would only sharpen the gate's errors."""
-    counts = np.bincount(given.argmax(axis=1))
-    shares = counts[counts > 0] / len(given)
+def _telling_items(gate_scores: Array) -> float:
+    """How many items the pool is worth.
+
+    Only items of many classes show how the classes now differ. Where the guesses fall on two or three, all items may
+    be of one class, and a fit would only sharpen the gate's errors.
+    """
+    counts = np.bincount(gate_scores.argmax(axis=1))
+    shares = counts[counts > 0] / len(gate_scores)
     further_classes = np.exp(-shares @ np.log(shares)) - 1
-    enough = min(max(given.shape[1] - 1, 1) / 3, ENOUGH_CLASSES)
-    return float((len(given) - counts.max()) * min(further_classes / enough, 1))
+    enough = min(max(gate_scores.shape[1] - 1, 1) / 3, ENOUGH_CLASSES)
+    return float((len(gate_scores) - counts.max()) * min(further_classes / enough, 1))
 
 
 def _pool_share(evidence: Evidence, items: float) -> float:
-    """From 0 to 1: how far a fit on this many of the pool's items is trusted. One counts as the root of its frames."""
+    """How far a fit on this many items is trusted, from 0 to 1. An item counts as the root of its frames."""
     squared = items**2 * float(evidence.streams[0].decoder.lengths.mean())
     return squared / (squared + HALF_WEIGHT_ITEMS**2)
 
 
-def _typicality(given: Array) -> Array:
-    """`(tokens, 1)` from 0 to 1. Where the gate is far less sure than in the rest of the pool, the token has met
-    another fault than they have, and their fit says little of it."""
-    spreads = gaps_of(given, 1).mean(axis=1, keepdims=True)
+def _typicality(gate_scores: Array) -> Array:
+    """`(tokens, 1)` how typical each token is of its pool, from 0 to 1.
+
+    Where the gate is far less sure than elsewhere, the token has met another fault, of which the fit says little.
+    """
+    spreads = gaps_of(gate_scores, 1).mean(axis=1, keepdims=True)
     return np.minimum(spreads / max(0.7 * np.median(spreads), 1e-9), 1) ** 4
 
 
@@ -137,15 +144,16 @@ def _paths(
 ) -> list[Array]:
     """For each stream, the `(frames,)` states along its guessed words: by the fused `frames`, if there are any."""
     if frames is None:
-        return [own.stream.decoder.best_path(-own.experts[-1], guesses) for own in streams]
+        return [stream.decoder.best_path(-stream.experts[-1], guesses) for stream in streams]
     fused = frames + np.float32(FRAME_WEIGHT) * sum(adapted.values())
-    return [streams[0].stream.decoder.best_path(fused, guesses)] * len(streams)
+    return [streams[0].decoder.best_path(fused, guesses)] * len(streams)
 
 
 def _word_scores(streams: Sequence[StreamExperts], adapted: dict[int, Array]) -> Array:
-    """`(tokens, words)`. Neighbouring frames say much the same, so long tokens count less for each."""
+    """`(tokens, words)` from the adapted frames. Neighbours say much the same, so those of long tokens count less."""
     by_decoder: dict[Any, Array] = {}
     for number, scores in adapted.items():
-        decoder = streams[number].stream.decoder
+        decoder = streams[number].decoder
         by_decoder[decoder] = by_decoder.get(decoder, 0) + scores
-    return np.sum([own.decode(scores) / np.sqrt(own.lengths.mean()) for own, scores in by_decoder.items()], axis=0)
+    decoded = [decoder.decode(scores) / np.sqrt(decoder.lengths.mean()) for decoder, scores in by_decoder.items()]
+    return np.sum(decoded, axis=0)

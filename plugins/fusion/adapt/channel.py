@@ -18,9 +18,9 @@ REGIMES = 2
 PRIOR_FRAMES = 50
 """The development data count as this many frames in each regression."""
 OFFSET_FRAMES = 0.5
-"""For the offset they count as only this many, as a fault may take every frame far from where it was."""
+"""For the offset, the development data count as only this many frames, as a fault may move every frame far."""
 FINE_RIDGE = 1.2
-"""Times the square of a code's rank: frames that draw its slopes to 0. Fine distinctions are lost first."""
+"""A code's ridge, in frames, is this times the square of its rank, as fine distinctions are lost first."""
 FREEDOM = 10
 """The degrees of freedom of the noise, which has Student's heavy tails."""
 KNEE = 8
@@ -28,7 +28,7 @@ KNEE = 8
 
 
 class Regressions(NamedTuple):
-    """Of points on codes. Each field has the same leading axes, such as the regimes."""
+    """Regressions of frames' points on their states' codes. The fields share leading axes, such as the regimes."""
 
     slopes: Array
     """`(..., codes, axes)`"""
@@ -48,21 +48,22 @@ class Regressions(NamedTuple):
 
 
 class Channel:
-    """One stream of one pool. It keeps each frame's regime from one call of `rescored` to the next."""
+    """A model of how one stream shows each state in one pool. It keeps the frames' regimes between rounds."""
 
-    def __init__(self, space: StateSpace, own: StreamExperts) -> None:
-        segments = own.stream.decoder.segments
-        self._codes, self._points, self._dead = space.codes, space.points(own), own.dead[segments.owners]
+    def __init__(self, space: StateSpace, stream: StreamExperts) -> None:
+        segments = stream.decoder.segments
+        self._codes, self._points, self._dead = space.codes, space.points(stream), stream.dead[segments.owners]
         # The tokens come in random order, so runs of them are random parts.
         cuts = np.unique(segments.bounds[np.linspace(0, len(segments), PARTS + 1).astype(int)])
         self._parts = [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
-        self._prior, ranks = PRIOR_FRAMES * space.moments, np.arange(space.codes.shape[1] - 1)
+        self._prior = PRIOR_FRAMES * space.moments
+        ranks = np.arange(space.codes.shape[1] - 1)
         self._prior[ranks, ranks] += FINE_RIDGE * ranks**2
         offset = len(ranks)
-        self._prior[offset] = self._prior[:, offset] = 0  # or the prior could be no sum of squares
+        self._prior[offset] = self._prior[:, offset] = 0  # keeps the prior positive semi-definite
         self._prior[offset, offset] = OFFSET_FRAMES
         self._regimes: Array | None = None
-        """`(frames, regimes)` how likely each is."""
+        """`(frames, regimes)` the probability of each regime."""
 
     def rescored(self, states: Array) -> Array:
         """From `(frames,)` guessed states to `(frames, states)` log scores, which are 0 where the stream is dead."""
@@ -74,7 +75,8 @@ class Channel:
         fits = Regressions.of(totals - sums + [self._prior_for(total) for total in totals], self._codes.shape[1])
 
         scores = np.empty((len(rows), len(self._codes)), np.float32)
-        self._regimes, power = np.empty_like(regimes), (FREEDOM + self._points.shape[1]) / 2
+        self._regimes = np.empty_like(regimes)
+        power = (FREEDOM + self._points.shape[1]) / 2
         for part, fit in zip(self._parts, map(Regressions, *fits, strict=True), strict=True):
             misfits = self._misfits(self._points[part], fit, power)
             guessed = -power * np.log(misfits[:, np.arange(misfits.shape[1]), states[part]].T)
@@ -100,7 +102,7 @@ class Channel:
         return self._prior * np.outer(scales, scales)
 
     def _first_regimes(self, rows: Array) -> Array:
-        """Equal shares of the frames, by how well one regression fits them."""
+        """`(frames, regimes)` one-hot. The frames are shared out equally, by how well a single regression fits them."""
         codes = self._codes.shape[1]
         fit = Regressions.of(rows.T @ rows + self._prior, codes)
         residuals = rows @ (np.vstack([-fit.slopes, np.eye(len(fit.whitening))]) @ fit.whitening)
@@ -116,7 +118,9 @@ class Channel:
         seen = points @ fit.whitening.astype(np.float32)
         means = (self._codes @ (fit.slopes @ fit.whitening)).astype(np.float32)
         factors = np.exp((fit.log_scale.max() - fit.log_scale) / power).astype(np.float32)[:, None, None]
-        seen_squares, mean_squares = (np.einsum("rna,rna->rn", own, own)[..., None] for own in (seen, means))
+        seen_squares, mean_squares = (
+            np.einsum("rna,rna->rn", vectors, vectors)[..., None] for vectors in (seen, means)
+        )
         left = np.concatenate([seen, seen_squares + FREEDOM, np.ones_like(seen_squares)], axis=2)
         right = factors * np.concatenate([-2 * means, np.ones_like(mean_squares), mean_squares], axis=2)
         misfits = left @ right.swapaxes(1, 2)

@@ -15,21 +15,25 @@ FEWEST_TOKENS = 20
 """Fewer may seem to form two groups by chance."""
 
 
-def alike_tokens(streams: Sequence[StreamExperts]) -> list[Array]:
+def group_by_condition(streams: Sequence[StreamExperts]) -> list[Array]:
     """The tokens' indices in one or more groups, by the gate's measures of how far each stream can be trusted."""
     # The first measure, the pace of change, says more of the word than of the fault.
-    measures = np.hstack([own.stream.decoder.segments.means(own.measures[:, 1:]) for own in streams], dtype=np.float64)
+    token_means = [stream.decoder.segments.means(stream.measures[:, 1:]) for stream in streams]
+    measures = np.hstack(token_means, dtype=np.float64)
     return _groups(measures, np.arange(len(measures)))
 
 
 def _groups(measures: Array, tokens: Array) -> list[Array]:
-    if len(tokens) < FEWEST_TOKENS or (above := _clear_cut(measures[tokens])) is None:
+    if len(tokens) < FEWEST_TOKENS:
+        return [tokens]
+    above = _clear_cut(measures[tokens])
+    if above is None:
         return [tokens]
     return _groups(measures, tokens[above]) + _groups(measures, tokens[~above])
 
 
 def _clear_cut(measures: Array) -> Array | None:
-    """A mask of the rows beyond Otsu's threshold on the first principal axis. None if that cuts through a crowd."""
+    """A mask of the rows beyond Otsu's threshold on the first principal axis. None if there is no clear gap."""
     standard = (measures - measures.mean(axis=0)) / (measures.std(axis=0) + 1e-6)
     places = standard @ np.linalg.eigh(standard.T @ standard)[1][:, -1]
     ordered, below = np.sort(places), np.arange(1, len(places))

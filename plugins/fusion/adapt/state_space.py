@@ -17,7 +17,7 @@ PRIOR_FRAMES = 5
 TIE_BREAK = 1e-3
 """Where there are fewer states than axes, this share of the total variance picks the remaining ones."""
 FARTHEST = 50
-"""Deviations. A frame that lies farther out counts as this far, so that a few can't swamp a pool's sums."""
+"""Points are clipped at this many deviations, so that a few frames can't swamp a pool's sums."""
 
 
 @saved_as("harness_plugins.StateSpace", "centre", "axes", "codes", "moments")
@@ -34,10 +34,12 @@ class StateSpace:
     """The mean outer product of a frame's code followed by its point."""
 
     @classmethod
-    def of(cls, tallied: StateSums) -> Self:
+    def of(cls, state_sums: StateSums) -> Self:
         from scipy.linalg import eigh
 
-        products, sums, counts = (own.sum(axis=0) for own in (tallied.products, tallied.sums, tallied.counts))
+        products, sums, counts = (
+            by_part.sum(axis=0) for by_part in (state_sums.products, state_sums.sums, state_sums.counts)
+        )
         frames = counts.sum()
         centre = sums.sum(axis=0) / frames
         sums = sums - counts * centre
@@ -48,14 +50,12 @@ class StateSpace:
 
         codes = means @ axes[:, : len(means) - 1]
         codes = with_constant(codes / np.sqrt((counts * codes**2).sum(axis=0) / frames + 1e-9))
-        of_codes, mixed = (
-            codes.T @ (counts * codes) / frames + 1e-3 * np.eye(codes.shape[1]),
-            codes.T @ sums @ axes / frames,
-        )
+        of_codes = codes.T @ (counts * codes) / frames + 1e-3 * np.eye(codes.shape[1])
+        mixed = codes.T @ sums @ axes / frames
         moments = np.block([[of_codes, mixed], [mixed.T, axes.T @ total @ axes]])
         return cls(centre.astype(np.float32), axes.astype(np.float32), codes.astype(np.float32), moments)
 
-    def points(self, own: StreamExperts) -> Array:
+    def points(self, stream: StreamExperts) -> Array:
         """`(frames, axes)`"""
-        inputs = side_by_side(own.components, own.stream.decoder.segments.shifted(own.corrector.lags))
+        inputs = side_by_side(stream.components, stream.decoder.segments.shifted(stream.corrector.lags))
         return np.clip(inputs @ self.axes - self.centre @ self.axes, -FARTHEST, FARTHEST)

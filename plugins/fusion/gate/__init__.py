@@ -43,7 +43,7 @@ class Gate(FusionRule):
         return self.fit_weights(examples, sample, sums_by_stream(sample, self.recalibrate))
 
     def fit_weights(self, examples: Examples, sample: BatchSample, all_sums: Sequence[StateSums]) -> FittedGate:
-        """The rest of `fit`, once the sample has been through the examples."""
+        """Fits the correctors and the weighers, given a sample that has been iterated over and each stream's sums."""
         correctors, held_out = zip(*(sums.correctors() for sums in all_sums), strict=True)
         gate = FittedGate(
             agreement=self.agreement, length=self.length, correctors=correctors, pools=sample.pooling.sizes
@@ -51,27 +51,26 @@ class Gate(FusionRule):
         batches = sample.kept_and_harder()
         # The weights must see corrections as they will work on new tokens, so each token's come from the others.
         experts: Iterable[list[StreamExperts]] = _experts_of(batches, held_out)
-        if examples.fixed_classes:  # they are read twice. Those of sentences are read once, and are too large to keep
+        if examples.fixed_classes:  # classes' experts are read twice; sentences' are read once, and too large to keep
             experts = list(experts)
         has_frames = any(len(batch.states[0]) > len(batch.labels) for batch in batches)
         if self.by_frame and has_frames and batches[0].evidence.shared_states:
             gate = gate.model_copy(update={"frame_weigher": self._fit_frames(batches, experts, examples.seed)})
             if not examples.fixed_classes:
                 return gate
-        inputs = ExpertInputs.joined([gate.word_inputs(own, gate.weighed_frames(own)) for own in experts])
+        inputs = ExpertInputs.joined([gate.word_inputs(streams, gate.weighed_frames(streams)) for streams in experts])
         labels = np.concatenate([batch.labels for batch in batches])
-        return gate.model_copy(
-            update={"word_weigher": Weigher.fit(inputs, labels, self.bias and examples.fixed_classes)}
-        )
+        word_weigher = Weigher.fit(inputs, labels, self.bias and examples.fixed_classes)
+        return gate.model_copy(update={"word_weigher": word_weigher})
 
     def _fit_frames(
         self, batches: Sequence[AlignedBatch], experts: Iterable[Sequence[StreamExperts]], seed: int
     ) -> Weigher:
         rng, drawn = np.random.default_rng(seed), []
         share = FRAMES_WEIGHED / sum(len(batch.states[0]) for batch in batches)
-        for batch, own in zip(batches, experts, strict=True):
+        for batch, streams in zip(batches, experts, strict=True):
             rows = np.flatnonzero(rng.random(len(batch.states[0])) < share)
-            drawn.append(frame_inputs(own, self.agreement).among_best(rows, batch.states[0][rows], STATES_WEIGHED))
+            drawn.append(frame_inputs(streams, self.agreement).among_best(rows, batch.states[0][rows], STATES_WEIGHED))
         inputs = ExpertInputs.joined(drawn)
         return Weigher.fit(inputs, np.zeros(len(inputs.dead), int), bias=False)
 
@@ -110,7 +109,7 @@ class FittedGate(FusionRule):
         return self.frame_weigher(frame_inputs(streams, self.agreement)) if self.frame_weigher else None
 
     def word_inputs(self, streams: Sequence[StreamExperts], frames: Array | None) -> ExpertInputs:
-        joint = None if frames is None else streams[0].stream.decoder.decode(frames)
+        joint = None if frames is None else streams[0].decoder.decode(frames)
         return word_inputs(streams, joint, self.agreement, self.length)
 
     def experts(self, evidence: Evidence) -> list[StreamExperts]:
@@ -118,12 +117,12 @@ class FittedGate(FusionRule):
 
 
 def _experts_of(batches: Sequence[AlignedBatch], correctors: Sequence[Corrector]) -> Iterator[list[StreamExperts]]:
-    """For each batch and stream. Evidence that several conditions leave the same is read once."""
+    """Each batch's experts, by stream. Evidence that several conditions leave the same is read once."""
     last_use = {stream: batch for batch in batches for stream in batch.evidence.streams}
-    known: dict[StreamEvidence, StreamExperts] = {}
+    cached: dict[StreamEvidence, StreamExperts] = {}
     for batch in batches:
         for stream, corrector in zip(batch.evidence.streams, correctors, strict=True):
-            if stream not in known:
-                known[stream] = StreamExperts.of(stream, corrector, batch.parts)
-        yield [known[stream] for stream in batch.evidence.streams]
-        known = {stream: own for stream, own in known.items() if last_use[stream] is not batch}
+            if stream not in cached:
+                cached[stream] = StreamExperts.of(stream, corrector, batch.parts)
+        yield [cached[stream] for stream in batch.evidence.streams]
+        cached = {stream: experts for stream, experts in cached.items() if last_use[stream] is not batch}

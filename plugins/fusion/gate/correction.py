@@ -18,7 +18,7 @@ from ..learning import PARTS, row_maxima, typical
 from .sample import AlignedBatch
 
 SCORE_INPUTS, FEATURE_INPUTS = 240, 160
-"""How many components the discriminant reads of each, shared out among its frames."""
+"""How many components of the scores and of the features the discriminant reads, shared out among its frames."""
 MOST_OF_SCORES = 48
 CONTEXT = (-2.5, -1.25, 0, 1.25, 2.5)
 """The frames that are read together, as multiples of a state's mean duration."""
@@ -53,7 +53,7 @@ class PrincipalComponents:
 
     @classmethod
     def of(cls, sample: Array, count: int) -> Self:
-        """By subspace iteration, whose cost is linear in the dimensions."""
+        """Finds `count` components by subspace iteration, whose cost is linear in the dimensions."""
         centre, spread = sample.mean(axis=0), sample.std(axis=0)
         spread = np.where(spread > 1e-5 * np.abs(centre), spread, np.inf)
         sample = (sample - centre) / spread
@@ -88,23 +88,23 @@ class Corrector:
         streams = [batch.evidence.streams[number] for batch in batches]
         states = np.concatenate([batch.states[number] for batch in batches])
         step = len(states) * streams[0].decoder.columns // SAMPLE_VALUES + 1
-        scores, features = (
-            np.concatenate([getattr(s, name)[::step] for s in streams]) for name in ("frame_scores", "features")
-        )
+        scores = np.concatenate([stream.frame_scores[::step] for stream in streams])
+        features = np.concatenate([stream.features[::step] for stream in streams])
         scale = typical(gaps_of(scores, 1)[:, None]).item()
         has_frames = any(stream.decoder.lengths.max() > 1 for stream in streams)
         duration = len(states) / (np.count_nonzero(np.diff(states)) + 1) if has_frames else 0
         lags = np.unique(np.rint(np.multiply(CONTEXT, duration))).astype(int)
-        of_scores = PrincipalComponents.of(
-            compressed(gaps_of(scores, scale)), min(SCORE_INPUTS // len(lags), MOST_OF_SCORES)
-        )
-        return cls(scale, of_scores, PrincipalComponents.of(features, FEATURE_INPUTS // len(lags)), lags)
+        score_components = min(SCORE_INPUTS // len(lags), MOST_OF_SCORES)
+        of_scores = PrincipalComponents.of(compressed(gaps_of(scores, scale)), score_components)
+        of_features = PrincipalComponents.of(features, FEATURE_INPUTS // len(lags))
+        return cls(scale, of_scores, of_features, lags)
 
     def components(self, gaps: Array, features: Array) -> Array:
         return np.hstack([self.of_scores(compressed(gaps)), self.of_features(features)])
 
     def corrected(self, components: Array, segments: Segments, parts: Array | None) -> Array:
-        out, around = np.empty((len(components), len(self.of_scores.centre)), np.float32), segments.shifted(self.lags)
+        out = np.empty((len(components), len(self.of_scores.centre)), np.float32)
+        around = segments.shifted(self.lags)
         for part, discriminant in enumerate(self.discriminants):
             rows = slice(None) if parts is None else parts[segments.owners] == part
             out[rows] = side_by_side(components, around[rows]) @ discriminant[:-1] + discriminant[-1]
@@ -121,27 +121,31 @@ class StateSums:
 
     def __init__(self, corrector: Corrector) -> None:
         size = (corrector.of_scores.axes.shape[1] + corrector.of_features.axes.shape[1]) * len(corrector.lags)
-        self.corrector, self.products = corrector, np.zeros((PARTS, size, size))
-        self.sums, self.counts = (np.zeros((PARTS, len(corrector.of_scores.centre), n)) for n in (size, 1))
+        states = len(corrector.of_scores.centre)
+        self.corrector = corrector
+        self.products = np.zeros((PARTS, size, size))
+        self.sums = np.zeros((PARTS, states, size))
+        self.counts = np.zeros((PARTS, states, 1))
 
     def add(self, stream: StreamEvidence, states: Array, parts: Array) -> None:
         from scipy.sparse import coo_array
 
         corrector, segments = self.corrector, stream.decoder.segments
         components = corrector.components(gaps_of(stream.frame_scores, corrector.scale), stream.features)
-        around, part = segments.shifted(corrector.lags), parts[segments.owners]
-        for index in np.unique(part):
-            inputs, own = side_by_side(components, around[part == index]), states[part == index]
-            visited, row_of_frame, counts = np.unique(own, return_inverse=True, return_counts=True)
-            membership = coo_array((np.ones(len(own), np.float32), (row_of_frame, np.arange(len(own)))))
-            self.sums[index, visited] += membership.tocsr() @ inputs
-            self.counts[index, visited, 0] += counts
-            self.products[index] += inputs.T @ inputs
+        around, part_of_frame = segments.shifted(corrector.lags), parts[segments.owners]
+        for part in np.unique(part_of_frame):
+            in_part = part_of_frame == part
+            inputs = side_by_side(components, around[in_part])
+            visited, row_of_frame, counts = np.unique(states[in_part], return_inverse=True, return_counts=True)
+            membership = coo_array((np.ones(len(inputs), np.float32), (row_of_frame, np.arange(len(inputs)))))
+            self.sums[part, visited] += membership.tocsr() @ inputs
+            self.counts[part, visited, 0] += counts
+            self.products[part] += inputs.T @ inputs
 
     def discriminant(self, without: int | None) -> Array:
         """`(inputs + 1, states)`: the log-likelihoods of Gaussians with one shared covariance, up to a constant."""
         kept = np.arange(PARTS) != without
-        products, sums, counts = (tallied[kept].sum(axis=0) for tallied in (self.products, self.sums, self.counts))
+        products, sums, counts = (by_part[kept].sum(axis=0) for by_part in (self.products, self.sums, self.counts))
         means = sums / (counts + PRIOR_FRAMES)
         covariance = (products - means.T @ sums) / max(counts.sum(), 1)
         slopes = np.linalg.solve(covariance + RIDGE * np.eye(len(covariance)), means.T)
@@ -149,15 +153,23 @@ class StateSums:
 
     def correctors(self) -> tuple[Corrector, ...]:
         """The corrector that has learned from all tokens, and one that knows each part only from the others."""
-        found = [self.discriminant(part) for part in (None, *range(PARTS)) if self.counts.any()]
-        return replace(self.corrector, discriminants=found[:1]), replace(self.corrector, discriminants=found[1:])
+        if not self.counts.any():
+            uncorrected = replace(self.corrector, discriminants=[])
+            return uncorrected, uncorrected
+        whole = replace(self.corrector, discriminants=[self.discriminant(without=None)])
+        held_out = replace(self.corrector, discriminants=[self.discriminant(without=part) for part in range(PARTS)])
+        return whole, held_out
 
 
 def sums_by_stream(sample: Iterable[AlignedBatch], correct: bool) -> list[StateSums]:
     """Each stream's sums, which stay empty without `correct`. A batch that conditions leave the same counts once."""
-    batches, first, seen = iter(sample), list[AlignedBatch](), WeakSet[StreamEvidence]()
-    while sum(batch.size for batch in first) < 10 * SAMPLE_VALUES and (batch := next(batches, None)):
+    batches = iter(sample)
+    first: list[AlignedBatch] = []
+    for batch in batches:
         first.append(batch)
+        if sum(earlier.size for earlier in first) >= 10 * SAMPLE_VALUES:
+            break
+    seen = WeakSet[StreamEvidence]()
     all_sums = [StateSums(Corrector.of(first, number)) for number in range(len(first[0].states))]
     for batch in chain(first, batches):
         for sums, stream, states in zip(all_sums, batch.evidence.streams, batch.states, strict=True):

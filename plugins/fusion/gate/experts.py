@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from ..learning import CandidatesAsClasses, best_first, row_maxima
 from .correction import KNEE, Corrector, compressed, gaps_of
 
 NATS = 10
-"""A typical gap counts as this many."""
+"""A typical gap counts as this many nats."""
 FARTHEST = 3
-"""Typical gaps. A state that is farther behind counts as this far."""
+"""A state's gap to the best is clipped at this many typical gaps."""
 FRAME_KNEE = 0.3
-"""Typical gaps. A frame's larger gaps are compressed, so that no stream can veto a path."""
+"""A frame's gaps are compressed past this share of a typical one, so that no stream can veto a path."""
 
 
 class ExpertInputs(NamedTuple):
@@ -28,18 +28,14 @@ class ExpertInputs(NamedTuple):
     """`(rows, streams, measures)`"""
     dead: Array
     """`(rows, streams)`"""
-    given: Array
-    """`(experts,)` whether each is a stream's own scores, which owe nothing to a fit."""
+    uncorrected: Array
+    """`(experts,)` whether each is a stream's original scores, which owe nothing to a fit."""
 
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:
-        experts, measures, dead, given = zip(*pieces, strict=True)
-        return cls(
-            list(map(np.concatenate, zip(*experts, strict=True))),
-            np.concatenate(measures),
-            np.concatenate(dead),
-            given[0],
-        )
+        experts, measures, dead, uncorrected = zip(*pieces, strict=True)
+        joined_experts = list(map(np.concatenate, zip(*experts, strict=True)))
+        return cls(joined_experts, np.concatenate(measures), np.concatenate(dead), uncorrected[0])
 
     def among_best(self, rows: Array, truths: Array, count: int) -> Self:
         """These rows, with only the true class and then its nearest rivals."""
@@ -47,9 +43,8 @@ class ExpertInputs(NamedTuple):
         total = np.sum(experts, axis=0)
         total[np.arange(len(rows)), truths] = -1
         columns = total.argsort(axis=1)[:, :count]
-        return type(self)(
-            [np.take_along_axis(g, columns, axis=1) for g in experts], self.measures[rows], self.dead[rows], self.given
-        )
+        narrowed = [np.take_along_axis(gaps, columns, axis=1) for gaps in experts]
+        return type(self)(narrowed, self.measures[rows], self.dead[rows], self.uncorrected)
 
 
 @dataclass(frozen=True)
@@ -63,9 +58,9 @@ class StreamExperts:
     experts: Sequence[Array]
     """`(frames, states)` gaps to the best state: as given, and corrected."""
     posteriors: Array
-    """Of the last expert."""
+    """`(frames, states)` by the last expert."""
     measures: Array
-    """How fast it changes, its best score, how unusual it is, and how many states each expert allows."""
+    """`(frames, measures)` the pace of change, the best score, how unusual it is, and the states each expert allows."""
     dead: Array
     """`(tokens,)` whether the stream is missing, or never changes during the token."""
 
@@ -73,31 +68,41 @@ class StreamExperts:
     def of(cls, stream: StreamEvidence, corrector: Corrector, parts: Array | None = None) -> Self:
         segments, gaps = stream.decoder.segments, gaps_of(stream.frame_scores, corrector.scale)
         components = corrector.components(gaps, stream.features)
-        corrected = [gaps_of(corrector.corrected(components, segments, parts), NATS)] if corrector.discriminants else []
-        if corrected and isinstance(stream.decoder, CandidatesAsClasses):
-            corrected = [gaps]  # a column holds another sentence for each token, so no confusion repeats
-        experts = [np.minimum(own, FARTHEST, out=own) for own in (gaps, *corrected)]
+        experts = [gaps]
+        if corrector.discriminants and isinstance(stream.decoder, CandidatesAsClasses):
+            experts.append(gaps)  # a column holds another sentence for each token, so no confusion repeats
+        elif corrector.discriminants:
+            experts.append(gaps_of(corrector.corrected(components, segments, parts), NATS))
+        for expert in experts:
+            np.minimum(expert, FARTHEST, out=expert)
         posteriors, spreads = zip(*map(_posteriors, experts), strict=True)
         size = components.shape[1]
         change = _row_sums(np.abs(components - components.take(segments.shifted([-1])[:, 0], axis=0))) / size
         measures = [
             change,
             row_maxima(stream.frame_scores) / corrector.scale,
-            np.log(np.einsum("fc,fc->f", components, components) / size + 0.01),
+            np.log(_row_dots(components, components) / size + 0.01),
             *spreads,
         ]
-        dead = (segments.means(_row_sums(gaps)) == 0) | ((segments.lengths > 1) & (segments.means(change) < 1e-4))
+        is_flat = segments.means(_row_sums(gaps)) == 0
+        is_frozen = (segments.lengths > 1) & (segments.means(change) < 1e-4)
+        dead = is_flat | is_frozen
         return cls(stream, corrector, components, experts, posteriors[-1], np.column_stack(measures), dead)
+
+    @property
+    def decoder(self) -> Any:
+        return self.stream.decoder
 
     def words(self) -> tuple[list[Array], Array]:
         """Each expert's `(tokens, words)` gaps per frame, and `(tokens, measures)`."""
-        decoder, given = self.stream.decoder, self.stream.word_scores / self.corrector.scale
-        gaps = [word_gaps(own, decoder.lengths) for own in (given, *(decoder.decode(-own) for own in self.experts[1:]))]
+        decoder, original = self.decoder, self.stream.word_scores / self.corrector.scale
+        corrected = [decoder.decode(-expert) for expert in self.experts[1:]]
+        gaps = [word_gaps(scores, decoder.lengths) for scores in (original, *corrected)]
         means = decoder.token_means(self.measures)
-        margins = [means[:, 1] - given.max(axis=1) / decoder.lengths]  # how ill the best word fits the best states
-        for own in gaps:
-            nearest = -best_first(-own, 4)
-            margins += [nearest[:, :2].sum(axis=1), nearest.mean(axis=1), own.mean(axis=1)]
+        margins = [means[:, 1] - original.max(axis=1) / decoder.lengths]  # how ill the best word fits the best states
+        for expert_gaps in gaps:
+            nearest = -best_first(-expert_gaps, 4)
+            margins += [nearest[:, :2].sum(axis=1), nearest.mean(axis=1), expert_gaps.mean(axis=1)]
         return gaps, np.column_stack([means, np.log(0.002 + np.maximum(np.column_stack(margins), 0))])
 
 
@@ -107,6 +112,10 @@ def word_gaps(scores: Array, lengths: Array) -> Array:
 
 def _row_sums(values: Array) -> Array:
     return values @ np.ones(values.shape[1], values.dtype)
+
+
+def _row_dots(left: Array, right: Array) -> Array:
+    return np.einsum("rc,rc->r", left, right)
 
 
 def _posteriors(gaps: Array) -> tuple[Array, Array]:
@@ -120,41 +129,43 @@ def _posteriors(gaps: Array) -> tuple[Array, Array]:
 def _agreements(posteriors: Sequence[Array]) -> Array:
     """`(rows, streams)`: how much more often than by chance a stream names the class that another names, as a log."""
     total = sum(posteriors[1:], posteriors[0])
-    shared = np.column_stack(
-        [np.einsum("rc,rc->r", own, total) - np.einsum("rc,rc->r", own, own) for own in posteriors]
-    )
+    shared = np.column_stack([_row_dots(stream, total) - _row_dots(stream, stream) for stream in posteriors])
     return np.log(np.maximum(shared, 0) * total.shape[1] / max(len(posteriors) - 1, 1) + 0.1)
 
 
 def frame_inputs(streams: Sequence[StreamExperts], agreement: bool) -> ExpertInputs:
-    """The measures are means over a frame's neighbours, and over its whole token."""
-    segments, reach = streams[0].stream.decoder.segments, streams[0].corrector.lags.max() // 2
-    measures = np.stack([own.measures for own in streams], axis=1)
+    """The inputs for weighing frames. Each measure is averaged over a frame's neighbours, and over its whole token."""
+    segments, reach = streams[0].decoder.segments, streams[0].corrector.lags.max() // 2
+    measures = np.stack([stream.measures for stream in streams], axis=1)
     if agreement:
-        measures = np.dstack([measures, _agreements([own.posteriors for own in streams])])
+        measures = np.dstack([measures, _agreements([stream.posteriors for stream in streams])])
     near = measures.take(segments.shifted(range(-reach, reach + 1)).T, axis=0).mean(axis=0)
     whole = segments.means(measures.reshape(len(measures), -1))[segments.owners].reshape(measures.shape)
-    dead = np.column_stack([own.dead for own in streams])[segments.owners]
+    dead = np.column_stack([stream.dead for stream in streams])[segments.owners]
     # numpy's log1p takes five times as long.
-    experts = [2 * FRAME_KNEE * np.log(1 + gaps / FRAME_KNEE) for own in streams for gaps in own.experts]
-    given = [number == 0 for own in streams for number in range(len(own.experts))]
-    return ExpertInputs(experts, np.dstack([near, whole]), dead, np.array(given))
+    experts = [2 * FRAME_KNEE * np.log(1 + gaps / FRAME_KNEE) for stream in streams for gaps in stream.experts]
+    uncorrected = [number == 0 for stream in streams for number in range(len(stream.experts))]
+    return ExpertInputs(experts, np.dstack([near, whole]), dead, np.array(uncorrected))
 
 
 def word_inputs(streams: Sequence[StreamExperts], joint: Array | None, agreement: bool, length: bool) -> ExpertInputs:
-    """Each expert's word gaps come plain and compressed. `joint` is the word scores of the weighed frames."""
-    gaps_by_stream, measures_by_stream = zip(*(own.words() for own in streams), strict=True)
-    lengths = streams[0].stream.decoder.lengths
+    """The inputs for weighing tokens: each expert's word gaps, plain and compressed.
+
+    `joint` is the word scores of the weighed frames.
+    """
+    gaps_by_stream, measures_by_stream = zip(*(stream.words() for stream in streams), strict=True)
+    lengths = streams[0].decoder.lengths
     log_lengths = np.log(lengths) if length else np.zeros(len(lengths))
     measures = [np.stack(measures_by_stream, axis=1), np.outer(log_lengths, np.ones(len(streams)))]
     if agreement:
         measures.append(_agreements([_posteriors(stream_gaps[-1])[0] for stream_gaps in gaps_by_stream]))
-    experts, given = [], []
+    experts, uncorrected = [], []
     for stream_gaps in gaps_by_stream:
         for number, gaps in enumerate(stream_gaps):
             experts += [gaps, (compressed(gaps) - np.float32(np.log(KNEE))) / 4]
-            given += [number == 0] * 2
+            uncorrected += [number == 0] * 2
     if joint is not None:
         experts.append(word_gaps(joint / NATS, lengths))
-        given.append(False)
-    return ExpertInputs(experts, np.dstack(measures), np.column_stack([own.dead for own in streams]), np.array(given))
+        uncorrected.append(False)
+    dead = np.column_stack([stream.dead for stream in streams])
+    return ExpertInputs(experts, np.dstack(measures), dead, np.array(uncorrected))

@@ -12,26 +12,30 @@ from harness import Decoder, Evidence, Segments, StreamEvidence
 from ..learning import with_frames
 
 FRAMES_PER_STATE = 3
-"""As in speech. The median token keeps at least this many."""
+"""The median token keeps at least this many frames for each state, as speech has."""
 
 
 def pool_sizes(evidence: Evidence) -> tuple[int, ...]:
     """For each stream, how many frames become one. Sentences keep theirs, which are searched."""
-    return tuple(
-        max(int(np.median(own.lengths)) // (own.states * FRAMES_PER_STATE), 1) if isinstance(own, Decoder) else 1
-        for own in (stream.decoder for stream in evidence.streams)
-    )
+    return tuple(_pool_size(stream.decoder) for stream in evidence.streams)
+
+
+def _pool_size(decoder: Any) -> int:
+    if not isinstance(decoder, Decoder):
+        return 1
+    return max(int(np.median(decoder.lengths)) // (decoder.states * FRAMES_PER_STATE), 1)
 
 
 class Pooling:
-    """Streams and decoders that were one object stay so."""
+    """Averages each stream's frames in pools of its size. Streams or decoders that were one object stay so."""
 
     def __init__(self, sizes: Sequence[int]) -> None:
         self.sizes, self._known = tuple(sizes), WeakKeyDictionary[Any, Any]()
 
     def __call__(self, evidence: Evidence) -> Evidence:
         pairs = zip(map(with_frames, evidence.streams), self.sizes, strict=True)
-        return Evidence([self._pooled(own, size) if size > 1 else own for own, size in pairs], evidence.groups)
+        streams = [self._pooled(stream, size) if size > 1 else stream for stream, size in pairs]
+        return Evidence(streams, evidence.groups)
 
     def _pooled(self, stream: StreamEvidence, size: int) -> StreamEvidence:
         if stream not in self._known:

@@ -18,9 +18,9 @@ HARDER = 0.25
 MOST_VICTIMS = 0.7
 """Up to this share of such a token's streams is dead, or taken from elsewhere."""
 DEAD = 0.35
-"""The share of those streams that is dead."""
+"""The share of the faulty streams that is dead."""
 SCORE_OCTAVES, FEATURE_OCTAVES = 1.3, 0.7
-"""All of its streams' gaps and features are scaled at random, so that the gate can't lean on confidence alone."""
+"""A harder token's gaps and features are scaled at random within these, so the gate can't lean on confidence alone."""
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,15 @@ class BatchSample:
 
     def kept_and_harder(self) -> list[AlignedBatch]:
         kept = [batch for _, _, batch in self._kept]
-        return kept + [found for batch in kept if (found := _made_harder(batch, self._rng))]
+        harder = [_made_harder(batch, self._rng) for batch in kept]
+        return kept + [batch for batch in harder if batch is not None]
 
 
 def _is_copy(one: Evidence, other: Evidence) -> bool:
     """Whether both are the same tokens, going by their lengths. Tokens of one length can't be told so."""
-    lengths = [[stream.decoder.lengths.tolist() for stream in evidence.streams] for evidence in (one, other)]
-    return lengths[0] == lengths[1] and len(set(lengths[0][0])) > 2 and np.array_equal(parts_of(one), parts_of(other))
+    lengths = [stream.decoder.lengths.tolist() for stream in one.streams]
+    other_lengths = [stream.decoder.lengths.tolist() for stream in other.streams]
+    return lengths == other_lengths and len(set(lengths[0])) > 2 and np.array_equal(parts_of(one), parts_of(other))
 
 
 def _aligned(evidence: Evidence, labels: Array) -> list[Array]:
@@ -82,7 +84,8 @@ def _aligned(evidence: Evidence, labels: Array) -> list[Array]:
 
 
 def _made_harder(batch: AlignedBatch, rng: np.random.Generator) -> AlignedBatch | None:
-    if not len(tokens := np.flatnonzero(rng.random(len(batch.labels)) < HARDER)):
+    tokens = np.flatnonzero(rng.random(len(batch.labels)) < HARDER)
+    if not len(tokens):
         return None
     evidence, count = batch.evidence.take(tokens), len(batch.evidence.streams)
     victim_counts = rng.integers(1, max(int(count * MOST_VICTIMS), 1) + 1, (len(tokens), 1))
@@ -95,7 +98,7 @@ def _made_harder(batch: AlignedBatch, rng: np.random.Generator) -> AlignedBatch 
 
 
 def _replaced(stream: StreamEvidence, tokens: Array, donor: StreamEvidence, rng: np.random.Generator) -> StreamEvidence:
-    """With the frames of the tokens in a mask dead, or taken from anywhere in `donor`."""
+    """The stream with the frames of the masked `tokens` zeroed, or taken from anywhere in `donor`."""
     segments, count = stream.decoder.segments, len(tokens)
     # Half start where another token does, so that its pauses are in the usual places.
     starts = np.where(

@@ -12,16 +12,16 @@ from ..learning import Standardiser, fit_softmax, with_constant
 from .experts import ExpertInputs
 
 FIRST_WEIGHT = 2
-"""Of every expert, before any fit. Few examples leave the weights near it: a product of tempered streams."""
+"""Every expert's weight before any fit. Few examples leave the weights near it: a product of tempered streams."""
 PENALTY, PENALTY_EXAMPLES = 0.05, 100
-"""On the slopes, against the mean loss: the first, plus the second over the number of examples."""
+"""The penalty on the slopes, against the mean loss: the first, plus the second over the number of examples."""
 INTERCEPT_EXAMPLES = 5
 OWN_STREAM, BIAS = 0.3, 2
 """Factors of that penalty: for the measures of an expert's own stream, and for the classes' biases."""
 EXAMPLES_PER_BIAS = 5
 WARINESS = 0.7
 """The log of the trust in a stream's fitted weights falls by this for each deviation by which a measure lies outside
-what the fit saw. The rest of its weight is blind: the first weight, on its own scores."""
+what the fit saw. The rest of its weight is blind: the first weight, on its uncorrected scores."""
 
 
 @saved_as("harness_plugins.Weigher", "standardisers", "parameters")
@@ -34,19 +34,21 @@ class Weigher:
 
     @classmethod
     def fit(cls, inputs: ExpertInputs, labels: Array, bias: bool) -> Self:
-        live = (~dead if not dead.all() else dead for dead in inputs.dead.T)
-        blank = cls(
-            [Standardiser.of(own[rows]) for own, rows in zip(inputs.measures.swapaxes(0, 1), live, strict=True)],
-            np.empty(0),
-        )
-        design = blank._design(inputs)
-        (_, count, classes), columns, streams = design[0].shape, design[1].shape[1], inputs.dead.shape[1]
-        own = np.arange(columns)[:, None] // (columns // streams) == _streams_of(count, streams)
+        standardisers = [
+            Standardiser.of(measures[dead if dead.all() else ~dead])
+            for measures, dead in zip(inputs.measures.swapaxes(0, 1), inputs.dead.T, strict=True)
+        ]
+        unfitted = cls(standardisers, np.empty(0))
+        design = unfitted._design(inputs)
+        _, experts, classes = design[0].shape
+        columns, streams = design[1].shape[1], inputs.dead.shape[1]
+        same_stream = np.arange(columns)[:, None] // (columns // streams) == _streams_of(experts, streams)
         has_bias = bias and len(labels) >= EXAMPLES_PER_BIAS * classes
         biases = np.full((columns, classes if has_bias else 0), BIAS)
-        penalty = np.hstack([np.where(own, OWN_STREAM, 1), biases]) * (PENALTY + PENALTY_EXAMPLES / len(labels))
-        penalty[-1, :count] = INTERCEPT_EXAMPLES / len(labels)
-        return replace(blank, parameters=fit_softmax(_weighed, design, labels, penalty))
+        factors = np.hstack([np.where(same_stream, OWN_STREAM, 1), biases])
+        penalty = factors * (PENALTY + PENALTY_EXAMPLES / len(labels))
+        penalty[-1, :experts] = INTERCEPT_EXAMPLES / len(labels)
+        return replace(unfitted, parameters=fit_softmax(_weighed, design, labels, penalty))
 
     def __call__(self, inputs: ExpertInputs) -> Array:
         return _weighed(self.parameters, *self._design(inputs))[0]
@@ -61,19 +63,18 @@ class Weigher:
             columns += [np.where(dead[:, None], 0, standardise(measures)), dead]
             excess = np.where(dead, 0, standardise.excess(measures).max(axis=1))
             trusts.append(np.exp(-WARINESS * np.minimum(excess, 20)))
-        trust, alive = (
-            np.column_stack([*trusts, np.min(trusts, axis=0)]),
-            np.column_stack([~inputs.dead, ~inputs.dead.all(axis=1)]),
-        )
+        # The last column is for the joint expert.
+        trust = np.column_stack([*trusts, np.min(trusts, axis=0)])
+        alive = np.column_stack([~inputs.dead, ~inputs.dead.all(axis=1)])
         streams = _streams_of(len(inputs.experts), len(trusts))
         trust = trust * np.mean(trusts, axis=0)[:, None]  # each weight reads the other streams too
         fitted, blind = (np.where(alive, share, 0)[:, streams].astype(np.float32) for share in (trust, 1 - trust))
-        blind[:, ~inputs.given] = 0
+        blind[:, ~inputs.uncorrected] = 0
         return np.stack(inputs.experts, axis=1), with_constant(np.column_stack(columns)), fitted, blind
 
 
 def _streams_of(experts: int, streams: int) -> Array:
-    """A joint expert counts as a stream after the last."""
+    """`(experts,)` the stream of each. A joint expert counts as a stream after the last."""
     return np.arange(experts) // (experts // streams)
 
 
@@ -89,4 +90,6 @@ def _weighed(
         return measures.T @ (np.hstack([gains, residuals * mean_trust]) if biases.size else gains)
 
     scores = (-FIRST_WEIGHT * (fitted + blind)[:, None] @ experts)[:, 0]
-    return scores + biases * mean_trust if biases.size else scores, backward
+    if biases.size:
+        scores = scores + biases * mean_trust
+    return scores, backward

@@ -34,15 +34,15 @@ class Vote(TranscriptRule):
 
     def fit(self, examples: Examples) -> FittedVote:
         tokens, references, groups = list[Lists](), list[tuple[str, ...]](), list[int]()
-        for evidence, own_references in examples.transcripts():
-            apart = range(len(tokens), len(tokens) + len(own_references))
-            groups += apart if evidence.groups is None else evidence.groups.tolist()
+        for evidence, batch_references in examples.transcripts():
+            singletons = range(len(tokens), len(tokens) + len(batch_references))
+            groups += singletons if evidence.groups is None else evidence.groups.tolist()
             tokens += _lists(evidence, self.depth)
-            references += own_references
+            references += batch_references
         if not tokens:
             raise UserError("The vote has no development sentences to learn from. Add data, or a 'dev' split.")
-        parts, best = _parts(groups), [[own[0].words for own in lists if own] for lists in tokens]
-        respelling = Respelling.fit(best, references, parts.tolist())
+        parts = _parts(groups)
+        respelling = Respelling.fit(list(map(_best_sentences, tokens)), references, parts.tolist())
         contests = Contests(Ballot.of(_respelled(tokens, respelling), references))
         keys, owners = map(np.concatenate, zip(*events(contests, references), strict=True))
         counts, ranker = HeldOutTally(keys, owners, parts), None
@@ -66,7 +66,7 @@ class FittedVote(TranscriptRule):
         """For one token. It needs a list for every stream of the fit, in order, even if that is empty."""
         if len(lists) != self.streams:
             raise UserError(f"The vote was fitted on {self.streams} streams. Give a list for each, even an empty one.")
-        return self._decide([[own[: self.depth] for own in lists]])[0]
+        return self._decide([[hypotheses[: self.depth] for hypotheses in lists]])[0]
 
     def transcribe(self, evidence: Evidence) -> list[Sequence[str]]:
         return self._decide(list(_lists(evidence, self.depth)))
@@ -79,15 +79,21 @@ class FittedVote(TranscriptRule):
 
 
 def _lists(evidence: Evidence, depth: int) -> Iterator[Lists]:
-    return zip(*([own[:depth] for own in stream.hypotheses] for stream in evidence.streams), strict=True)
+    """Each token's lists, cut to `depth` entries."""
+    by_stream = ([hypotheses[:depth] for hypotheses in stream.hypotheses] for stream in evidence.streams)
+    return zip(*by_stream, strict=True)
+
+
+def _best_sentences(lists: Lists) -> list[tuple[str, ...]]:
+    return [hypotheses[0].words for hypotheses in lists if hypotheses]
 
 
 def _respelled(tokens: Sequence[Lists], respelling: Respelling) -> list[Lists]:
-    return [[list(map(respelling, own)) for own in lists] for lists in tokens]
+    return [[list(map(respelling, hypotheses)) for hypotheses in lists] for lists in tokens]
 
 
 def _parts(groups: Sequence[int]) -> Array:
-    """`(tokens,)` runs of whole groups, in the order in which they come.
+    """`(tokens,)` the part of each. A part is a run of whole groups, in the order in which they come.
 
     Where no speaker is named, tokens with neighbouring ids tend to share one, or a text. Counts from those would be
     far better than any that a new speaker gets, and the ranker would learn to trust them too much.

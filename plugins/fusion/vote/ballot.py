@@ -23,9 +23,9 @@ NO_WORD, ABSENT = 0, -1
 @dataclass(frozen=True, eq=False)
 class Ballot:
     words: Sequence[str]
-    """By code."""
+    """The word of each code."""
     slots: Segments
-    """Of each token."""
+    """The slots of each token."""
     votes: Array
     """`(slots, streams * depth)` codes. The voters are the first stream's list, then the second's, and so on."""
     confidences: Array
@@ -39,11 +39,19 @@ class Ballot:
 
     @classmethod
     def of(cls, tokens: Sequence[Lists], references: Sequence[Sequence[str]] = ()) -> Self:
-        streams, depth = len(tokens[0]), max(1, *(len(own) for lists in tokens for own in lists))
-        scores, authors = np.full((len(tokens), streams * depth), -np.inf), [""] * (len(tokens) * streams * depth)
-        said, confidences, networks = [""], dict[int, Sequence[float]](), []
+        streams = len(tokens[0])
+        depth = max(1, *(len(hypotheses) for lists in tokens for hypotheses in lists))
+        scores = np.full((len(tokens), streams * depth), -np.inf)
+        authors = [""] * (len(tokens) * streams * depth)
+        said = [""]  # all sentences' words end to end, after one that stands for no word
+        confidences_from: dict[int, Sequence[float]] = {}
+        networks = []
         for token, lists in enumerate(tokens):
-            voters = {n * depth + rank: entry for n, own in enumerate(lists) for rank, entry in enumerate(own)}
+            voters = {
+                stream * depth + rank: entry
+                for stream, hypotheses in enumerate(lists)
+                for rank, entry in enumerate(hypotheses)
+            }
             order = _central_first(voters, depth)
             sentences = [voters[voter].words for voter in order] + ([references[token]] if references else [])
             # A reference comes last, and so leaves the voters aligned as they would be without it.
@@ -56,19 +64,21 @@ class Ballot:
                 scores[token, voter] = entry.score - lists[voter // depth][0].score
                 authors[token * streams * depth + voter] = entry.author or f"stream {voter // depth}"
                 if entry.confidences:
-                    confidences[len(said)] = entry.confidences
+                    confidences_from[len(said)] = entry.confidences
                 said += entry.words
-            said += references[token] if references else ()
-        code_of, places = dict(zip(dict.fromkeys(said), count())), np.concatenate(networks)
+            if references:
+                said += references[token]
+        code_of = dict(zip(dict.fromkeys(said), count()))
+        places = np.concatenate(networks)
         codes = np.fromiter(chain(map(code_of.__getitem__, said), [ABSENT]), np.int32)[places]
-        sure = np.full(len(said) + 1, np.nan, np.float32)
-        for start, own in confidences.items():
-            sure[start : start + len(own)] = own
+        confidences = np.full(len(said) + 1, np.nan, np.float32)
+        for start, sentence_confidences in confidences_from.items():
+            confidences[start : start + len(sentence_confidences)] = sentence_confidences
         return cls(
             list(code_of),
             Segments(list(map(len, networks))),
             codes[:, :-1],
-            sure[places[:, :-1]],
+            confidences[places[:, :-1]],
             scores.reshape(len(tokens), streams, depth),
             hashes(authors).reshape(len(tokens), -1),
             codes[:, -1],
@@ -76,7 +86,7 @@ class Ballot:
 
     @cached_property
     def hashes(self) -> Array:
-        """By code."""
+        """The hash of each code's word."""
         return hashes(self.words)
 
     @cached_property
@@ -88,10 +98,10 @@ class Ballot:
     def support(self, weights: Array) -> Array:
         """`(slots, voters)` the share of the `(tokens, voters)` weights that goes to the same word as each vote."""
         shares = (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30))[self.slots.owners]
-        return np.bincount(self._alike.ravel(), shares.ravel())[self._alike].astype(np.float32)
+        return np.bincount(self._candidate_ids.ravel(), shares.ravel())[self._candidate_ids].astype(np.float32)
 
     @cached_property
-    def _alike(self) -> Array:
+    def _candidate_ids(self) -> Array:
         """`(slots, voters)` a number that the votes for one word in one slot share."""
         keys = np.arange(len(self.votes))[:, None] * (len(self.words) + 1) + self.votes - ABSENT
         return np.unique(keys.ravel(), return_inverse=True)[1].reshape(keys.shape)
@@ -113,12 +123,16 @@ class Ballot:
 
     def sentences(self, codes: Array) -> list[Sequence[str]]:
         """Each token's words, from one code for each slot."""
-        return [[self.words[code] for code in own.tolist() if code != NO_WORD] for own in self.slots.split(codes)]
+        return [
+            [self.words[code] for code in token_codes.tolist() if code != NO_WORD]
+            for token_codes in self.slots.split(codes)
+        ]
 
 
 def _central_first(voters: dict[int, Hypothesis], depth: int) -> list[int]:
-    """The streams' best sentences before their others; and then by their word errors against all the rest."""
+    """The voters in order of alignment: by their rank in their list, then by their word errors against the rest."""
     if not voters:
         return []
     distances = word_distances([" ".join(entry.words) for entry in voters.values()]).sum(axis=1).tolist()
-    return [voter for *_, voter in sorted(zip((voter % depth for voter in voters), distances, voters, strict=True))]
+    distance_of = dict(zip(voters, distances, strict=True))
+    return sorted(voters, key=lambda voter: (voter % depth, distance_of[voter], voter))

@@ -15,7 +15,10 @@ LEAST_DISSENT = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Contests:
-    """Votes lie in the order of their candidates, and candidates in the order of their slots."""
+    """A ballot's contested slots, in each of which every different word is a candidate.
+
+    Votes lie in the order of their candidates, and candidates in the order of their slots.
+    """
 
     ballot: Ballot
 
@@ -50,7 +53,7 @@ class Contests:
 
     @cached_property
     def votes(self) -> Segments:
-        """Of each candidate."""
+        """The votes of each candidate."""
         return _runs(self.cast[0] * len(self.ballot.words) + self.ballot.votes[self.cast])
 
     @cached_property
@@ -61,7 +64,7 @@ class Contests:
 
     @cached_property
     def candidates(self) -> Segments:
-        """Of each contest."""
+        """The candidates of each contest."""
         return _runs(self.first_votes[0])
 
     @cached_property

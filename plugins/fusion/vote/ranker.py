@@ -20,7 +20,7 @@ VOTE_UNITS, CANDIDATE_UNITS = 24, 64
 PLAIN_WEIGHT = 3.0
 EPOCHS, STEPS_IN_AN_EPOCH = 5, 32
 SMALLEST_BATCH, LARGEST_BATCH = 32, 256
-"""In contests. With very few there are few steps, which keep the ranker near the weighted vote."""
+"""Batch sizes, in contests. Very few contests give few steps, which keep the ranker near the weighted vote."""
 RATE = 0.006
 DECAY_CONTESTS, MOST_DECAY = 25_000, 12.0
 """The weight decay is 1 for this many contests, and more for fewer, as a prior's pull is."""
@@ -34,11 +34,11 @@ class Features:
     of_candidates: Array
     """`(candidates, m)`"""
     shares: Array
-    """`(candidates,)` of the votes, weighted by their authors' records."""
+    """`(candidates,)` each one's share of the votes, weighted by their authors' records."""
     votes: Segments
-    """Of each candidate."""
+    """The votes of each candidate."""
     candidates: Segments
-    """Of each contest."""
+    """The candidates of each contest."""
 
     def take(self, contests: Array) -> tuple[Features, Array]:
         """These contests, and the places of their candidates."""
@@ -63,7 +63,7 @@ class Features:
 class Ranker:
     means: Sequence[Array]
     spreads: Sequence[Array]
-    """Of the votes' features, and of the candidates'. One that never varied has an infinite spread, and so no say."""
+    """Both are for the votes' features, then the candidates'. A constant feature has an infinite spread, and no say."""
     weights: Sequence[Array]
     """A, a, B, C, b and w."""
 
@@ -71,17 +71,18 @@ class Ranker:
     def fit(cls, features: Features, right: Array, seed: int) -> Self:
         """Raises the probability of each `right` candidate within its contest, by AdamW."""
         rng, tables = np.random.default_rng(seed), (features.of_votes, features.of_candidates)
-        spreads = [np.where(np.ptp(own, axis=0) > 1e-6, own.std(axis=0), np.inf) for own in tables]
-        ranker = cls(
-            [own.mean(axis=0) for own in tables], spreads, _initial_weights(len(spreads[0]), len(spreads[1]), rng)
-        )
+        means = [table.mean(axis=0) for table in tables]
+        spreads = [np.where(np.ptp(table, axis=0) > 1e-6, table.std(axis=0), np.inf) for table in tables]
+        ranker = cls(means, spreads, _initial_weights(len(spreads[0]), len(spreads[1]), rng))
         features = ranker._standardised(features)
         winnable = rng.permutation(features.candidates.owners[right])
-        count = max(len(winnable) // int(np.clip(len(winnable) / STEPS_IN_AN_EPOCH, SMALLEST_BATCH, LARGEST_BATCH)), 1)
-        batches = [features.take(own) for own in np.array_split(winnable, count)]
+        batch_size = int(np.clip(len(winnable) / STEPS_IN_AN_EPOCH, SMALLEST_BATCH, LARGEST_BATCH))
+        count = max(len(winnable) // batch_size, 1)
+        batches = [features.take(contests) for contests in np.array_split(winnable, count)]
         order = np.concatenate([rng.permutation(count) for _ in range(EPOCHS)])
         decay = min(DECAY_CONTESTS / len(winnable), MOST_DECAY)
-        speeds, squares = ([np.zeros_like(own) for own in ranker.weights] for _ in range(2))
+        speeds = [np.zeros_like(weights) for weights in ranker.weights]
+        squares = [np.zeros_like(weights) for weights in ranker.weights]
         for step, number in enumerate(order.tolist(), 1):
             batch, rows = batches[number]
             scores, backward = _forward(ranker.weights, batch)
@@ -98,11 +99,10 @@ class Ranker:
         return _forward(self.weights, self._standardised(features))[0]
 
     def _standardised(self, features: Features) -> Features:
+        tables = features.of_votes, features.of_candidates
         of_votes, of_candidates = (
-            np.clip((own - mean) / spread, -LARGEST_DEVIATION, LARGEST_DEVIATION, order="C")
-            for own, mean, spread in zip(
-                (features.of_votes, features.of_candidates), self.means, self.spreads, strict=True
-            )
+            np.clip((table - mean) / spread, -LARGEST_DEVIATION, LARGEST_DEVIATION, order="C")
+            for table, mean, spread in zip(tables, self.means, self.spreads, strict=True)
         )
         return replace(features, of_votes=of_votes, of_candidates=of_candidates)
 
@@ -111,25 +111,29 @@ def _initial_weights(per_vote: int, per_candidate: int, rng: np.random.Generator
     def matrix(inputs: int, outputs: int) -> Array:
         return rng.normal(0, 0.5 / np.sqrt(inputs), (inputs, outputs))
 
-    own, contest = (matrix(per_candidate + VOTE_UNITS, CANDIDATE_UNITS) for _ in range(2))
-    weights = [matrix(per_vote, VOTE_UNITS), np.zeros(VOTE_UNITS), own, contest, *np.zeros((2, CANDIDATE_UNITS))]
+    to_candidate = matrix(per_candidate + VOTE_UNITS, CANDIDATE_UNITS)
+    to_contest = matrix(per_candidate + VOTE_UNITS, CANDIDATE_UNITS)
+    to_vote = matrix(per_vote, VOTE_UNITS)
+    bias, to_score = np.zeros((2, CANDIDATE_UNITS))
+    weights = [to_vote, np.zeros(VOTE_UNITS), to_candidate, to_contest, bias, to_score]
     return [values.astype(np.float32) for values in weights]
 
 
 def _forward(weights: Sequence[Array], features: Features) -> tuple[Array, Callable[[Array], list[Array]]]:
     """The scores, and a function from a gradient by the scores to those by the weights."""
-    to_vote, vote_bias, to_own, to_contest, bias, to_score = weights
-    (over_votes, over_candidates, by_share), contest_of = features.summing, features.candidates.owners
+    to_vote, vote_bias, to_candidate, to_contest, bias, to_score = weights
+    over_votes, over_candidates, by_share = features.summing
+    contest_of = features.candidates.owners
     votes = np.maximum(features.of_votes @ to_vote + vote_bias, 0)
     inputs = np.hstack([over_votes @ votes, features.of_candidates])
     contests = by_share @ inputs
-    hidden = np.maximum(inputs @ to_own + (contests @ to_contest + bias)[contest_of], 0)
+    hidden = np.maximum(inputs @ to_candidate + (contests @ to_contest + bias)[contest_of], 0)
 
     def backward(by_score: Array) -> list[Array]:
         by_hidden = np.outer(by_score, to_score) * np.sign(hidden)
         by_contest = over_candidates @ by_hidden
         through_contest = features.shares[:, None] * (by_contest @ to_contest[:VOTE_UNITS].T)[contest_of]
-        by_vote = (by_hidden @ to_own[:VOTE_UNITS].T + through_contest)[features.votes.owners] * np.sign(votes)
+        by_vote = (by_hidden @ to_candidate[:VOTE_UNITS].T + through_contest)[features.votes.owners] * np.sign(votes)
         first_layer = [features.of_votes.T @ by_vote, by_vote.sum(axis=0)]
         return [*first_layer, inputs.T @ by_hidden, contests.T @ by_contest, by_contest.sum(axis=0), by_score @ hidden]
 

@@ -63,13 +63,13 @@ def _contest_events(contests: Contests) -> Iterator[tuple[Array, Array]]:
 
 def _letter_events(references: Sequence[Sequence[str]]) -> tuple[Array, Array]:
     """The runs of letters in each reference's longer words."""
-    distinct = {(token, word) for token, own in enumerate(references) for word in own if len(word) >= LETTERS}
+    distinct = {(token, word) for token, words in enumerate(references) for word in words if len(word) >= LETTERS}
     runs, keys = _runs_of_letters([word for _, word in distinct])
     return keys, np.array([token for token, _ in distinct], int)[runs.owners]
 
 
 class AuthorRecords(NamedTuple):
-    """Each is `(tokens, voters)`, and smoothed, so that a newcomer counts as a middling author."""
+    """Each voter's past votes, as `(tokens, voters)` arrays. They are smoothed, so a newcomer counts as middling."""
 
     votes: Array
     error_rate: Array
@@ -88,9 +88,12 @@ def author_records(contests: Contests, counts: Counts) -> AuthorRecords:
 
 
 def language_features(before: Array, words: Array, after: Array, tokens: Array, counts: Counts) -> list[Array]:
-    """How well each word fits between two others, by a bigram model. All are hashes. No word leaves the two to meet."""
+    """How well each word fits between two others, by a bigram model.
+
+    All three are hashes. Where a vote is for no word, its two neighbours are judged as a pair.
+    """
     is_word, total = words != BOUNDARY, counts.count(keys_of("any word", np.zeros_like(words)), tokens) + 1
-    left, own, right = (counts.count(keys_of("word", column), tokens) for column in (before, words, after))
+    left, middle, right = (counts.count(keys_of("word", column), tokens) for column in (before, words, after))
     into = counts.count(keys_of("pair", before, np.where(is_word, words, after)), tokens)
     out = np.where(is_word, counts.count(keys_of("pair", words, after), tokens), 0)
 
@@ -98,7 +101,7 @@ def language_features(before: Array, words: Array, after: Array, tokens: Array, 
         """The log of how much likelier the first word makes the second."""
         return np.log((pairs * total / (second + 0.5) + BACK_OFF + first / 4) / (first + BACK_OFF + first / 4))
 
-    lifts = [lift(into, left, np.where(is_word, own, right)), np.where(is_word, lift(out, own, right), 0)]
+    lifts = [lift(into, left, np.where(is_word, middle, right)), np.where(is_word, lift(out, middle, right), 0)]
     return [*lifts, np.log1p(into), np.log1p(out)]
 
 
@@ -112,22 +115,24 @@ def word_features(contests: Contests, counts: Counts) -> list[Array]:
 
     said, written, stood, won = (count(kind, words) for kind in ("word", "written", "stood", "won"))
     consensus = contests.consensus[:, None]
-    near = ballot.neighbours(consensus)
-    far = (ballot.neighbours(np.where(consensus > NO_WORD, own, NO_WORD))[side] for side, own in enumerate(near))
-    before, after, earlier, later = (ballot.hashes[own[slots, 0]] for own in (*near, *far))
+    previous, following = ballot.neighbours(consensus)
+    second_previous = ballot.neighbours(np.where(consensus > NO_WORD, previous, NO_WORD))[0]
+    second_following = ballot.neighbours(np.where(consensus > NO_WORD, following, NO_WORD))[1]
+    earlier, before, after, later = (
+        ballot.hashes[codes[slots, 0]] for codes in (second_previous, previous, following, second_following)
+    )
     triples = [
         count("triple", earlier, before, np.where(is_word, words, after)),
         count("triple", before, words, after),
         count("triple", np.where(is_word, words, before), after, later),
     ]
     one, other = contests.rivals
-    wins, losses = (
-        counts.count(keys_of("beat", words[a], words[b]), tokens[one]) for a, b in ((one, other), (other, one))
-    )
+    wins = counts.count(keys_of("beat", words[one], words[other]), tokens[one])
+    losses = counts.count(keys_of("beat", words[other], words[one]), tokens[one])
     duels = np.log((wins + 0.5) / (losses + 0.5)) * contests.shares[contests.first_votes][other]
     runs, keys = _runs_of_letters(ballot.words)
-    own, rows = runs.take(contests.codes)
-    familiar = counts.count(keys[rows], tokens[own.owners])
+    candidate_runs, rows = runs.take(contests.codes)
+    familiar = counts.count(keys[rows], tokens[candidate_runs.owners])
     return [
         *(np.where(is_word, feature, 0) for feature in (np.log1p(said), said == 0, np.log1p(written), written == 0)),
         np.log((won + 1) / (stood - won + 2)),
@@ -135,8 +140,8 @@ def word_features(contests: Contests, counts: Counts) -> list[Array]:
         np.bincount(one, duels, len(words)),
         *language_features(before, words, after, tokens, counts),
         *map(np.log1p, triples),
-        np.where(is_word, own.means(np.log1p(familiar)), 0),
-        np.where(is_word, np.bincount(own.owners, familiar == 0), 0),
+        np.where(is_word, candidate_runs.means(np.log1p(familiar)), 0),
+        np.where(is_word, np.bincount(candidate_runs.owners, familiar == 0), 0),
     ]
 
 

@@ -13,7 +13,7 @@ from harness import Hypothesis, saved_as
 type Words = tuple[str, ...]
 
 LONGEST_WRITTEN, LONGEST_MEANT = 2, 4
-"""In words."""
+"""The most words that a change replaces, and the most that it puts in their place."""
 FEWEST_PARTS = 2
 """A change must recur in this many parts of the data, or it may be one speaker's or one story's."""
 
@@ -57,7 +57,8 @@ class Respelling:
         while place < len(pieces):
             word, source = pieces[place]
             pair = pieces[place : place + 2]
-            old = both if (both := " ".join(own for own, _ in pair)) in self.changes else word
+            phrase = " ".join(text for text, _ in pair)
+            old = phrase if phrase in self.changes else word
             respelled += [(new, source) for new in self.changes.get(old, old).split()]
             place += len(old.split())
         confidences = hypothesis.confidences and [hypothesis.confidences[source] for _, source in respelled]
@@ -102,5 +103,8 @@ def _replacements(words: Words, reference: Words) -> Iterator[tuple[Words, Words
     for block in Levenshtein.editops(words, reference).as_matching_blocks():
         written, meant = words[here : block.a], reference[there : block.b]
         if 0 < len(written) <= LONGEST_WRITTEN and 0 < len(meant) <= LONGEST_MEANT:
-            yield from zip(zip(written), zip(meant), strict=True) if len(written) == len(meant) else [(written, meant)]
+            if len(written) == len(meant):
+                yield from (((old,), (new,)) for old, new in zip(written, meant, strict=True))
+            else:
+                yield written, meant
         here, there = block.a + block.size, block.b + block.size

@@ -48,7 +48,8 @@ class Tally:
         return cls(distinct, counts.astype(np.float32))
 
     def count(self, keys: Array, tokens: Array | None = None) -> Array:
-        order, counts = keys.argsort(), np.zeros(len(keys), np.float32)  # a search in order stays in the CPU's cache
+        order = keys.argsort()  # a search in order stays in the CPU's cache
+        counts = np.zeros(len(keys), np.float32)
         if len(self.keys):
             places = np.minimum(np.searchsorted(self.keys, keys[order]), len(self.keys) - 1)
             counts[order] = np.where(self.keys[places] == keys[order], self.counts[places], 0)
