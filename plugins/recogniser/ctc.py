@@ -82,14 +82,12 @@ class CtcModel:
     def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
         lexicon, scores = self.lexicon, self.lexicon.posteriors(frames)
         if self.words is None:
-            return StreamEvidence(
-                stream, np.empty((len(scores), 0)), scores, SentenceDecoder(segments.lengths, lexicon)
-            )
-        beside = (segments.positions < MARGIN) | (segments.positions >= segments.lengths[segments.owners] - MARGIN)
-        scores[beside, lexicon.blank] = 0
-        return StreamEvidence.of_items(
-            stream, lexicon.scores(scores, segments, [[(word,) for word in self.words]] * len(segments))
-        )
+            decoder = SentenceDecoder(segments.lengths, lexicon)
+            return StreamEvidence(stream, np.empty((len(scores), 0)), scores, decoder)
+        in_margin = (segments.positions < MARGIN) | (segments.positions >= segments.lengths[segments.owners] - MARGIN)
+        scores[in_margin, lexicon.blank] = 0
+        candidates = [(word,) for word in self.words]
+        return StreamEvidence.of_items(stream, lexicon.scores(scores, segments, [candidates] * len(segments)))
 
 
 @saved_as("harness_plugins.CtcPosteriors", "stream", "output", "model", "device")
@@ -127,7 +125,7 @@ def _logits(network: Any, extractor: Any, samples: Array) -> Array:
 
 @lru_cache(maxsize=2)
 def _frame_rate(network: Any, extractor: Any) -> float:
-    """From the strides in the model's config. One that reads spectra is asked how many frames four more seconds add."""
+    """The model's frames per second: from the strides in its config, or else from what four more seconds add."""
     config, rate = network.config, extractor.sampling_rate
     if hasattr(config, "conv_stride"):
         adapter = config.adapter_stride**config.num_adapter_layers if getattr(config, "add_adapter", False) else 1
@@ -137,7 +135,7 @@ def _frame_rate(network: Any, extractor: Any) -> float:
 
 
 def _lexicon(model: Path | str, variants: Mapping[str, Sequence[str]]) -> CtcLexicon:
-    """The blank is the padding label of the model's config, as its loss has it. Special tokens write nothing."""
+    """The model's alphabet as a lexicon. The blank is its padding label, and special tokens write nothing."""
     tokenizer, config = loaded("AutoTokenizer", model), loaded("AutoConfig", model)
     label_of = {column: label for label, column in tokenizer.get_vocab().items()}
     separator = tokenizer.get_vocab().get(getattr(tokenizer, "word_delimiter_token", None))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -52,24 +52,21 @@ class HmmRecogniser(Recogniser):
         if task == "sentences":
             return Framing(rate, FEWEST_STATES)
         frames = round(seconds * rate)
-        if (states := min(max(frames // FRAMES_PER_STATE, 1), self.states)) < self.states:
-            log.info(
-                "The median token has %d frames, so its models get %d states instead of %d.",
-                frames,
-                states,
-                self.states,
-            )
+        states = min(max(frames // FRAMES_PER_STATE, 1), self.states)
+        if states < self.states:
+            message = "The median token has %d frames, so its models get %d states instead of %d."
+            log.info(message, frames, states, self.states)
         return Framing(rate, states)
 
 
 @saved_as("harness_plugins.Topology", "words", "states", "stay", "forward")
 @dataclass(frozen=True, eq=False)
 class Topology:
-    """The words' states lie end to end. For sentences, those of a pause follow."""
+    """The states of all words' HMMs, end to end. For sentences, those of a pause follow."""
 
     words: Sequence[str]
     states: Array
-    """How many each word has."""
+    """How many states each word has."""
     stay: Array
     """`(all states,)` probability of staying in each."""
     forward: bool = False
@@ -100,16 +97,14 @@ class Spans:
 
     @classmethod
     def given(cls, batch: Labelled, data: TrainingData) -> Self:
-        """Each token, or the words of each sentence by their times."""
-        segments, framing = batch.segments[data.streams[0]], data.framings[data.streams[0]]
-        first, inner = segments.bounds[:-1] + framing.margin, segments.lengths - 2 * framing.margin
+        """The spans that the corpus gives: whole tokens, or the words of each sentence by their times."""
+        first, inner = token_extents(batch, data)
         if data.task == "words":
             return cls(first, inner, batch.labels)
-        owners = batch.words.owners
-        starts, stops = np.minimum(np.rint(batch.times * framing.rate).astype(np.int64), inner[owners, None] - [1, 0]).T
-        return cls(first[owners] + starts, np.maximum(stops - starts, 1), batch.labels).with_pauses(
-            first, inner, len(data.vocabulary)
-        )
+        owners, rate = batch.words.owners, data.framings[data.streams[0]].rate
+        starts, stops = np.minimum(np.rint(batch.times * rate).astype(np.int64), inner[owners, None] - [1, 0]).T
+        words = cls(first[owners] + starts, np.maximum(stops - starts, 1), batch.labels)
+        return words.with_pauses(first, inner, len(data.vocabulary))
 
     def with_pauses(self, first: Array, inner: Array, pause: int) -> Self:
         """Adds the stretches between the words, within tokens with these first rows and lengths."""
@@ -122,8 +117,8 @@ class Spans:
         gaps = edges[:-1][kept], np.diff(edges)[kept], np.full(kept.sum(), pause)
         return type(self)(*map(np.concatenate, zip((self.starts, self.lengths, self.labels), gaps, strict=True)))
 
-    def __getitem__(self, chosen: Array) -> Self:
-        return type(self)(self.starts[chosen], self.lengths[chosen], self.labels[chosen])
+    def __getitem__(self, mask: Array) -> Self:
+        return type(self)(self.starts[mask], self.lengths[mask], self.labels[mask])
 
     def rows(self, shortest: Array | int = 1) -> tuple[Segments, Array]:
         """The spans' rows, of which some are repeated in a span that is too short."""
@@ -131,29 +126,41 @@ class Spans:
         return segments, self.starts[segments.owners] + segments.parts(self.lengths)
 
 
+def token_extents(batch: Labelled, data: TrainingData) -> tuple[Array, Array]:
+    """Each token's first row and length in the first stream, without its margins."""
+    segments, margin = batch.segments[data.streams[0]], data.framings[data.streams[0]].margin
+    return segments.bounds[:-1] + margin, segments.lengths - 2 * margin
+
+
 def without_margins(segments: Segments, margin: int) -> tuple[Segments, Array]:
-    """The tokens' own frames, and their rows."""
+    """The tokens without their margins, and the rows of the frames that remain."""
     inner = Segments(segments.lengths - 2 * margin)
     return inner, segments.bounds[inner.owners] + margin + inner.positions
 
 
+def only_clean(data: TrainingData) -> TrainingData:
+    return replace(data, batches=lambda streams: (batch for batch in data.batches(streams) if batch.clean))
+
+
 def with_marks[T](data: TrainingData, marks: Sequence[T]) -> Iterator[tuple[Labelled, T]]:
-    """`marks` are those of the clean batches. A corrupted copy has that of its original."""
+    """Pairs each batch with its mark. There is one for each clean batch, which its corrupted copies share."""
     number = -1
     for batch in data:
-        number += batch.clean
+        if batch.clean:
+            number += 1
         yield batch, marks[number]
 
 
 def count_states(data: TrainingData, spans: Sequence[Spans]) -> Array:
-    """For each word, and for sentences then the pause. A word that no sentence has gets none."""
+    """How many states each word gets, and for sentences then the pause. A word that no sentence has gets none."""
     framing = data.framings[data.streams[0]]
     if data.task == "words":
         return np.full(len(data.vocabulary), framing.shortest)
     if data.like:
         return data.like.topology.states
-    lengths, labels = (np.concatenate([getattr(own, name) for own in spans]) for name in ("lengths", "labels"))
+    lengths = np.concatenate([batch_spans.lengths for batch_spans in spans])
+    labels = np.concatenate([batch_spans.labels for batch_spans in spans])
     by_word = Segments(np.bincount(labels, minlength=len(data.vocabulary) + 1)).split(lengths[labels.argsort()])
-    medians = np.array([np.median(own) if len(own) else 0 for own in by_word[:-1]])
+    medians = np.array([np.median(durations) if len(durations) else 0 for durations in by_word[:-1]])
     suited = np.clip(np.rint(medians / framing.rate / STATE_SECONDS), FEWEST_STATES, MOST_STATES)
     return np.append(np.minimum(suited, np.ceil(medians / FRAMES_PER_STATE)), PAUSE_STATES).astype(np.int64)

@@ -14,7 +14,7 @@ ENGLISH = (
     "p pe pee pea,q cue queue,r are ar,s es ess,t tea tee,u you,v ve vee,x ex,y why,z zed zee,"
     "two to too,four for,one won,eight ate,0 zero oh,1 one,2 two,3 three,4 four,5 five,6 six,7 seven,8 eight,9 nine"
 )
-"""Words that a model may write otherwise."""
+"""Groups of spellings, between commas: a word, and then other ways in which a model may write it."""
 
 
 def _path_if_a_folder(model: Any) -> Any:
@@ -37,18 +37,18 @@ def spellings_of(
     for pair in (*more, *(line.split(maxsplit=1) for line in lines)):
         if len(pair) == 2:
             spellings.setdefault(pair[0], [pair[0]]).append(pair[1])
-    # A spelling that is another word of the vocabulary belongs to that word.
     taken = {word.lower() for word in vocabulary}
-    return {
-        word: [
-            text for text in spellings.get(word.lower(), [word]) if text in (word, word.lower()) or text not in taken
-        ]
-        for word in vocabulary
-    }
+
+    def spellings_for(word: str) -> list[str]:
+        # A spelling that is another word of the vocabulary belongs to that word.
+        texts = spellings.get(word.lower(), [word])
+        return [text for text in texts if text in (word, word.lower()) or text not in taken]
+
+    return {word: spellings_for(word) for word in vocabulary}
 
 
 def loaded(kind: str, model: Path | str) -> Any:
-    """`kind` names one of the `Auto` classes of transformers. Code that comes with a model is never run."""
+    """Loads part of a model with the `Auto` class of transformers named `kind`. The model's own code is never run."""
     import transformers
 
     transformers.logging.set_verbosity_error()

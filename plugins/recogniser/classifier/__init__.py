@@ -40,8 +40,8 @@ class Classifier(Recogniser):
     @field_validator("estimator")
     @classmethod
     def _is_a_classifier(cls, estimator: Any) -> Any:
-        if isinstance(estimator, str) and estimator not in _known():
-            raise ValueError(f"scikit-learn has no such classifier. {suggest(estimator, _known())}")
+        if isinstance(estimator, str) and estimator not in _sklearn_classifiers():
+            raise ValueError(f"scikit-learn has no such classifier. {suggest(estimator, _sklearn_classifiers())}")
         if not (estimator is None or isinstance(estimator, str) or hasattr(estimator, "fit")):
             raise ValueError("it has no fit method")
         return estimator
@@ -49,13 +49,14 @@ class Classifier(Recogniser):
     def fit(self, data: TrainingData, seed: int) -> ClassifierModel:
         (stream,) = data.streams
         single = all(batch.segments[stream].lengths.max() == 1 for batch in data if batch.clean)
-        rows = [
-            (summarise(b.frames[stream], b.segments[stream], single), b.labels, np.full(len(b.labels), b.group))
-            for b in data
-        ]
+        rows = []
+        for batch in data:
+            batch_summaries = summarise(batch.frames[stream], batch.segments[stream], single)
+            rows.append((batch_summaries, batch.labels, np.full(len(batch.labels), batch.group)))
         summaries, labels, groups = map(np.concatenate, zip(*rows, strict=True))
         has_groups = len(set(groups.tolist())) > 1
-        groups = groups if has_groups else np.random.default_rng(seed).integers(4, size=len(groups))
+        if not has_groups:
+            groups = np.random.default_rng(seed).integers(4, size=len(groups))
         centre, spread = summaries.mean(axis=0), summaries.std(axis=0)
         scale = 1 / np.where(spread > 1e-6 * np.abs(centre), spread, np.inf)
         inputs, classes = (summaries - centre) * scale, len(data.vocabulary)
@@ -81,13 +82,15 @@ class Classifier(Recogniser):
         classes = len(shares)
 
         def fitted(rows: Array) -> Estimator:
-            estimator = _known()[self.estimator]() if isinstance(self.estimator, str) else clone(self.estimator)
+            if isinstance(self.estimator, str):
+                estimator = _sklearn_classifiers()[self.estimator]()
+            else:
+                estimator = clone(self.estimator)
             unseeded = [
                 key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
             ]
-            return Estimator(
-                estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32)).fit(inputs[rows], labels[rows]), classes
-            )
+            seeded = estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+            return Estimator(seeded.fit(inputs[rows], labels[rows]), classes)
 
         held_out, by_group = np.zeros((len(labels), classes)), {}
         for group in np.unique(groups).tolist():
@@ -105,12 +108,14 @@ class Estimator:
 
     def __call__(self, inputs: Array) -> Array:
         if hasattr(self.fitted, "decision_function"):
-            found = self.fitted.decision_function(inputs)
-            found = np.column_stack([-found, found]) / 2 if found.ndim == 1 else found
+            seen_scores = self.fitted.decision_function(inputs)
+            if seen_scores.ndim == 1:
+                seen_scores = np.column_stack([-seen_scores, seen_scores]) / 2
         else:
-            found = np.log(self.fitted.predict_proba(inputs) + 1e-3)
-        scores = np.repeat(found.min(axis=1, keepdims=True), self.classes, axis=1)  # for those that it never saw
-        scores[:, self.fitted.classes_] = found
+            seen_scores = np.log(self.fitted.predict_proba(inputs) + 1e-3)
+        # A class that the estimator never saw gets the lowest score.
+        scores = np.repeat(seen_scores.min(axis=1, keepdims=True), self.classes, axis=1)
+        scores[:, self.fitted.classes_] = seen_scores
         return scores
 
 
@@ -134,13 +139,13 @@ class ClassifierModel:
     def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
         inputs = (summarise(frames, segments, self.single) - self.centre) * self.scale
         logits = self.sharpness * self.scorer(inputs)
-        evidence = StreamEvidence.of_items(
-            stream, log_posterior(logits if self.offsets is None else logits + self.offsets)
-        )
+        if self.offsets is not None:
+            logits = logits + self.offsets
+        evidence = StreamEvidence.of_items(stream, log_posterior(logits))
         return replace(evidence, features=inputs, log_prior=self.log_prior)
 
 
-def _known() -> dict[str, Any]:
+def _sklearn_classifiers() -> dict[str, Any]:
     from sklearn.utils import all_estimators
 
     return dict(all_estimators("classifier"))

@@ -14,7 +14,7 @@ RIDGES = (0.01, 0.1, 1.0)
 BLOCK = 256
 """Rows of the kernel that are made at a time, so that they stay in the processor's cache."""
 PARTS = 4
-"""Many groups are pooled into this many."""
+"""Many groups are pooled into this many parts, each of which is held out in turn."""
 
 
 def _lifted(landmarks: Array) -> Array:
@@ -63,18 +63,16 @@ class KernelRidge:
         whiten = lapack.strtri(lapack.spotrf(among_landmarks, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[0]
         targets = (labels[:, None] == np.arange(classes)) - np.float32(1 / classes)
         emphasis = np.sqrt(1 / (classes * shares), dtype=np.float32)[labels, None]
-        part_of = {
-            name: number % PARTS if len(names) > PARTS + 1 else number for number, name in enumerate(names.tolist())
-        }
+        is_pooled = len(names) > PARTS + 1
+        part_of = {name: number % PARTS if is_pooled else number for number, name in enumerate(names.tolist())}
         parts = np.array(list(part_of.values()))[np.searchsorted(names, groups)]
         members = [np.flatnonzero(parts == part) for part in range(parts.max() + 1)]
         grams = [np.zeros(whiten.shape, np.float32, order="F") for _ in members]
         sums = np.zeros((len(members), len(landmarks), classes), np.float32)
-        for part, own in enumerate(members):
-            for rows in np.split(own, range(4 * BLOCK, len(own), 4 * BLOCK)):
-                features = blas.strmm(
-                    1, whiten, (_kernel(inputs[rows], lifted) * emphasis[rows]).T, lower=1, overwrite_b=1
-                )
+        for part, part_rows in enumerate(members):
+            for rows in np.split(part_rows, range(4 * BLOCK, len(part_rows), 4 * BLOCK)):
+                weighted = _kernel(inputs[rows], lifted) * emphasis[rows]
+                features = blas.strmm(1, whiten, weighted.T, lower=1, overwrite_b=1)
                 blas.ssyrk(1, features, 1, grams[part], lower=1, overwrite_c=1)
                 sums[part] += features @ (targets[rows] * emphasis[rows])
         gram, total = sum(grams[1:], grams[0]), sums.sum(axis=0)
@@ -82,20 +80,18 @@ class KernelRidge:
         def solved(without: int | None, ridge: float) -> KernelRidge:
             system = gram.copy("F") if without is None else gram - grams[without]
             system[diagonal] += ridge + 1e-6 * system.trace()
-            wanted = total if without is None else total - sums[without]
-            return cls(landmarks, whiten.T @ lapack.sposv(system, wanted, lower=1, overwrite_a=1)[1])
+            right_side = total if without is None else total - sums[without]
+            return cls(landmarks, whiten.T @ lapack.sposv(system, right_side, lower=1, overwrite_a=1)[1])
 
         tried = {ridge: solved(0, ridge) for ridge in RIDGES}
         side_by_side = cls(landmarks, np.hstack([model.weights for model in tried.values()]))(inputs[members[0]])
         misses = side_by_side.reshape(len(members[0]), len(RIDGES), -1) - targets[members[0], None]
         ridge = RIDGES[int(((misses * emphasis[members[0], None]) ** 2).sum(axis=(0, 2)).argmin())]
-        others, held_out = (
-            [tried[ridge], *(solved(part, ridge) for part in range(1, len(members)))],
-            np.empty_like(targets),
-        )
-        for own, model in zip(members, others, strict=True):
-            held_out[own] = cls(landmarks, model.weights)(inputs[own])
-        return solved(None, ridge), {name: others[part] for name, part in part_of.items()}, held_out
+        without_part = [tried[ridge], *(solved(part, ridge) for part in range(1, len(members)))]
+        held_out = np.empty_like(targets)
+        for part_rows, model in zip(members, without_part, strict=True):
+            held_out[part_rows] = cls(landmarks, model.weights)(inputs[part_rows])
+        return solved(None, ridge), {name: without_part[part] for name, part in part_of.items()}, held_out
 
     def __getstate__(self) -> dict[str, Array]:
         return {"landmarks": self.landmarks, "weights": self.weights}

@@ -11,7 +11,7 @@ MOST_CORRELATED = 12
 
 
 def summarise(frames: Array, segments: Segments, single: bool) -> Array:
-    """`(tokens, measures)`. With `single`, the tokens are vectors, and so are their own summaries."""
+    """`(tokens, measures)` summaries. With `single`, the tokens are vectors, and so are their own summaries."""
     if single:
         return frames if len(frames) == len(segments) else segments.means(frames)
     from .summary_kernel import fill_summaries

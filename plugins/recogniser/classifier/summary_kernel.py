@@ -31,16 +31,16 @@ def fill_summaries(frames: Array, bounds: Array, parts: int, lags: Array, correl
     width = frames.shape[1]
     centred, weights = np.empty((width, np.diff(bounds).max()), np.float32), np.empty((parts, 0), np.float32)
     for token in range(len(out)):
-        own, row = frames[bounds[token] : bounds[token + 1]], out[token]
-        length, variances = len(own), row[width * (parts + 2) :]
+        token_frames, row = frames[bounds[token] : bounds[token + 1]], out[token]
+        length, variances = len(token_frames), row[width * (parts + 2) :]
         if weights.shape[1] != length:  # a frame that lies across two parts is shared between them
             weights = np.zeros((parts, length), np.float32)
             for piece in range(length * parts):
                 weights[piece // length, piece // parts] += 1 / length
         for d in range(width):
-            values, low, high = centred[d, :length], own[0, d], own[0, d]
+            values, low, high = centred[d, :length], token_frames[0, d], token_frames[0, d]
             for t in range(length):
-                values[t] = value = own[t, d]
+                values[t] = value = token_frames[t, d]
                 low, high = min(low, value), max(high, value)
             row[width * parts + d], row[width * (parts + 1) + d], mean = low, high, np.float32(0)
             for part in range(parts):

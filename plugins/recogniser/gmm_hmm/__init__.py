@@ -27,13 +27,7 @@ class GmmHmm(HmmRecogniser):
     variance_floor: float = Field(default=0.4, gt=0, le=1, description="As a share of the word's variance.")
 
     def fit(self, data: TrainingData, seed: int) -> GmmModel:
-        spans, baum_welch = word_spans(data, self.flat_start), self.training == "baum-welch"
-        return train_vocabulary(
-            data,
-            spans,
-            count_states(data, spans),
-            self.gaussians,
-            self.variance_floor,
-            baum_welch,
-            self.scoring == "forward",
-        )
+        spans = word_spans(data, self.flat_start)
+        states = count_states(data, spans)
+        baum_welch, forward = self.training == "baum-welch", self.scoring == "forward"
+        return train_vocabulary(data, spans, states, self.gaussians, self.variance_floor, baum_welch, forward)

@@ -1,4 +1,4 @@
-"""The one loop that numpy would need three passes for."""
+"""Expands frames for the Gaussians in one pass, where numpy would need three."""
 
 from numba import njit
 

@@ -18,11 +18,11 @@ BAUM_WELCH_TOLERANCE = 1e-3
 SPLIT_OFFSET = 0.2
 """Standard deviations by which the halves of a split Gaussian move apart."""
 MIN_OCCUPANCY = 1.0
-"""Frames. A Gaussian with fewer is empty."""
+"""A Gaussian with fewer frames than this is empty."""
 MIN_WEIGHT = 1e-10
 BLOCK_FRAMES = 1024
 NEGLIGIBLE = -40
-"""Nats. This floor keeps denormal numbers, which are slow, out of the matrix products."""
+"""A floor on log probabilities that keeps slow denormal numbers out of the matrix products."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class _Counts:
 
 
 class WordTrainer:
-    """Holds one word's tokens: `(frames, dimensions)` for each stream, and the `(tokens,)` lengths.
+    """Trains a word's HMM on its tokens: `(frames, dimensions)` for each stream, and the `(tokens,)` lengths.
 
     Variances are floored at `variance_floor` times the word's own variance.
     """
@@ -51,7 +51,8 @@ class WordTrainer:
             self.floors.append(variance_floor * variance)
         tokens = Segments(lengths)
         self.blocks = [
-            (slice(tokens.bounds[b.start], tokens.bounds[b.stop]), lengths[b]) for b in tokens.blocks(BLOCK_FRAMES)
+            (slice(tokens.bounds[block.start], tokens.bounds[block.stop]), lengths[block])
+            for block in tokens.blocks(BLOCK_FRAMES)
         ]
 
     def train(self, gaussians: int, baum_welch: bool) -> WordModel:
@@ -68,8 +69,10 @@ class WordTrainer:
                 break
             size = min(2 * size, gaussians)
             model = replace(model, streams=[_grown(mixtures, size) for mixtures in model.streams])
+        if not baum_welch:
+            return model
         previous = -np.inf
-        for _ in range(MAX_BAUM_WELCH_PASSES if baum_welch else 0):
+        for _ in range(MAX_BAUM_WELCH_PASSES):
             model, likelihood = self.baum_welch_pass(model)
             if abs(likelihood - previous) < BAUM_WELCH_TOLERANCE * abs(likelihood):
                 break
@@ -97,7 +100,8 @@ class WordTrainer:
             for mixtures, basis in zip(model.streams, self.bases, strict=True)
         ]
         moments = [np.zeros(terms.shape) for terms in coefficients]
-        moves, log_likelihood = (np.log(model.stay)[None], np.log1p(-model.stay)[None]), 0.0
+        moves = np.log(model.stay)[None], np.log1p(-model.stay)[None]
+        log_likelihood = 0.0
         for rows, lengths in self.blocks:
             expanded = [basis.expand(frames[rows]) for basis, frames in zip(self.bases, self.streams, strict=True)]
             shape = -1, self.states, rows.stop - rows.start

@@ -23,9 +23,8 @@ class GmmModel:
     streams: Mapping[str, Mixtures]
 
     def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
-        return StreamEvidence(
-            stream, frames, self.streams[stream].log_likelihoods(frames), self.topology.decoder(segments)
-        )
+        scores = self.streams[stream].log_likelihoods(frames)
+        return StreamEvidence(stream, frames, scores, self.topology.decoder(segments))
 
 
 def train_vocabulary(
@@ -38,38 +37,40 @@ def train_vocabulary(
     forward: bool = False,
 ) -> GmmModel:
     models = list[WordModel]()
-    for word, lengths, streams in _tokens_by_word(
-        data, [_fewer_pauses(own, spans, len(data.vocabulary)) for own in spans], states
-    ):
+    thinned = [_fewer_pauses(batch_spans, len(spans), len(data.vocabulary)) for batch_spans in spans]
+    for word, lengths, streams in _tokens_by_word(data, thinned, states):
         models.append(WordTrainer(streams, lengths, states[word], variance_floor).train(gaussians, baum_welch))
         report_progress(word / len(states))
     mixtures = {name: Mixtures.joined([model.streams[n] for model in models]) for n, name in enumerate(data.streams)}
-    return GmmModel(
-        Topology(data.vocabulary, states, np.concatenate([model.stay for model in models]), forward), mixtures
-    )
+    stay = np.concatenate([model.stay for model in models])
+    return GmmModel(Topology(data.vocabulary, states, stay, forward), mixtures)
 
 
-def _fewer_pauses(own: Spans, spans: Sequence[Spans], pause: int) -> Spans:
-    pauses = own.labels == pause
-    share = PAUSE_FRAMES / len(spans) / max(own.lengths[pauses].sum(), 1)
-    return own[~pauses | (np.random.default_rng(0).random(len(pauses)) < share)]
+def _fewer_pauses(spans: Spans, batch_count: int, pause: int) -> Spans:
+    """One batch's spans, with only its share of `PAUSE_FRAMES` left of the pauses."""
+    pauses = spans.labels == pause
+    share = PAUSE_FRAMES / batch_count / max(spans.lengths[pauses].sum(), 1)
+    return spans[~pauses | (np.random.default_rng(0).random(len(pauses)) < share)]
 
 
 def _tokens_by_word(
     data: TrainingData, spans: Sequence[Spans], states: Array
 ) -> Iterator[tuple[int, Array, list[Array]]]:
     """Each word that has states, with its tokens' lengths and each stream's frames."""
-    frames = sum(np.bincount(own.labels, own.lengths, len(states)) for own in spans)
+    frames = sum(np.bincount(batch_spans.labels, batch_spans.lengths, len(states)) for batch_spans in spans)
     copies = sum(1 for _ in data) / len(spans) if np.sum(frames) > FRAMES_PER_PASS / 20 else 1
     words = np.flatnonzero(states)
     for block in Segments(np.maximum(np.take(frames, words), 1)).blocks(int(FRAMES_PER_PASS / copies)):
         pieces: dict[int, list[list[Array]]] = {word: [] for word in words[block].tolist()}
-        for batch, own in with_marks(data, spans):
-            for word, found in pieces.items():
+        for batch, batch_spans in with_marks(data, spans):
+            for word, word_pieces in pieces.items():
                 # A word without tokens gets a model of any speech. It is never chosen, but keeps scores finite.
-                if (chosen := (own.labels == word) | (not np.take(frames, word) and not found)).any():
-                    segments, rows = own[chosen].rows(states[word])
-                    found.append([segments.lengths, *(batch.frames[name].take(rows, axis=0) for name in data.streams)])
+                takes_any = not np.take(frames, word) and not word_pieces
+                wanted = (batch_spans.labels == word) | takes_any
+                if wanted.any():
+                    segments, rows = batch_spans[wanted].rows(states[word])
+                    word_frames = (batch.frames[name].take(rows, axis=0) for name in data.streams)
+                    word_pieces.append([segments.lengths, *word_frames])
         for word in list(pieces):
             lengths, *streams = map(np.concatenate, zip(*pieces.pop(word), strict=True))
             yield word, lengths, streams

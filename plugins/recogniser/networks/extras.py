@@ -32,7 +32,7 @@ def required_device(name: str) -> str:
 
 
 def preferred_device(name: str) -> str:
-    """The same, or else the CPU: a model that was fitted on a GPU must also decide on a machine without one."""
+    """The device that a user asked for, or else the CPU, so that a model fitted on a GPU also works without one."""
     try:
         return required_device(name)
     except UserError:

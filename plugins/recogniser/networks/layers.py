@@ -8,7 +8,7 @@ TAPS = 5
 
 
 class Dropout(nn.Module):
-    """Uniform draws are several times quicker than those of PyTorch's own."""
+    """Dropout by uniform draws, which is several times quicker than PyTorch's."""
 
     def __init__(self, share: float) -> None:
         super().__init__()
@@ -35,6 +35,5 @@ class TimeConvolution(nn.Linear):
         # As pictures of one row with the channels last, neither the values nor the weights need to be copied.
         kernel = self.weight.view(self.out_features, 1, TAPS, -1).permute(0, 3, 1, 2)
         padding, dilation = (0, TAPS // 2 * self.dilation), (1, self.dilation)
-        return conv2d(input[:, None].permute(0, 3, 1, 2), kernel, self.bias, 1, padding, dilation).permute(0, 2, 3, 1)[
-            :, 0
-        ]
+        pictures = input[:, None].permute(0, 3, 1, 2)
+        return conv2d(pictures, kernel, self.bias, 1, padding, dilation).permute(0, 2, 3, 1)[:, 0]

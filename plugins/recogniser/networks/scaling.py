@@ -20,7 +20,7 @@ class Scaler:
 
     @classmethod
     def standardising(cls, sample: Array, most: int | None = None) -> Self:
-        """To unit variance. More than `most` dimensions are reduced to that many principal components."""
+        """A scaler to unit variance. More than `most` dimensions are reduced to that many principal components."""
         centre, spread = sample.mean(axis=0), sample.std(axis=0)
         factors = 1 / np.where(spread > 1e-6 * (np.abs(centre) + 1e-6), spread, np.inf)
         if most is None or len(centre) <= most:

@@ -34,24 +34,25 @@ def train(
 ) -> dict[str, Array]:
     """The trained weights by PyTorch's names. This is `part` (n, of so many) of the progress."""
     rng, tokens = np.random.default_rng(seed), np.arange(len(examples.segments))
-    held_out = rng.permutation(tokens)[: min(len(tokens) // HELD_OUT_EVERY, MOST_HELD_OUT) if recipe.stops_early else 0]
+    held_out_count = min(len(tokens) // HELD_OUT_EVERY, MOST_HELD_OUT) if recipe.stops_early else 0
+    held_out = rng.permutation(tokens)[:held_out_count]
     learned = np.setdiff1d(tokens, held_out)
 
-    def steps(chosen: Array, rng: np.random.Generator) -> Iterator[Step]:
-        return examples.steps(chosen, rng, recipe.step_frames, recipe.crop, recipe.clean_share)
+    def steps(subset: Array, rng: np.random.Generator) -> Iterator[Step]:
+        return examples.steps(subset, rng, recipe.step_frames, recipe.crop, recipe.clean_share)
 
     with _on_one_thread(), torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         trainer = _Trainer(build(), recipe, required_device(device), rng)
-        best, best_epoch, weights = math.inf, 0, dict[str, Array]()
+        best_loss, best_epoch, weights = math.inf, 0, dict[str, Array]()
         for epoch in range(recipe.epochs):
             for step in steps(learned, rng):
                 trainer.learn(step, epoch)
             report_progress((part[0] + (epoch + 1) / recipe.epochs) / part[1])
             if len(held_out):
                 loss = trainer.judge(steps(held_out, np.random.default_rng(seed)))
-                if loss < best or not weights:
-                    best, best_epoch, weights = loss, epoch, trainer.weights
+                if loss < best_loss or not weights:
+                    best_loss, best_epoch, weights = loss, epoch, trainer.weights
                 elif epoch - best_epoch >= PATIENCE:
                     break
     weights = weights or trainer.weights
@@ -66,10 +67,7 @@ class _Trainer:
         self.average = network if recipe.plain_adam else deepcopy(network).eval()
         kind = torch.optim.Adam if recipe.plain_adam else torch.optim.AdamW
         self.optimiser = kind(network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
-        self._averaged, self._current = (
-            [value for value in own.state_dict().values() if value.is_floating_point()]
-            for own in (self.average, network)
-        )
+        self._averaged, self._current = _float_tensors(self.average), _float_tensors(network)
 
     @property
     def weights(self) -> dict[str, Array]:
@@ -95,30 +93,36 @@ class _Trainer:
     def judge(self, steps: Iterator[Step]) -> float:
         self.average.eval()
         with torch.no_grad():
-            total = sum(float(_summed_loss(self.average(*own), targets)) for own, targets in map(self._tensors, steps))
+            batches = map(self._tensors, steps)
+            total = sum(float(_summed_loss(self.average(*streams), targets)) for streams, targets in batches)
         self.network.train()
         return total
 
     def _tensors(self, step: Step) -> tuple[list[Tensor], Tensor]:
-        streams = [torch.from_numpy(own).to(self.device).float() for own in step.streams]
+        streams = [torch.from_numpy(stream).to(self.device).float() for stream in step.streams]
         return streams, torch.from_numpy(step.targets).to(self.device)
 
     def _with_some_dropped(self, streams: Sequence[Tensor]) -> list[Tensor]:
         draws = self.rng.random((len(streams), len(streams[0]), 1, 1))
         kept = torch.from_numpy((draws >= self.recipe.dropped_streams) | (draws == draws.max(axis=0))).to(self.device)
-        return [own * mask for own, mask in zip(streams, kept, strict=True)]
+        return [stream * mask for stream, mask in zip(streams, kept, strict=True)]
 
     def _loss(self, streams: Sequence[Tensor], targets: Tensor) -> Tensor:
         shares = [(1.0, targets)]
         if self.recipe.mixup:
-            share = max(draw := float(self.rng.beta(self.recipe.mixup, self.recipe.mixup)), 1 - draw)
-            streams = [own.lerp(own.roll(1, 0), 1 - share) for own in streams]
+            draw = float(self.rng.beta(self.recipe.mixup, self.recipe.mixup))
+            share = max(draw, 1 - draw)
+            streams = [stream.lerp(stream.roll(1, 0), 1 - share) for stream in streams]
             shares = [(share, targets), (1 - share, targets.roll(1, 0))]
         logits = self.network(*streams)
         if logits.shape[:-1] != targets.shape:
             raise ValueError(f"the network gave the shape {tuple(logits.shape)}, not (tokens, frames, outputs)")
-        losses = [share * _summed_loss(logits, own, self.recipe.smoothing) for share, own in shares]
+        losses = [share * _summed_loss(logits, states, self.recipe.smoothing) for share, states in shares]
         return torch.stack(losses).sum() / max(int((targets != IGNORED).sum()), 1)
+
+
+def _float_tensors(network: nn.Module) -> list[Tensor]:
+    return [value for value in network.state_dict().values() if value.is_floating_point()]
 
 
 def _summed_loss(logits: Tensor, targets: Tensor, smoothing: float = 0.0) -> Tensor:
@@ -139,12 +143,15 @@ def log_posteriors(network: nn.Module, streams: Sequence[Array], segments: Segme
     device = next(network.parameters()).device
     with _on_one_thread(), torch.inference_mode():
         for length in np.unique(segments.lengths).tolist():
-            alike = np.flatnonzero(segments.lengths == length)
-            for tokens in np.array_split(alike, min(len(alike) * length // SCORED_FRAMES + 1, len(alike))):
+            same_length = np.flatnonzero(segments.lengths == length)
+            batch_count = min(len(same_length) * length // SCORED_FRAMES + 1, len(same_length))
+            for tokens in np.array_split(same_length, batch_count):
                 rows = segments.bounds[tokens, None] + np.arange(length)
-                inputs = (np.clip(own[rows], -LARGEST_INPUT, LARGEST_INPUT) for own in streams)
-                scores = network(*(torch.from_numpy(own).to(device) for own in inputs)).log_softmax(2).cpu().numpy()
-                out = np.empty((segments.total, scores.shape[2]), np.float32) if out is None else out
+                inputs = (np.clip(stream[rows], -LARGEST_INPUT, LARGEST_INPUT) for stream in streams)
+                logits = network(*(torch.from_numpy(values).to(device) for values in inputs))
+                scores = logits.log_softmax(2).cpu().numpy()
+                if out is None:
+                    out = np.empty((segments.total, scores.shape[2]), np.float32)
                 out[rows] = scores
     assert out is not None
     return out
@@ -152,7 +159,7 @@ def log_posteriors(network: nn.Module, streams: Sequence[Array], segments: Segme
 
 @contextmanager
 def _on_one_thread() -> Iterator[None]:
-    """Each worker has one core, and results must not depend on the number of threads."""
+    """Keeps PyTorch to one thread: each worker has one core, and results must not depend on the number of threads."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -12,7 +12,7 @@ from harness import Array, Segments
 from .targets import IGNORED
 
 KEPT_VALUES = 200_000_000
-"""Past about this many, each part of the data keeps only some of its corrupted copies."""
+"""Past about this many values, each part of the data keeps only some of its corrupted copies."""
 LARGEST_INPUT = 100.0
 """Scaled inputs are held within this, so that they fit in 16 bits."""
 
@@ -21,14 +21,14 @@ class Copy(NamedTuple):
     """Some tokens under one condition."""
 
     streams: Sequence[Array]
-    """For each, `(frames, width)`: the tokens end to end, in the same rows."""
+    """For each stream, `(frames, width)`: the tokens end to end, in the same rows."""
     clean: bool
     """A clean copy comes first, and then the corrupted copies of the same tokens."""
 
 
 class Step(NamedTuple):
     streams: Sequence[Array]
-    """For each, `(tokens, frames, width)`."""
+    """For each stream, `(tokens, frames, width)`."""
     targets: Array
     """`(tokens, frames)`"""
 
@@ -40,7 +40,7 @@ class TrainingSet:
     starts: Array
     """`(tokens, most copies, streams)` the first row of each token in `values`. The first copy is clean."""
     copies: Array
-    """`(tokens,)` how many each has."""
+    """`(tokens,)` how many copies each has."""
     segments: Segments
     targets: Array
     """`(frames,)`"""
@@ -48,7 +48,7 @@ class TrainingSet:
     @classmethod
     def of(cls, copies: Iterable[Copy], segments: Sequence[Segments], targets: Sequence[Array], seed: int) -> Self:
         """`segments` and `targets` are those of each clean copy."""
-        rng, total = np.random.default_rng(seed), sum(own.total for own in segments)
+        rng, total = np.random.default_rng(seed), sum(part.total for part in segments)
         pieces: list[list[Array]] = []
         places = []
         for part, (clean, *corrupted) in zip(segments, _by_original(copies), strict=True):
@@ -58,16 +58,16 @@ class TrainingSet:
             for copy in (clean, *(corrupted[number] for number in rng.permutation(len(corrupted)))):
                 if room > 0 or len(kept) < 2:
                     stored = sum(map(len, known))
-                    kept.append([_first_row(*own) for own in zip(copy, known, pieces, strict=True)])
+                    kept.append([_first_row(*stream) for stream in zip(copy, known, pieces, strict=True)])
                     room -= (sum(map(len, known)) - stored) * np.mean([frames.size for frames in copy])
             places.append(part.bounds[:-1, None, None] + np.array(kept))
-        most = max(own.shape[1] for own in places)
+        most = max(rows.shape[1] for rows in places)
         return cls(
-            [np.concatenate(pieces.pop(0)) for _ in range(len(pieces))],
-            np.concatenate([np.pad(own, ((0, 0), (0, most - own.shape[1]), (0, 0))) for own in places]),
-            np.concatenate([np.full(len(own), own.shape[1]) for own in places]),
-            Segments(np.concatenate([own.lengths for own in segments])),
-            np.concatenate(targets),
+            values=[np.concatenate(pieces.pop(0)) for _ in range(len(pieces))],
+            starts=np.concatenate([np.pad(rows, ((0, 0), (0, most - rows.shape[1]), (0, 0))) for rows in places]),
+            copies=np.concatenate([np.full(len(rows), rows.shape[1]) for rows in places]),
+            segments=Segments(np.concatenate([part.lengths for part in segments])),
+            targets=np.concatenate(targets),
         )
 
     def steps(
@@ -81,20 +81,20 @@ class TrainingSet:
         order = np.argsort(sizes * rng.uniform(1, 1.25, len(drawn)))
         blocks = Segments(sizes[order]).blocks(step_frames)
         for number in rng.permutation(len(blocks)):
-            chosen = drawn[order[blocks[number]]]
-            size = min(lengths[chosen].max(), crop)
+            batch = drawn[order[blocks[number]]]
+            size = min(lengths[batch].max(), crop)
             # A crop may hang over an end, or the frames near the ends would be seen too seldom.
-            spare = np.maximum(lengths[chosen] - size, 0)
+            spare = np.maximum(lengths[batch] - size, 0)
             offsets = np.clip(rng.integers(-size // 2, spare + size // 2 + 1), 0, spare)[:, None] + np.arange(size)
-            inside = offsets < lengths[chosen, None]
-            offsets = np.minimum(offsets, lengths[chosen, None] - 1)
-            corrupted = 1 + (rng.random(len(chosen)) * (self.copies[chosen] - 1)).astype(np.int64)
-            copy = np.where((rng.random(len(chosen)) < clean_share) | (self.copies[chosen] == 1), 0, corrupted)
-            firsts = self.starts[chosen, copy].T
+            inside = offsets < lengths[batch, None]
+            offsets = np.minimum(offsets, lengths[batch, None] - 1)
+            corrupted = 1 + (rng.random(len(batch)) * (self.copies[batch] - 1)).astype(np.int64)
+            copy = np.where((rng.random(len(batch)) < clean_share) | (self.copies[batch] == 1), 0, corrupted)
+            firsts = self.starts[batch, copy].T
             streams = [
-                own.take(first[:, None] + offsets, axis=0) for own, first in zip(self.values, firsts, strict=True)
+                values.take(first[:, None] + offsets, axis=0) for values, first in zip(self.values, firsts, strict=True)
             ]
-            yield Step(streams, np.where(inside, self.targets[self.segments.bounds[chosen, None] + offsets], IGNORED))
+            yield Step(streams, np.where(inside, self.targets[self.segments.bounds[batch, None] + offsets], IGNORED))
 
 
 def _by_original(copies: Iterable[Copy]) -> Iterator[list[Sequence[Array]]]:
@@ -103,11 +103,16 @@ def _by_original(copies: Iterable[Copy]) -> Iterator[list[Sequence[Array]]]:
 
     def original(copy: Copy) -> int:
         nonlocal originals
-        originals += 1 if copy.clean else 0
+        if copy.clean:
+            originals += 1
         return originals
 
     for _, group in groupby(copies, original):
-        yield [[np.clip(own, -LARGEST_INPUT, LARGEST_INPUT).astype(np.float16) for own in c.streams] for c in group]
+        yield [list(map(_in_16_bits, copy.streams)) for copy in group]
+
+
+def _in_16_bits(frames: Array) -> Array:
+    return np.clip(frames, -LARGEST_INPUT, LARGEST_INPUT).astype(np.float16)
 
 
 def _first_row(frames: Array, known: list[tuple[Array, int]], pieces: list[Array]) -> int:

@@ -10,15 +10,15 @@ from pydantic import Field
 
 from harness import Array, Framing, Segments, StreamEvidence, Task, TrainingData, saved_as
 
-from ..hmms import HmmRecogniser, Topology, without_margins
+from ..hmms import HmmRecogniser, Topology, only_clean, without_margins
 from ..networks.extras import Device, require
 from ..networks.recipe import Recipe
 from ..networks.scaling import Scaler
-from ..networks.targets import FrameTargets, frame_targets, only_clean, sample_of
+from ..networks.targets import FrameTargets, frame_targets, sample_of
 from ..networks.training_set import Copy, TrainingSet
 
 CONTEXT_SECONDS = 0.24
-"""On each side of a frame."""
+"""How far the network sees on each side of a frame."""
 COMPONENTS = 128
 """A larger input is reduced to this many principal ones."""
 
@@ -30,7 +30,7 @@ class Restraint(NamedTuple):
 
 
 LIGHT, HEAVY = Restraint(0.2, 0.1, 0.1), Restraint(0.4, 0.6, 0.5)
-"""The second is for inputs that are reduced, such as pixels, which a network soon learns by heart."""
+"""`HEAVY` is for inputs that are reduced, such as pixels, which a network soon learns by heart."""
 
 
 class Neural(HmmRecogniser):
@@ -58,10 +58,8 @@ class Neural(HmmRecogniser):
         return Framing(rate, super().framing(rate, seconds, task).shortest, margin)
 
     def fit(self, data: TrainingData, seed: int) -> NeuralModel:
-        targets, framing = (
-            frame_targets(data, self.flat_start, self.scoring == "forward"),
-            data.framings[data.streams[0]],
-        )
+        targets = frame_targets(data, self.flat_start, self.scoring == "forward")
+        framing = data.framings[data.streams[0]]
         shape = Shape(self.channels, len(targets.log_priors), max(round(CONTEXT_SECONDS * framing.rate / 6), 1))
         weights = {
             stream: self._trained(data.of(stream), targets, shape, seed, (number, len(data.streams)))
@@ -76,7 +74,7 @@ class Neural(HmmRecogniser):
         from .network import Network
 
         (stream,) = data.streams
-        clean = [(sample_of([batch.frames[stream]]).copy(), batch.segments[stream]) for batch in only_clean(data)]
+        clean = [(sample_of(batch.frames[stream]), batch.segments[stream]) for batch in only_clean(data)]
         scale = Scaler.standardising(np.concatenate([sample for sample, _ in clean]), COMPONENTS)
         copies = (Copy([scale(batch.frames[stream])], batch.clean) for batch in data)
         examples = TrainingSet.of(copies, [segments for _, segments in clean], targets.states, seed)
@@ -110,7 +108,8 @@ class NeuralModel:
     def score(self, stream: str, frames: Array, segments: Segments) -> StreamEvidence:
         from ..networks.training import log_posteriors
 
-        (scale, network), (inner, rows) = self._networks[stream], without_margins(segments, self.margin)
+        scale, network = self._networks[stream]
+        inner, rows = without_margins(segments, self.margin)
         scores = log_posteriors(network, [scale(frames)], segments)[rows]
         return StreamEvidence(stream, frames[rows], scores - self.log_priors, self.topology.decoder(inner))
 
@@ -121,8 +120,9 @@ class NeuralModel:
 
         networks = {}
         for stream, weights in self.weights.items():
-            scale, own = Scaler(weights["centre"], weights["axes"]), {k: v for k, v in weights.items() if "." in k}
-            networks[stream] = (scale, restored(partial(Network, self.shape, scale.width), own, self.device))
+            scale = Scaler(weights["centre"], weights["axes"])
+            layers = {name: values for name, values in weights.items() if "." in name}
+            networks[stream] = (scale, restored(partial(Network, self.shape, scale.width), layers, self.device))
         return networks
 
     def __getstate__(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from harness import (
 from ..networks.extras import Device, require, required_device
 from ..pretrained import LexiconFile, ModelName, spellings_of
 from .network import SAMPLE_RATE, Decoder, Decoding, Network, network_of
-from .search import follow_texts, only
+from .search import follow_texts, grammar_of
 from .writing import NUMERALS, Writing
 
 FRAME_RATE = 100
@@ -97,8 +97,8 @@ class Transcriber(Proposer):
 
     @property
     def network(self) -> Network:
-        own = self.recogniser
-        return network_of(own.model, own.language, own.device, own.parameters["model"])
+        recogniser = self.recogniser
+        return network_of(recogniser.model, recogniser.language, recogniser.device, recogniser.parameters["model"])
 
     @cached_property
     def writing(self) -> Writing:
@@ -120,12 +120,12 @@ class Transcriber(Proposer):
         # The model pays for each word already. If the likeliest ones cost more still, short sentences fill the beam.
         likeliest = np.nan_to_num(grammar.weights.max(axis=1, keepdims=True), neginf=0)
         guide = Grammar(grammar.words, grammar.weights - likeliest, grammar.successors)
-        found = follow_texts(Decoding(self._decoder, encoded.states), self.writing, guide, beam, most_words)
-        return sorted(found, key=lambda words: -found[words])[:count]
+        scores = follow_texts(Decoding(self._decoder, encoded.states), self.writing, guide, beam, most_words)
+        return sorted(scores, key=lambda words: -scores[words])[:count]
 
     def score(self, encoded: Heard, sentences: Sequence[tuple[str, ...]]) -> list[float]:
-        found = follow_texts(Decoding(self._decoder, encoded.states), self.writing, only(sentences))
-        return [found.get(words, -math.inf) for words in sentences]
+        scores = follow_texts(Decoding(self._decoder, encoded.states), self.writing, grammar_of(sentences))
+        return [scores.get(words, -math.inf) for words in sentences]
 
 
 @saved_as("harness_plugins.Waveform", "stream", "output")

@@ -17,7 +17,7 @@ SAMPLE_RATE = 16000
 SHORTEST_SECONDS = 0.2
 """Shorter sounds are padded, as an encoder's convolutions need some length."""
 LONGEST_TEXT = 1024
-"""Pieces, for a model that names no limit."""
+"""The most pieces in a text, for a model that names no limit."""
 
 
 class Network:
@@ -60,10 +60,9 @@ class Decoder:
         self.output_weights = network.model.get_output_embeddings().weight.detach()[ids]
         self.room: int = getattr(self.model.config, "max_target_positions", LONGEST_TEXT) - len(self.prompt)
         """The most pieces that a text can have."""
-        # Later versions of transformers have renamed it.
-        self.cache_keyword = (
-            "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
-        )
+        # Later versions of transformers have renamed the keyword.
+        keywords = inspect.signature(self.model.forward).parameters
+        self.cache_keyword = "cache" if "cache" in keywords else "past_key_values"
 
 
 class Decoding:
@@ -78,10 +77,13 @@ class Decoding:
 
     def start(self) -> Array:
         """`(1, pieces)` log probabilities of the first piece."""
-        return [self._step([number]) for number in self.decoder.prompt][-1]
+        *earlier, last = self.decoder.prompt
+        for number in earlier:
+            self._step([number])
+        return self._step([last])
 
     def advance(self, steps: Sequence[tuple[int, int]]) -> Array:
-        """For a new batch, in which each text is an old row and one more piece: `(rows, pieces)` for the next."""
+        """`(rows, pieces)` log probabilities of the next piece, once each (row, piece) of `steps` has become a row."""
         import torch
 
         rows, pieces = zip(*steps, strict=True)
@@ -104,7 +106,7 @@ class Decoding:
 
 
 def _texts_as_positions(_: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, Any]:
-    """All texts attend to the same signal, so as positions of one text they need only one copy of its keys."""
+    """Passes a batch of texts to cross-attention as positions of one text, so they share the signal's keys."""
     if arguments:
         return (arguments[0].transpose(0, 1), *arguments[1:]), keywords
     return arguments, keywords | {"hidden_states": keywords["hidden_states"].transpose(0, 1)}

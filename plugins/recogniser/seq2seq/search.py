@@ -28,16 +28,16 @@ class Path(NamedTuple):
     """The natural log of its probability under the model, times that under the grammar."""
     words: Sentence
     context: int
-    """The grammar's, after those words."""
+    """The grammar's context after those words."""
     row: int
-    """In the decoder's batch, of the text before the last piece."""
+    """The row, in the decoder's batch, of the text before the last piece."""
     piece: int
     pending: Pieces = ()
     """What is still to be written of the last word."""
     may_punctuate: bool = True
 
 
-def only(sentences: Sequence[Sentence]) -> Grammar:
+def grammar_of(sentences: Sequence[Sentence]) -> Grammar:
     """The grammar that allows just these sentences, at no cost. Its contexts are their beginnings."""
     columns = {word: column for column, word in enumerate(sorted({word for words in sentences for word in words}))}
     beginnings = sorted({words[:size] for words in sentences for size in range(len(words) + 1)})
@@ -57,7 +57,7 @@ def follow_texts(
     """The sentences found, each with the log of its texts' summed probability. Without a beam, none is lost."""
     extender, paths = _Extender(writing, grammar, beam), [Path(0.0, (), 0, 0, 0, may_punctuate=False)]
     rows, log_probabilities = [0], decoding.start()
-    found: dict[Sentence, float] = {}
+    finished: dict[Sentence, float] = {}
     best_texts: dict[Sentence, float] = {}
     for _ in range(decoding.decoder.room):
         longer: list[Path] = []
@@ -65,19 +65,20 @@ def follow_texts(
             if not path.pending:
                 ended = path.score + log_probabilities.item(row, END) + grammar.weights.item(path.context, -1)
                 if ended > -math.inf:
-                    found[path.words] = float(np.logaddexp(found.get(path.words, -math.inf), ended))
+                    finished[path.words] = float(np.logaddexp(finished.get(path.words, -math.inf), ended))
             longer += extender.after(path, row, log_probabilities[row], len(path.words) < most_words)
         paths = _likely_texts(longer, best_texts)
-        if beam and len(found) >= beam:  # a path's score can only fall
-            worst = sorted(found.values())[-beam]
+        if beam and len(finished) >= beam:  # a path's score can only fall
+            worst = sorted(finished.values())[-beam]
             paths = [path for path in paths if path.score > worst]
-        if not (paths := paths[:beam]):
+        paths = paths[:beam]
+        if not paths:
             break
         # Different words may start with the same piece, and then share a row.
         steps: dict[tuple[int, int], int] = {}
         rows = [steps.setdefault((path.row, path.piece), len(steps)) for path in paths]
         log_probabilities = decoding.advance(list(steps))
-    return found
+    return finished
 
 
 class _Extender:
@@ -96,8 +97,9 @@ class _Extender:
             piece = path.pending[0]
             yield Path(score + log_probabilities.item(piece), words, context, row, piece, path.pending[1:])
             return
-        for mark in self._marks if path.may_punctuate else ():
-            yield Path(score + log_probabilities.item(mark), words, context, row, mark, may_punctuate=False)
+        if path.may_punctuate:
+            for mark in self._marks:
+                yield Path(score + log_probabilities.item(mark), words, context, row, mark, may_punctuate=False)
         if not may_grow:
             return
         scores = score + self._grammar.weights[context, self._columns] + log_probabilities[self._first_pieces]
@@ -109,7 +111,7 @@ class _Extender:
 
 
 def _likely_texts(paths: Sequence[Path], best_texts: dict[Sentence, float]) -> list[Path]:
-    """Best first. `best_texts` has the best score so far of any text that has written some words in full."""
+    """The paths worth keeping, best first. `best_texts` tracks the best score of any text of each sentence."""
     for path in paths:
         if not path.pending:
             best_texts[path.words] = max(best_texts.get(path.words, -math.inf), path.score)

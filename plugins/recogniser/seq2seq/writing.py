@@ -30,7 +30,7 @@ class Writing:
             spelled = filter(None, dict.fromkeys(_ids_of(text, tokenizer) for text in texts))
             return [tuple(places.setdefault(number, len(places)) for number in ids) for ids in spelled]
 
-        self.forms = {word: pieces_of(_texts_of(own)) for word, own in spellings.items()}
+        self.forms = {word: pieces_of(_texts_of(variants)) for word, variants in spellings.items()}
         """For each word, the ways to write it. There is none if the tokenizer can't spell it."""
         self.marks = [pieces[0] for pieces in pieces_of(PUNCTUATION) if len(pieces) == 1]
         """The pieces of which one may follow any word."""
@@ -45,8 +45,9 @@ def _texts_of(spellings: Sequence[str]) -> list[str]:
 
 
 def _ids_of(text: str, tokenizer: Any) -> tuple[int, ...]:
-    """As they come after another word, since tokenizers differ at a text's start. Empty if it has none."""
-    before, whole = (tokenizer.encode(own, add_special_tokens=False) for own in ("a", f"a{text}"))
+    """The tokenizer's ids for a text, if it has any: as after another word, since tokenizers differ at a start."""
+    before = tokenizer.encode("a", add_special_tokens=False)
+    whole = tokenizer.encode(f"a{text}", add_special_tokens=False)
     ids = tuple(whole[len(before) :])
-    is_sound = whole[: len(before)] == before and tokenizer.unk_token_id not in ids
-    return ids if is_sound else ()
+    is_spelled = whole[: len(before)] == before and tokenizer.unk_token_id not in ids
+    return ids if is_spelled else ()
