@@ -41,8 +41,9 @@ class AttentionNetwork(nn.Module):
 
     def forward(self, *streams: Tensor) -> Tensor:
         frames = streams[0].shape[1]
-        present = torch.stack([own.flatten(1).any(1) for own in streams])[..., None, None]
-        encoded = torch.stack([encode(self._strided(own)) for encode, own in zip(self.encoders, streams, strict=True)])
+        present = torch.stack([stream.flatten(1).any(1) for stream in streams])[..., None, None]
+        encoders = zip(self.encoders, streams, strict=True)
+        encoded = torch.stack([encode(self._strided(stream)) for encode, stream in encoders])
         mean = (encoded * present).sum(0) / present.sum(0).clamp(min=1)
         scores = self.attention(torch.tanh(self.keys(encoded) + self.query(mean)))
         weights = scores.masked_fill(~present, -30).softmax(0)
@@ -50,9 +51,8 @@ class AttentionNetwork(nn.Module):
         return logits.repeat_interleave(self.stride, 1)[:, :frames] if self.stride > 1 else logits
 
     def _strided(self, frames: Tensor) -> Tensor:
-        """Neighbouring frames say much the same, so each few become one."""
+        """Joins each `stride` frames into one, as neighbours say much the same. Training adds noise first."""
         if self.training:
             frames = frames + INPUT_NOISE * torch.randn_like(frames)
-        return pad(frames, (0, 0, 0, -frames.shape[1] % self.stride)).reshape(
-            len(frames), -1, self.stride * frames.shape[2]
-        )
+        padded = pad(frames, (0, 0, 0, -frames.shape[1] % self.stride))
+        return padded.reshape(len(frames), -1, self.stride * frames.shape[2])

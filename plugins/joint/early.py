@@ -8,7 +8,7 @@ import numpy as np
 
 from harness import Array, JointModel, Labelled, Segments, StreamEvidence, TrainingData, saved_as
 
-from ..recogniser.networks.targets import only_clean
+from ..recogniser.hmms import only_clean
 
 
 class Early(JointModel):
@@ -26,12 +26,14 @@ class Early(JointModel):
                 frames = np.hstack([batch.frames[name] for name in data.streams])
                 yield replace(batch, frames={self.name: frames}, segments={self.name: batch.segments[data.streams[0]]})
 
-        means = [{name: frames.mean(axis=0) for name, frames in batch.frames.items()} for batch in only_clean(data)]
-        framings, like = {self.name: data.framings[data.streams[0]]}, data.like and data.like.model
+        batch_means: dict[str, list[Array]] = {name: [] for name in data.streams}
+        for batch in only_clean(data):
+            for name in data.streams:
+                batch_means[name].append(batch.frames[name].mean(axis=0))
+        framings = {self.name: data.framings[data.streams[0]]}
+        like = data.like.model if data.like else None
         model = data.recogniser.fit(replace(data, framings=framings, batches=concatenated, like=like), seed)
-        return EarlyModel(
-            self.name, model, {name: np.mean([own[name] for own in means], axis=0) for name in data.streams}
-        )
+        return EarlyModel(self.name, model, {name: np.mean(means, axis=0) for name, means in batch_means.items()})
 
 
 @saved_as("harness_plugins.EarlyModel", "stream", "model", "means")
@@ -40,7 +42,7 @@ class EarlyModel:
     stream: str
     model: Any
     means: Mapping[str, Array]
-    """By stream, in the order in which they are concatenated."""
+    """Each stream's mean frame, in the order in which they are concatenated."""
 
     def score(self, frames: Mapping[str, Array], segments: Segments, missing: Mapping[str, Array]) -> StreamEvidence:
         filled = [

@@ -53,7 +53,7 @@ def divergence_from_uniform(alphas: Tensor) -> Tensor:
 
 class Tmc(Evidential):
     def combined(self, evidence: Tensor) -> Tensor:
-        """Dempster's rule on the opinions comes to e = e1 + e2 + e1 e2 / classes."""
+        """Dempster's rule on the opinions, which comes to e = e1 + e2 + e1 e2 / classes."""
         return evidence.shape[2] * torch.expm1(torch.log1p(evidence / evidence.shape[2]).sum(0).clamp(max=60))
 
     def loss(self, views: Sequence[Tensor], labels: Tensor, annealing: float) -> Tensor:
@@ -66,7 +66,7 @@ class Ecml(Evidential):
         self.gamma = gamma
 
     def combined(self, evidence: Tensor) -> Tensor:
-        """The views come from the least certain to the most, as the paper's appendix says, so the last counts most."""
+        """Averages the views in turn, from the least certain to the most, as the paper's appendix says."""
         ordered = evidence.take_along_dim(evidence.sum(2, keepdim=True).argsort(dim=0), dim=0)
         return reduce(lambda earlier, view: (earlier + view) / 2, ordered.unbind())
 

@@ -12,11 +12,11 @@ from pydantic import Field
 from harness import Array, JointModel, Labelled, Segments, Setting, StreamEvidence, TrainingData, saved_as
 
 from ..recogniser.classifier.summary import summarise
-from ..recogniser.hmms import Topology, without_margins
+from ..recogniser.hmms import Topology, only_clean, without_margins
 from ..recogniser.networks.extras import Device, require
 from ..recogniser.networks.recipe import Recipe
 from ..recogniser.networks.scaling import Scaler
-from ..recogniser.networks.targets import FrameTargets, frame_targets, only_clean, sample_of
+from ..recogniser.networks.targets import FrameTargets, frame_targets, sample_of
 from ..recogniser.networks.training_set import Copy, TrainingSet
 
 if TYPE_CHECKING:
@@ -69,34 +69,35 @@ class JointNetwork(JointModel):
     def train(self, data: TrainingData, seed: int) -> NetworkModel:
         from ..recogniser.networks.training import train
 
-        by_frame, margin = (
-            self.reads_frames and data.recogniser.offers == "frames",
-            data.framings[data.streams[0]].margin,
-        )
+        by_frame = self.reads_frames and data.recogniser.offers == "frames"
         single = all(batch.segments[data.streams[0]].lengths.max() == 1 for batch in only_clean(data))
-        reader = Reader(by_frame, single, margin)
+        reader = Reader(by_frame, single, data.framings[data.streams[0]].margin)
 
         def read(batch: Labelled) -> tuple[list[Array], Segments]:
             return reader([batch.frames[name] for name in data.streams], batch.segments[data.streams[0]])
 
         samples, segments, labels = [], [], []
         for batch in only_clean(data):
-            streams, own_segments = read(batch)
-            samples.append([sample_of([frames]).copy() for frames in streams])
-            segments.append(own_segments)
+            streams, batch_segments = read(batch)
+            samples.append(list(map(sample_of, streams)))
+            segments.append(batch_segments)
             labels.append(batch.labels)
-        scalers = [self.scaler(np.concatenate(own), by_frame) for own in zip(*samples, strict=True)]
-        copies = (Copy([scale(own) for scale, own in zip(scalers, read(b)[0], strict=True)], b.clean) for b in data)
+        scalers = [self.scaler(np.concatenate(pieces), by_frame) for pieces in zip(*samples, strict=True)]
+
+        def scaled(batch: Labelled) -> Copy:
+            streams, _ = read(batch)
+            return Copy([scale(frames) for scale, frames in zip(scalers, streams, strict=True)], batch.clean)
+
+        copies = (scaled(batch) for batch in data)
         targets = _frame_targets(data) if by_frame else None
         examples = TrainingSet.of(copies, segments, targets.states if targets else labels, seed)
-        recipe, outputs = self.recipe(by_frame), len(targets.log_priors) if targets else len(data.vocabulary)
+        topology = targets.topology if targets else None
+        log_priors = targets.log_priors if targets else np.zeros(len(data.vocabulary), np.float32)
+        recipe = self.recipe(by_frame)
         if data.like and by_frame:
             recipe = replace(recipe, epochs=max(round(STAND_IN_SHARE * recipe.epochs), 1))
-        build = partial(self.build_for, [scale.width for scale in scalers], outputs, by_frame)
+        build = partial(self.build_for, [scale.width for scale in scalers], len(log_priors), by_frame)
         weights = train(build, examples, recipe, seed, self.device)
-        topology, log_priors = (
-            (targets.topology, targets.log_priors) if targets else (None, np.zeros(outputs, np.float32))
-        )
         return NetworkModel(self, reader, dict(zip(data.streams, scalers, strict=True)), weights, topology, log_priors)
 
     def build_for(self, widths: Sequence[int], outputs: int, by_frame: bool) -> nn.Module:
@@ -105,7 +106,7 @@ class JointNetwork(JointModel):
 
 
 def _frame_targets(data: TrainingData) -> FrameTargets:
-    """With the settings of the system's own HMMs, where it has those."""
+    """The states that the network learns, with the settings of the system's HMMs where it has those."""
     flat_start, scoring = getattr(data.recogniser, "flat_start", False), getattr(data.recogniser, "scoring", "")
     return frame_targets(data, flat_start, scoring == "forward")
 
@@ -143,8 +144,8 @@ class NetworkModel:
 
         streams, segments = self.reader([frames[name] for name in self.scalers], segments)
         inputs = [
-            np.where(missing[name][segments.owners, None], 0, scale(own))
-            for (name, scale), own in zip(self.scalers.items(), streams, strict=True)
+            np.where(missing[name][segments.owners, None], 0, scale(values))
+            for (name, scale), values in zip(self.scalers.items(), streams, strict=True)
         ]
         scores = log_posteriors(self._network, inputs, segments) - self.log_priors
         if self.topology is None:
