@@ -14,10 +14,10 @@ REPOSITORY = "https://raw.githubusercontent.com/Toloka/CrowdSpeech/7a43b79ef02bd
 """STREAMFUSE_CROWDSPEECH names a mirror that has the same files."""
 PARTS = ("dev-clean", "dev-other", "test-clean", "test-other")
 COLUMNS = ("input:audio", "output:transcription", "assignment:worker_id")
-"""As `column_key` spells them."""
+"""The headers of a crowd file, as `column_key` spells them."""
 CLIP_NUMBER = re.compile(r"/(\d+)\.mp3$")
 CLIPS_IN_A_RUN = 70
-"""About one speaker's. The files name no speakers, but number the clips in the order in which they were read."""
+"""About one speaker's clips. The files name no speakers, but number the clips in the order in which they were read."""
 MAX_FILE_BYTES = 50_000_000
 
 log = logging.getLogger("harness")
@@ -84,21 +84,22 @@ def _transcripts(file: Path) -> dict[int, list[tuple[str, str]]]:
 
 
 def _references(file: Path) -> dict[int, str]:
-    """From lines of a clip's address and its words."""
+    """Each clip's reference, from lines of a clip's address and its words."""
     by_clip = dict[int, str]()
     for row, line in enumerate(read_text(file, MAX_FILE_BYTES).splitlines(), 1):
         if line.strip():
             address, *words = line.split()
-            if (number := _clip_number(address, f"{file.name} row {row}")) in by_clip:
+            number = _clip_number(address, f"{file.name} row {row}")
+            if number in by_clip:
                 raise UserError(f"{file.name} row {row}: an earlier row has the same clip.")
             by_clip[number] = " ".join(words)
     return by_clip
 
 
 def _clip_number(address: str, where: str) -> int:
-    if not (found := CLIP_NUMBER.search(address)):
+    if not (match := CLIP_NUMBER.search(address)):
         raise UserError(f"{where}: '{address[:80]}' is not the address of a clip, which ends as in /76.mp3.")
-    return int(found[1])
+    return int(match[1])
 
 
 CHECKSUMS = {

@@ -26,30 +26,30 @@ _CUT = (requests.exceptions.ChunkedEncodingError, requests.ConnectionError)
 def fetch_json(url: str) -> Any:
     for attempt in _attempts(url):
         with attempt as response:
-            found = response.json()
+            document = response.json()
             break
-    return found
+    return document
 
 
 def fetch(url: str, checksum: str, path: Path, progress: Progress) -> Path:
     """Download a file, unless it is there. `checksum` is written as `md5:HEX` or `sha256:HEX`."""
     algorithm, _, expected = checksum.partition(":")
     if path.exists():
-        with path.open("rb") as kept:
-            if hashlib.file_digest(kept, algorithm).hexdigest() == expected:
+        with path.open("rb") as existing:
+            if hashlib.file_digest(existing, algorithm).hexdigest() == expected:
                 return path
     with atomic_write(path) as file:
         for attempt in _attempts(url):
             with attempt as response:
                 file.seek(0)
                 file.truncate()
-                state, total = hashlib.new(algorithm), int(response.headers.get("Content-Length", 0))
+                digest, total = hashlib.new(algorithm), int(response.headers.get("Content-Length", 0))
                 for block in response.iter_content(1 << 20):
                     file.write(block)
-                    state.update(block)
+                    digest.update(block)
                     progress(path.name, min(file.tell(), total), total)
                 break
-        if state.hexdigest() != expected:
+        if digest.hexdigest() != expected:
             raise UserError(f"The download of {url} does not match its checksum. Try again later.")
     return path
 
@@ -80,7 +80,7 @@ def _attempts(url: str) -> Iterator[Any]:
 
 
 def unpack(archive: Path, place: Callable[[PurePosixPath], Path | None]) -> list[Path]:
-    """`place` says where each member goes, if anywhere: an archive's own folders could lead anywhere."""
+    """Unpacks the members to which `place` gives a path. The archive's own folders are not trusted."""
     unpacked = []
     try:
         with zipfile.ZipFile(archive) as members:

@@ -42,12 +42,15 @@ class Folder(Corpus):
         for file in visible_files(path):
             if file.suffix == ".align":  # its clips are sentences
                 return False
-            has_clips |= file.parent != path and file.suffix.lower() in AUDIO_SUFFIXES | VIDEO_SUFFIXES
+            if file.parent != path and file.suffix.lower() in AUDIO_SUFFIXES | VIDEO_SUFFIXES:
+                has_clips = True
         return has_clips
 
     def recordings(self) -> Iterator[Recording | Problem]:
-        by_name, folder = defaultdict(list), self.path.parent if self.path.is_file() else self.path
-        for file in [self.path] if self.path.is_file() else visible_files(folder):
+        is_one_clip = self.path.is_file()
+        folder = self.path.parent if is_one_clip else self.path
+        by_name = defaultdict(list)
+        for file in [self.path] if is_one_clip else visible_files(folder):
             if file.suffix.lower() not in CLUTTER:
                 by_name[file.relative_to(folder).with_suffix("")].append(file)
         for name, files in by_name.items():
@@ -56,14 +59,9 @@ class Folder(Corpus):
             videos = [file for file in files if file not in sounds]
             if self.labelled and len(name.parts) not in (2, 3):
                 yield Problem(origin, "it is not at WORD/CLIP or WORD/SPEAKER/CLIP")
-            elif (
-                self.labelled
-                and len(name.parts) == 3
-                and {name.parts[0].casefold(), name.parts[1].casefold()} & {"train", "test"}
-            ):
-                yield Problem(
-                    origin, "its folder looks like a split, which needs a manifest with a 'split' column", True
-                )
+            elif self.labelled and len(name.parts) == 3 and any(map(_is_split, name.parts[:2])):
+                message = "its folder looks like a split, which needs a manifest with a 'split' column"
+                yield Problem(origin, message, fatal=True)
             elif len(sounds) > 1 or len(videos) > 1:
                 yield Problem(origin, f"it is unclear which of {', '.join(file.name for file in files)} to use")
             else:
@@ -82,3 +80,7 @@ class Folder(Corpus):
         if not signals:
             raise UserError("it has neither sound nor video")
         return signals
+
+
+def _is_split(folder_name: str) -> bool:
+    return folder_name.casefold() in ("train", "test")

@@ -43,13 +43,13 @@ class Grid(Corpus):
         for video in videos:
             folders = video.relative_to(self.path.parent).parts[:-1]
             talker = next((name for name in reversed(folders) if re.fullmatch(r"s\d+", name)), folders[-1])
-            origin, found = video.relative_to(self.path).as_posix(), alignments[video.stem]
-            if len(found) > 1:
-                found = [file for file in found if talker in file.parts[-3:]] or found
+            origin, align_files = video.relative_to(self.path).as_posix(), alignments[video.stem]
+            if len(align_files) > 1:
+                align_files = [file for file in align_files if talker in file.parts[-3:]] or align_files
             try:
-                readings = {tuple(read_labels(file)) for file in found}
+                readings = {tuple(read_labels(file)) for file in align_files}
                 if len(readings) != 1:
-                    raise UserError(f"it has {'several different' if found else 'no'} .align files of its name")
+                    raise UserError(f"it has {'several different' if align_files else 'no'} .align files of its name")
                 yield Recording(f"{talker}/{video.stem}", talker, readings.pop(), [video], origin=origin)
             except UserError as error:
                 yield Problem(origin, str(error))

@@ -41,7 +41,8 @@ def download(folder: Path, talkers: Sequence[str], progress: Progress) -> Path:
 
     alignments = archive("alignments.zip")
     for talker in names:
-        if not (done := folder / ".archives" / f"{talker}.done").exists() or not (folder / talker).is_dir():
+        done = folder / ".archives" / f"{talker}.done"
+        if not done.exists() or not (folder / talker).is_dir():
             videos = archive(f"{talker}.zip")
             sentences = {path.stem for path in unpack(videos, partial(_place, folder / talker, ".mpg", None))}
             unpack(alignments, partial(_place, folder / "alignments" / talker, ".align", sentences))
@@ -50,6 +51,6 @@ def download(folder: Path, talkers: Sequence[str], progress: Progress) -> Path:
     return folder
 
 
-def _place(folder: Path, suffix: str, only: Collection[str] | None, member: PurePosixPath) -> Path | None:
-    wanted = member.suffix == suffix and member.stem.isalnum() and (only is None or member.stem in only)
+def _place(folder: Path, suffix: str, stems: Collection[str] | None, member: PurePosixPath) -> Path | None:
+    wanted = member.suffix == suffix and member.stem.isalnum() and (stems is None or member.stem in stems)
     return folder / member.name if wanted else None

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
@@ -49,7 +49,7 @@ class Take:
 class Listing:
     streams: Sequence[str]
     tokens: dict[Take, list[tuple[int, Token]]] = field(default_factory=lambda: defaultdict(list))
-    """Each with the number of its row."""
+    """Each take's tokens, with the numbers of their rows."""
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -80,23 +80,10 @@ class Manifest(Corpus):
         if twice := [key for key, uses in Counter(keys).items() if uses > 1]:
             raise UserError(f"'{sheet.name}' has two columns called '{twice[0]}'.")
         streams = self._streams(sheet, keys)
-        rates = {column for column, key in enumerate(keys) if key.removesuffix("_rate") in streams}
-        has_words = any(harness.means(key, role) for key in keys for role in ("label", "labels"))
-        roles = sheet.roles([role for role in RESERVED if role != "text" or not has_words], rates)
-        if ignored := [key for column, key in enumerate(keys) if column not in {*rates, *roles.values()}]:
-            log.info("These columns of %s name no files, and are ignored: %s.", sheet.name, ", ".join(ignored))
-        for role, column in roles.items():
-            keys[column] = role
-        text = {keys[column]: sheet.text(column).to_pylist() for column in {*rates, *roles.values()}}
-        if not self.labelled:
-            text = {
-                "speaker": ["?"] * len(sheet),
-                **({} if has_words or "text" in text else {"label": ["?"] * len(sheet)}),
-                **text,
-            }
-        text["split"] = list(map(harness.split_name, text.get("split", [""] * len(sheet))))
+        keys, text = self._columns(sheet, keys, streams)
         listing = Listing(streams)
-        numeric = [key for key in ("start", "end", "duration", *(f"{s}_rate" for s in listing.streams)) if key in text]
+        rate_keys = [f"{stream}_rate" for stream in streams]
+        numeric = [key for key in ("start", "end", "duration", *rate_keys) if key in text]
         values, empty, unreadable = sheet.numbers([keys.index(key) for key in numeric])
         listing.problems += [Problem(sheet.where(row), message, fatal=True) for row, message in unreadable]
         ids: dict[str, int] = {}
@@ -111,8 +98,8 @@ class Manifest(Corpus):
             if cells["id"] and ids.setdefault(cells["id"], number) != number:
                 mistakes.append(f"its id '{cells['id']}' is a duplicate of that in row {ids[cells['id']]}")
             listing.problems += [Problem(sheet.where(row), mistake, fatal=True) for mistake in mistakes]
-            gaps = [f"its {s} cell is empty" for s in listing.streams if not cells[s]]
-            named = dict.fromkeys(cells[stream] for stream in listing.streams if cells[stream])
+            gaps = [f"its {stream} cell is empty" for stream in streams if not cells[stream]]
+            named = dict.fromkeys(cells[stream] for stream in streams if cells[stream])
             gaps += [f"the file '{cell}' does not exist" for cell in named if not os.path.isfile(self._file(cell))]
             try:
                 tokens = self._tokens(cells, numbers, self._file(cells[streams[0]]))
@@ -121,15 +108,36 @@ class Manifest(Corpus):
             listing.problems += [Problem(sheet.where(row), gap) for gap in gaps]
             if not (mistakes or gaps):
                 take = Take(
-                    tuple(self._file(cells[stream]) for stream in listing.streams),
+                    tuple(self._file(cells[stream]) for stream in streams),
                     word(cells["speaker"]),
                     cells["split"] or None,
-                    tuple(numbers.get(f"{stream}_rate") for stream in listing.streams),
+                    tuple(numbers.get(key) for key in rate_keys),
                     _mouth(cells["mouth"]),
                     (numbers.get("start", 0), numbers.get("end", math.inf)) if "text" in text else None,
                 )
                 listing.tokens[take] += [(number, token) for token in tokens]
         return listing
+
+    def _columns(
+        self, sheet: Sheet, headers: Sequence[str], streams: Sequence[str]
+    ) -> tuple[list[str], dict[str, list[str]]]:
+        """Each column's key, which is its role if it has one, and the text of the columns in use by their keys."""
+        stream_columns = {column for column, key in enumerate(headers) if key.removesuffix("_rate") in streams}
+        has_words = any(harness.means(key, role) for key in headers for role in ("label", "labels"))
+        roles = sheet.roles([role for role in RESERVED if role != "text" or not has_words], stream_columns)
+        used = {*stream_columns, *roles.values()}
+        if ignored := [key for column, key in enumerate(headers) if column not in used]:
+            log.info("These columns of %s name no files, and are ignored: %s.", sheet.name, ", ".join(ignored))
+        keys = list(headers)
+        for role, column in roles.items():
+            keys[column] = role
+        text = {keys[column]: sheet.text(column).to_pylist() for column in used}
+        if not self.labelled:
+            text.setdefault("speaker", ["?"] * len(sheet))
+            if not has_words and "text" not in text:
+                text.setdefault("label", ["?"] * len(sheet))
+        text["split"] = list(map(harness.split_name, text.get("split", [""] * len(sheet))))
+        return keys, text
 
     def _file(self, cell: str) -> Path:
         return Path(os.path.normpath(self.path.parent / os.path.expanduser(cell.strip('"').replace("\\", "/"))))
@@ -158,11 +166,12 @@ class Manifest(Corpus):
         if not cells["labels"]:
             raise UserError("its label is empty")
         labels = read_labels(self._file(cells["labels"]), self.tier, recording)
-        found = [t for t in labels if start <= t.start and t.end <= end]
-        if not found:
+        within = [token for token in labels if start <= token.start and token.end <= end]
+        if not within:
             raise UserError(f"'{cells['labels']}' holds no word")
         return [
-            Token(t.word, t.start, t.end, f"{cells['id']}#{i}" if cells["id"] else None) for i, t in enumerate(found)
+            Token(token.word, token.start, token.end, f"{cells['id']}#{place}" if cells["id"] else None)
+            for place, token in enumerate(within)
         ]
 
     def recordings(self) -> Iterator[Recording | Problem]:
@@ -177,26 +186,19 @@ class Manifest(Corpus):
         for take, numbered in listing.tokens.items():
             name = word("/".join(take.files[0].parts[-depth:]))
             taken[name] += 1
-            rows = list(dict.fromkeys(str(row) for row, _ in numbered))
-            origin = (
-                f"{self.path.name} row{'s' * (len(rows) > 1)} {', '.join(rows[:8])}{', ...' * (len(rows) > 8)} ({name})"
-            )
+            origin = f"{self.path.name} {_row_list(row for row, _ in numbered)} ({name})"
             spans: dict[tuple[float, float], int] = {}
             for row, token in numbered:
                 if (first := spans.setdefault((token.start, token.end), row)) != row:
                     message = f"it lists the same span of the same recording as row {first}"
                     yield Problem(f"{self.path.name} row {row}", message, fatal=True)
-            own_id = take.sentence and numbered[0][1].id
-            yield Recording(
-                own_id or (name if taken[name] == 1 else f"{name} ({taken[name]})"),
-                take.speaker,
-                sorted((token for _, token in numbered), key=lambda token: token.start),
-                take.files,
-                take.split,
-                {"streams": listing.streams, "rates": take.rates, "mouth": take.mouth}
-                | ({"span": take.sentence} if take.sentence else {}),
-                origin,
-            )
+            recording_id = name if taken[name] == 1 else f"{name} ({taken[name]})"
+            details = {"streams": listing.streams, "rates": take.rates, "mouth": take.mouth}
+            if take.sentence:
+                recording_id = numbered[0][1].id or recording_id
+                details["span"] = take.sentence
+            tokens = sorted((token for _, token in numbered), key=lambda token: token.start)
+            yield Recording(recording_id, take.speaker, tokens, take.files, take.split, details, origin)
 
     def load(self, recording: Recording) -> dict[str, Signal]:
         details = recording.details
@@ -214,17 +216,27 @@ class Manifest(Corpus):
         start, end = details.get("span", (0, math.inf))
         if start >= min(durations) or min(durations) + 0.1 < end < math.inf:
             raise UserError(f"its span lies outside the recording, which lasts {min(durations):g} s")
-        return {
-            name: s.with_values(s.values[round(start * s.rate) : round(min(end, s.duration) * s.rate)])
-            for name, s in signals.items()
-        }
+        return {name: _cut(signal, start, end) for name, signal in signals.items()}
+
+
+def _cut(signal: Signal, start: float, end: float) -> Signal:
+    first, stop = round(start * signal.rate), round(min(end, signal.duration) * signal.rate)
+    return signal.with_values(signal.values[first:stop])
+
+
+def _row_list(numbers: Iterable[int]) -> str:
+    """The rows for a message, such as "row 2" or "rows 2, 3"."""
+    rows = list(dict.fromkeys(map(str, numbers)))
+    noun = "rows" if len(rows) > 1 else "row"
+    more = ", ..." if len(rows) > 8 else ""
+    return f"{noun} {', '.join(rows[:8])}{more}"
 
 
 @lru_cache(maxsize=1)
 def _load_streams(
     streams: Sequence[str], files: Sequence[tuple[Path, int]], rates: Sequence[float | None], box: Any
 ) -> dict[str, Signal]:
-    """The last are kept, for the next sentence in the same files."""
+    """Each stream's signal. The latest are cached, as the next sentence may be in the same files."""
     return {
         name: load_signal(file, name, rate, box) for name, (file, _), rate in zip(streams, files, rates, strict=True)
     }

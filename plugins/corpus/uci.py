@@ -72,24 +72,26 @@ class Dsads(Corpus):
 
     def recordings(self) -> Iterator[Recording]:
         for file in visible_files(self.path):
-            if found := SEGMENT.search(file.as_posix()):
-                name = found[0].removesuffix(".txt")
-                yield Recording(
-                    name, found[2], [Token(ACTIVITIES.get(found[1], found[1]), id=name)], [file], origin=found[0]
-                )
+            if match := SEGMENT.search(file.as_posix()):
+                name = match[0].removesuffix(".txt")
+                activity, subject = match[1], match[2]
+                token = Token(ACTIVITIES.get(activity, activity), id=name)
+                yield Recording(name, subject, [token], [file], origin=match[0])
 
     def load(self, recording: Recording) -> dict[str, Signal]:
         values = _numbers(recording.files[0], ",")
         if values.shape[1] != 9 * len(UNITS):
             raise UserError(f"it has {values.shape[1]} columns, not {9 * len(UNITS)}")
-        return {unit: Frames(own, 25) for unit, own in zip(UNITS, np.split(values, len(UNITS), axis=1), strict=True)}
+        by_unit = zip(UNITS, np.split(values, len(UNITS), axis=1), strict=True)
+        return {unit: Frames(readings, 25) for unit, readings in by_unit}
 
     @classmethod
     def download(cls, folder: Path, talkers: Sequence[str], progress: Callable[[str, int, int], None]) -> Path:
         credit = "Daily and Sports Activities is by B. Barshan and K. Altun (doi:10.24432/C5C59F)."
 
         def place(member: PurePosixPath) -> str | None:
-            return f"data/{found[0]}" if (found := SEGMENT.search(member.as_posix())) else None
+            match = SEGMENT.search(member.as_posix())
+            return f"data/{match[0]}" if match else None
 
         return _download("256/daily+and+sports+activities.zip", CHECKSUMS[cls.name], credit, folder, place, progress)
 

@@ -1,7 +1,7 @@
 """The built-in synthetic corpus."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -38,23 +38,22 @@ class Demo(Corpus):
     def _rng(self, *identity: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *identity])
 
+    def _split_of(self, speaker: int) -> Literal["train", "test"] | None:
+        if not self.test_speakers:
+            return None
+        return "test" if speaker >= self.speakers - self.test_speakers else "train"
+
     def recordings(self) -> Iterator[Recording]:
         for number in range(self.speakers):
             speaker, name = Speaker.draw(self._rng(0, number)), f"speaker{number:04}"
-            held_out = number >= self.speakers - self.test_speakers
+            split = self._split_of(number)
             for repeat in range(self.repeats):
                 rng = self._rng(1, number, repeat)
                 words = [list(WORDS)[index] for index in rng.permutation(len(WORDS))]
-                yield Recording(
-                    f"{name}/{repeat}",
-                    name,
-                    [
-                        Token(word, span[0], span[1])
-                        for word, span in zip(words, schedule(words, speaker, rng), strict=True)
-                    ],
-                    split=None if not self.test_speakers else "test" if held_out else "train",
-                    details={"speaker": number, "repeat": repeat},
-                )
+                times = schedule(words, speaker, rng)
+                tokens = [Token(word, start, end) for word, (start, end) in zip(words, times, strict=True)]
+                details = {"speaker": number, "repeat": repeat}
+                yield Recording(f"{name}/{repeat}", name, tokens, split=split, details=details)
 
     def load(self, recording: Recording) -> dict[str, Signal]:
         from .face import film

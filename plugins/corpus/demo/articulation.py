@@ -86,13 +86,13 @@ class Speaker:
 
 @dataclass(frozen=True)
 class Movement:
-    """`STEPS_PER_SECOND` rows of targets, and the seconds at which they hold."""
+    """A speaker's targets over time: `STEPS_PER_SECOND` rows a second, and the time of each."""
 
     times: Array
     targets: Array
 
-    def at(self, times: Array, which: slice) -> Array:
-        return np.transpose([np.interp(times, self.times, track) for track in self.targets[:, which].T])
+    def at(self, times: Array, columns: slice) -> Array:
+        return np.transpose([np.interp(times, self.times, track) for track in self.targets[:, columns].T])
 
 
 def schedule(words: Sequence[str], speaker: Speaker, rng: np.random.Generator) -> list[list[float]]:

@@ -28,10 +28,9 @@ def film(movement: Movement, speaker: Speaker, rate: int, rng: np.random.Generat
         )
 
     y, x = np.ogrid[-height / 2 : height / 2, -width / 2 : width / 2]
-    nose_and_chin = 45 * np.exp(-(((np.abs(x) - 7) / 4) ** 2) - ((y + 25) / 3) ** 2) + 25 * np.exp(
-        -(((y - 34) / 5) ** 2)
-    )
-    backdrop = skin + (shadow - 0.5) * 0.6 * x - 0.008 * x**2 - nose_and_chin
+    nose = 45 * np.exp(-(((np.abs(x) - 7) / 4) ** 2) - ((y + 25) / 3) ** 2)
+    chin = 25 * np.exp(-(((y - 34) / 5) ** 2))
+    backdrop = skin + (shadow - 0.5) * 0.6 * x - 0.008 * x**2 - (nose + chin)
     pose = np.column_stack(
         [
             width / 2 + sway(),

@@ -9,7 +9,7 @@ from .articulation import ACOUSTIC, STEPS_PER_SECOND, Movement, Speaker
 
 BANDWIDTHS = np.array([90.0, 120.0, 170.0, 1800.0])
 ROOM_NOISE = 0.012
-"""Relative to a full vowel."""
+"""The level of the room's noise, relative to a full vowel."""
 
 
 def speak(movement: Movement, speaker: Speaker, rate: int, rng: np.random.Generator) -> Array:

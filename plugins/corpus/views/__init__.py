@@ -33,7 +33,7 @@ class Views(Corpus):
     @field_validator("arrays")
     @classmethod
     def _as_arrays(cls, arrays: Mapping[str, Any] | None) -> dict[str, Any] | None:
-        """A data frame stays one, as its columns have names."""
+        """Turns each view into an array, except a data frame, whose columns have names."""
         if arrays is None:
             return None
         return {name: view if hasattr(view, "columns") else as_array(name, view) for name, view in arrays.items()}
@@ -54,7 +54,7 @@ class Views(Corpus):
     def column_names(self) -> dict[str, list[str]]:
         if self.path:
             return column_names(self.path)
-        frames = {name.casefold(): own for name, own in (self.arrays or {}).items() if hasattr(own, "columns")}
+        frames = {name.casefold(): view for name, view in (self.arrays or {}).items() if hasattr(view, "columns")}
         return {name: list(map(str, frame.columns)) for name, frame in frames.items()}
 
     @cached_property

@@ -52,11 +52,11 @@ def _as_numbers(headers: Sequence[str]) -> list[float] | None:
         return None
 
 
-def _features_and_roles(sheet: Sheet, own_role: str | None) -> tuple[list[int], dict[int, str]]:
+def _features_and_roles(sheet: Sheet, file_role: str | None) -> tuple[list[int], dict[int, str]]:
     """The columns of features, and the role of each other column. Beside an x, a y is a coordinate and no label."""
     roles = {column: role for column, header in enumerate(sheet.headers) if (role := role_of(header))}
     folded = [header.casefold() for header in sheet.headers]
-    if not own_role and len(folded) - len(roles) > 1 and "x" in folded:
+    if not file_role and len(folded) - len(roles) > 1 and "x" in folded:
         roles = {column: role for column, role in roles.items() if folded[column] != "y"}
     return [column for column in range(len(folded)) if column not in roles], roles
 
@@ -78,45 +78,54 @@ def read_views(path: Path) -> dict[str, Any]:
 
 
 def _read_tables(files: list[Path]) -> dict[str, Any]:
-    """Rows are matched by their ids if every table has some, and otherwise by their order."""
+    """All tables' arrays by name. Rows are matched by their ids if every table has some, or else by their order."""
     tables = {file: _read_table(file) for file in files}
     sizes = {len(values) for table, _ in tables.values() for values in table.values()}
     # A first row of 0, 1, 2, ... or a lone word may be a header or an item. The other tables tell which.
-    count = min(
-        (len(next(iter(table.values()))) for table, doubtful in tables.values() if not doubtful), default=min(sizes) - 1
-    )
-    by_id, named = all("id" in table for table, _ in tables.values()), dict[str, Any]()
+    certain_sizes = (_row_count(table) for table, doubtful in tables.values() if not doubtful)
+    count = min(certain_sizes, default=min(sizes) - 1)
+    by_id = all("id" in table for table, _ in tables.values())
+    named: dict[str, Any] = {}
     for file, (table, doubtful) in tables.items():
-        size = len(next(iter(table.values())))
+        size = _row_count(table)
         if size != count and not (doubtful and size == count + 1):
             raise UserError(f"'{file.name}' has {size:,} rows, and another table has {count:,}.")
         order = size - count + (np.argsort(table["id"], kind="stable") if by_id else np.arange(count))
         for name, values in table.items():
-            if not np.array_equal(
-                named.setdefault(name, values[order]), values[order], equal_nan=values.dtype.kind == "f"
-            ):
+            earlier = named.setdefault(name, values[order])
+            if not np.array_equal(earlier, values[order], equal_nan=values.dtype.kind == "f"):
                 raise UserError(f"The {name}s of '{file.name}' differ from those of another table.")
     return named
 
 
+def _row_count(table: dict[str, Array]) -> int:
+    return len(next(iter(table.values())))
+
+
 def _read_table(file: Path) -> tuple[dict[str, Array], bool]:
-    """Its view and its other columns, and whether their first row may be a header."""
-    sheet, own_role = harness.read_table(file, []), role_of(file.stem)
-    features, roles = _features_and_roles(sheet, own_role)
+    """A table's view and its other columns, and whether their first row may be a header."""
+    sheet, file_role = harness.read_table(file, []), role_of(file.stem)
+    features, roles = _features_and_roles(sheet, file_role)
     table = {role: np.array(sheet.text(column).to_pylist()) for column, role in roles.items()}
-    if own_role and own_role not in table:
+    if file_role and file_role not in table:
         if len(features) != 1:
-            raise UserError(f"'{file.name}' needs one column, or one that is called '{own_role}'.")
-        return table | {
-            own_role: np.array([sheet.headers[features[0]]] * (not roles) + sheet.text(features[0]).to_pylist())
-        }, not roles
-    if own_role or not features:
+            raise UserError(f"'{file.name}' needs one column, or one that is called '{file_role}'.")
+        cells = sheet.text(features[0]).to_pylist()
+        if roles:
+            return table | {file_role: np.array(cells)}, False
+        return table | {file_role: np.array([sheet.headers[features[0]], *cells])}, True
+    if file_role or not features:
         return table, False
     for column in features:
         refuse_if_no_feature(sheet.headers[column], f"'{file.name}'")
     values, empty, problems = sheet.numbers(features)
-    for row, message in [*problems, *((row, "a cell is empty") for row in np.flatnonzero(empty.any(axis=1))[:1])]:
+    if problems:
+        row, message = problems[0]
         raise UserError(f"{sheet.where(row)}: {message}.")
-    if (first := _as_numbers(sheet.headers)) is None:
+    if empty.any():
+        raise UserError(f"{sheet.where(np.flatnonzero(empty.any(axis=1))[0])}: a cell is empty.")
+    first_row = _as_numbers(sheet.headers)
+    if first_row is None:
         return table | {file.stem: values}, False
-    return {file.stem: np.vstack([first, values])}, first in (list(range(len(first))), list(range(1, len(first) + 1)))
+    counts_columns = first_row in (list(range(len(first_row))), list(range(1, len(first_row) + 1)))
+    return {file.stem: np.vstack([first_row, values])}, counts_columns

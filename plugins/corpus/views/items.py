@@ -52,19 +52,24 @@ def _with_parts_joined(named: Mapping[str, Any]) -> Mapping[str, Any]:
             parts.setdefault(split_name(marked[0]), {})["_".join(w for w in words if w != marked[0])] = values
         else:
             others[name] = values
-    if len(parts) < 2 or not all(any(role_of(name) == "label" for name in own) for own in parts.values()):
+    if len(parts) < 2 or not all(map(_has_labels, parts.values())):
         return named
-    items = {part: Items.of(own, labelled=True) for part, own in sorted(parts.items(), reverse=True)}
-    shapes = [{name: view.shape[1:] for name, view in own.views.items()} for own in items.values()]
-    if any(own != shapes[0] for own in shapes):
-        raise UserError(f"The parts {' and '.join(items)} have different views: {' and '.join(map(str, shapes))}.")
+    by_part = {part: Items.of(arrays, labelled=True) for part, arrays in sorted(parts.items(), reverse=True)}
+    shapes = [{name: view.shape[1:] for name, view in items.views.items()} for items in by_part.values()]
+    if any(part_shapes != shapes[0] for part_shapes in shapes):
+        raise UserError(f"The parts {' and '.join(by_part)} have different views: {' and '.join(map(str, shapes))}.")
     if others:
         log.info("These arrays are of no part, and are ignored: %s.", ", ".join(others))
-    return {name: np.concatenate([own.views[name] for own in items.values()]) for name in shapes[0]} | {
-        "labels": np.array([label for own in items.values() for label in own.labels]),
-        "speaker": np.array([speaker for own in items.values() for speaker in own.speakers]),
-        "split": np.array([part for part, own in items.items() for _ in own.ids]),
+    views = {name: np.concatenate([items.views[name] for items in by_part.values()]) for name in shapes[0]}
+    return views | {
+        "labels": np.array([label for items in by_part.values() for label in items.labels]),
+        "speaker": np.array([speaker for items in by_part.values() for speaker in items.speakers]),
+        "split": np.array([part for part, items in by_part.items() for _ in items.ids]),
     }
+
+
+def _has_labels(arrays: Mapping[str, Any]) -> bool:
+    return any(role_of(name) == "label" for name in arrays)
 
 
 def _views_among(arrays: Mapping[str, Array], count: int, beside_cells: bool) -> dict[str, Array]:
@@ -89,18 +94,17 @@ def _views_among(arrays: Mapping[str, Array], count: int, beside_cells: bool) ->
 
 
 def as_array(name: str, values: Any) -> Any:
-    """A cell array of views stays a list."""
+    """The values as a dense array, or as a list of those if they are a cell array of views."""
     if hasattr(values, "toarray"):
         if np.prod(values.shape) > MAX_VALUES:
             raise UserError(f"'{name}' has more than the limit of {MAX_VALUES:,} values.")
         return values.astype(np.float32).toarray()
     is_cell = isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)
-    cells = list(np.ravel(values) if isinstance(values, np.ndarray) else values) if is_cell else []
-    if (
-        0 < len(cells) <= MAX_VIEWS
-        and column_key(name) in ("x", "data", "fea", "views")
-        and all(np.ndim(c) or hasattr(c, "toarray") for c in cells)
-    ):
+    cells = []
+    if is_cell:
+        cells = list(np.ravel(values) if isinstance(values, np.ndarray) else values)
+    may_be_views = 0 < len(cells) <= MAX_VIEWS and column_key(name) in ("x", "data", "fea", "views")
+    if may_be_views and all(np.ndim(cell) or hasattr(cell, "toarray") for cell in cells):
         return [as_array(f"view {number}", cell) for number, cell in enumerate(cells, 1)]
     try:
         return np.asarray(values)
@@ -122,7 +126,8 @@ class Items:
         roles: dict[str, Array] = {}
         cells: dict[str, Array] = {}
         others: dict[str, Array] = {}
-        for name, values in ((name, as_array(name, values)) for name, values in _with_parts_joined(named).items()):
+        for name, raw in _with_parts_joined(named).items():
+            values = as_array(name, raw)
             if isinstance(values, list):
                 cells |= {f"view{n}": cell[:, None] if cell.ndim == 1 else cell for n, cell in enumerate(values, 1)}
             elif role := role_of(name):
@@ -135,9 +140,9 @@ class Items:
         columns = {role: _texts(role, values) for role, values in roles.items()}
         matrices = cells or {name: values for name, values in others.items() if values.ndim > 1}
         count = len(next(iter(columns.values()))) if columns else _shared_size(matrices)
-        found = cells | _views_among(others, count, beside_cells=bool(cells))
-        if not 0 < len(found) <= MAX_VIEWS:
-            raise UserError(f"There are {len(found)} views, not 1 to {MAX_VIEWS}. Each is a matrix, or a cell of X.")
+        views = cells | _views_among(others, count, beside_cells=bool(cells))
+        if not 0 < len(views) <= MAX_VIEWS:
+            raise UserError(f"There are {len(views)} views, not 1 to {MAX_VIEWS}. Each is a matrix, or a cell of X.")
         if uneven := [role for role, texts in columns.items() if len(texts) != count]:
             raise UserError(f"There are {count:,} items, but {len(columns[uneven[0]]):,} {uneven[0]}s.")
         ids = columns.get("id") or [f"{row:0{len(str(count))}}" for row in range(count)]
@@ -145,7 +150,7 @@ class Items:
         if odd := set(splits) - {None, *SPLITS}:
             raise UserError(f"The split '{odd.pop()}' is not train, dev or test.")
         return cls(
-            _oriented(found, count),
+            _oriented(views, count),
             ids,
             columns.get("label", ["?"] * count),
             columns.get("speaker", ["unknown"] * count),
@@ -154,7 +159,7 @@ class Items:
 
 
 def _texts(role: str, values: Array) -> list[str]:
-    """From a row, a column, identical copies of one, or one-hot vectors."""
+    """One text for each item, from a row, a column, identical copies of one, or one-hot vectors."""
     values = np.atleast_1d(np.squeeze(values))
     if not values.size:
         raise UserError(f"The array of {role}s is empty.")
@@ -174,28 +179,30 @@ def _texts(role: str, values: Array) -> list[str]:
 
 
 def _shared_size(views: Mapping[str, Array]) -> int:
-    """Without labels to count, the items are rows wherever that fits."""
+    """The number of items, where there are no labels to count. They are rows wherever that fits."""
     firsts = {len(values) for values in views.values()}
     return next(iter(views.values())).shape[1] if len(firsts) > 1 else max(firsts, default=0)
 
 
 def _oriented(views: Mapping[str, Array], count: int) -> dict[str, Array]:
-    across = {len(v) != count for v in views.values() if v.ndim == 2 and v.shape != (count, count) and 1 not in v.shape}
-    found = {}
+    """Each view as `(items, frames, dimensions)`. A square one is taken to lie as the others do."""
+    items_in_columns = {
+        len(view) != count
+        for view in views.values()
+        if view.ndim == 2 and view.shape != (count, count) and 1 not in view.shape
+    }
+    oriented = {}
     for name in in_stream_order(views):
         values = views[name]
-        if (
-            values.dtype.kind not in "fiub"
-            or values.ndim > 3
-            or count not in (values.shape if values.ndim == 2 else values.shape[:1])
-        ):
+        item_axes = values.shape if values.ndim == 2 else values.shape[:1]
+        if values.dtype.kind not in "fiub" or values.ndim > 3 or count not in item_axes:
             raise UserError(
                 f"The view '{name}' has the shape {values.shape}, not numbers for each of the {count:,} items."
             )
-        if values.shape == (count, count) and len(across) > 1:
+        is_square = values.shape == (count, count)
+        if is_square and len(items_in_columns) > 1:
             raise UserError(f"The view '{name}' is square, and the others lie both ways. Put the items in rows.")
-        turned = values.ndim == 2 and (len(values) != count or (values.shape[1] == count and across == {True}))
-        found[name] = np.ascontiguousarray((values.T if turned else values), np.float32).reshape(
-            count, -1, values.shape[-1 + turned]
-        )
-    return found
+        if values.ndim == 2 and (len(values) != count or (is_square and items_in_columns == {True})):
+            values = values.T
+        oriented[name] = np.ascontiguousarray(values, np.float32).reshape(count, -1, values.shape[-1])
+    return oriented
