@@ -46,12 +46,13 @@ class Additive(Corruption):
         words = signal.indices(context.spans).tolist()
 
         def energies(samples: Array) -> list[float]:
-            each = [float(samples[start:stop] @ samples[start:stop]) for start, stop in words]
-            return each if self.per_word else [sum(each)]
+            by_word = [float(samples[start:stop] @ samples[start:stop]) for start, stop in words]
+            return by_word if self.per_word else [sum(by_word)]
 
         for _ in range(ATTEMPTS):
             noise = self.noise(signal, context)
-            if all(powers := energies(noise)):
+            powers = energies(noise)
+            if all(powers):
                 break
         else:
             raise UserError("the noise is silent during the speech, so no gain gives it the ratio asked for")
@@ -199,7 +200,7 @@ def _decoded(file: Path, _version: str, rate: float) -> Array:
 
 
 def _without_silences(sound: Audio) -> Array:
-    """Collections pad their clips with silence or dither, which the gain would turn into loud hiss."""
+    """The samples without their quiet stretches. Clips are often padded with dither, which the gain would make loud."""
     from scipy.ndimage import binary_opening
 
     starts = np.arange(0, len(sound), max(round(sound.rate / 100), 1))
@@ -207,4 +208,5 @@ def _without_silences(sound: Audio) -> Array:
     mean, square = (np.add.reduceat(sound.values**power, starts, dtype=np.float64) / sizes for power in (1, 2))
     levels = np.sqrt(np.maximum(square - mean**2, 0))
     quiet = levels < max(levels.max() * 10 ** (-QUIET_DECIBELS / 20), DITHER)
-    return sound.values[~np.repeat(binary_opening(quiet, np.ones(round(100 * QUIET_SECONDS)), border_value=1), sizes)]
+    long_quiet = binary_opening(quiet, np.ones(round(100 * QUIET_SECONDS)), border_value=1)
+    return sound.values[~np.repeat(long_quiet, sizes)]

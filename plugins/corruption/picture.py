@@ -85,8 +85,7 @@ class Lighting(Corruption):
 
     def apply(self, signal: Video, context: Context) -> Video:
         count, _, width = signal.values.shape
-        swing = np.sin(
-            2 * np.pi * (context.rng.uniform(0.5, 2) * np.arange(count) / signal.rate + context.rng.random())
-        )
+        hertz, phase = context.rng.uniform(0.5, 2), context.rng.random()
+        swing = np.sin(2 * np.pi * (hertz * np.arange(count) / signal.rate + phase))
         gain = 1 + self.depth * np.outer(swing, (np.arange(width) - (width - 1) / 2) / (BOX_WIDTH / 2))
         return signal.with_values(signal.values * gain[:, None].astype(np.float32))

@@ -35,7 +35,7 @@ class Conflict(StackCorruption):
     def apply_to_stack(self, stack: Stack, context: Context) -> Stack:
         length = len(stack.like)
         others = [partner.values for partner in context.partners()]
-        fitted = [own if len(own) == length else own.take(range(length), axis=0, mode="wrap") for own in others]
+        fitted = [other if len(other) == length else other.take(range(length), axis=0, mode="wrap") for other in others]
         return stack.with_values(np.stack(fitted))
 
 
@@ -131,5 +131,5 @@ class Spikes(StackCorruption):
 
 
 def _along_rows(by_channel: Array | float, stack: Stack) -> Array:
-    """For a signal's flattened values. numpy is slow to broadcast along so few channels."""
+    """Repeats each channel's value to match a flattened signal. numpy is slow to broadcast along so few channels."""
     return np.broadcast_to(np.float32(1) * by_channel, stack.values.shape[1:]).astype(np.float32).ravel()

@@ -20,7 +20,8 @@ class Stall(StackCorruption):
     def apply_to_stack(self, stack: Stack, context: Context) -> Stack:
         size, frames = max(round(self.ms * stack.rate / 1000), 1), np.arange(len(stack.like))
         arrived = context.rng.random((len(stack), len(frames) // size + 1))[:, frames // size] >= self.share
-        shown = np.maximum(np.maximum.accumulate(frames * arrived, axis=1), arrived.argmax(axis=1, keepdims=True))
+        latest = np.maximum.accumulate(np.where(arrived, frames, 0), axis=1)
+        shown = np.maximum(latest, arrived.argmax(axis=1, keepdims=True))
         values = stack.values[np.arange(len(stack))[:, None], shown]
         values[~arrived.any(axis=1)] = 0
         return stack.with_values(values)
