@@ -13,7 +13,7 @@ from .steadying import steadied
 
 SIDE = 16
 SPLINE_CONTEXT = 8
-"""Frames. A cubic spline's reach falls by a factor of 3.7 with each."""
+"""Frames read on each side of the words. A cubic spline's reach falls by a factor of 3.7 with each."""
 BLOCK_FRAMES = 128
 
 
@@ -44,9 +44,8 @@ def _basis(triangle: int) -> Array:
     cosines = np.cos(np.pi * np.outer(np.arange(SIDE), np.arange(SIDE) + 0.5) / SIDE) * np.sqrt(2 / SIDE)
     cosines[0] /= np.sqrt(2)
     pairs = [(row, column) for row in range(triangle) for column in range(triangle - row)]
-    return np.stack([np.outer(cosines[row], cosines[column]).ravel() for row, column in pairs], axis=1).astype(
-        np.float32
-    )
+    patterns = [np.outer(cosines[row], cosines[column]).ravel() for row, column in pairs]
+    return np.stack(patterns, axis=1).astype(np.float32)
 
 
 @lru_cache(maxsize=256)

@@ -27,7 +27,7 @@ def window(samples: Array, hop: int, taper: Array, preemphasis: float, out: Arra
 
 @kernel
 def magnitudes(parts: Array, squared: bool, out: Array) -> None:
-    """From real and imaginary parts in turn."""
+    """Fill `out` with the magnitudes, or their squares, of numbers whose real and imaginary `parts` alternate."""
     for i in range(len(out)):
         power = parts[2 * i] * parts[2 * i] + parts[2 * i + 1] * parts[2 * i + 1]
         out[i] = power if squared else np.sqrt(power)

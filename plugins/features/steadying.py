@@ -7,11 +7,11 @@ import numpy as np
 from harness import Array
 
 SHAKING = 0.7
-"""Neighbouring pictures differ by more than this share of what those four apart do. In speech they differ less."""
+"""Pictures shake if neighbours differ by more than this share of what those four apart do. In speech it is less."""
 GAIN = 0.85
 """Steadying must cut the difference between neighbours to this share, or the pictures stay as they are."""
 REACH = 9
-"""Pixels, at half size."""
+"""The largest shift that is searched, in pixels at half size."""
 
 
 def _change(pictures: Array, lag: int = 1) -> float:
@@ -27,7 +27,8 @@ def steadied(boxes: Array) -> Array:
         return boxes
     middle = small[((small - small.mean(axis=0)) ** 2).sum(axis=(1, 2)).argmin()]
     moves = np.array([_refined(middle, picture, _shift(middle, picture)) for picture in small])
-    mean = _moved(small, moves := _centred(moves), small.mean(axis=0)).mean(axis=0)
+    moves = _centred(moves)
+    mean = _moved(small, moves, small.mean(axis=0)).mean(axis=0)
     moves = _centred(np.array([_refined(mean, picture, move) for picture, move in zip(small, moves, strict=True)]))
     if _change(_moved(small, moves, mean)) > GAIN * _change(small):
         return boxes
@@ -51,7 +52,7 @@ def _refined(template: Array, picture: Array, move: Array) -> Array:
 
 
 def _centred(moves: Array) -> Array:
-    """Shaking has no direction, so the median move is the template's own."""
+    """The moves relative to their median. Shaking has no direction, so that median is the template's offset."""
     import cv2
 
     return moves @ np.vstack([cv2.invertAffineTransform(np.median(moves, axis=0)), np.array([0, 0, 1], np.float32)])
