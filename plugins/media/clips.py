@@ -19,7 +19,10 @@ IF_CROPPED = "if it shows only the mouth, set its 'mouth' to 'whole' in a manife
 
 
 def load_signal(path: Path, stream: str, rate: float | None, box: Sequence[float] | str | None) -> Signal:
-    """A stream named audio... or video... is that track. Any other is the file's video if it has one."""
+    """Reads one stream from a file.
+
+    A stream named audio... or video... is that track. Any other is the file's video if it has one.
+    """
     suffix = path.suffix.lower()
     if suffix in parameter_files.SUFFIXES:
         return parameter_files.read_parameters(path, rate)

@@ -14,7 +14,7 @@ MAX_SECONDS = 3600
 RESTART_SECONDS = 0.1
 """Time stamps that go back further than this have started again, as they do where two files were joined."""
 LEAP_SECONDS = 10
-"""In broadcast formats, so have those that leap this far ahead."""
+"""In broadcast formats, time stamps that leap further ahead than this have also started again."""
 
 type Timed = tuple[float | None, Any]
 """A decoded frame, after its seconds if the file gives them."""
@@ -30,16 +30,17 @@ class Clip:
 
     def __init__(self, path: Path, container: Any) -> None:
         self.path, self._container = path, container
-        films = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+        cover_art = av.stream.Disposition.attached_pic
+        films = [track for track in container.streams.video if not track.disposition & cover_art]
         self.tracks = {
-            kind: max(found, key=lambda track: bool(track.disposition & av.stream.Disposition.default))
-            for kind, found in (("audio", container.streams.audio), ("video", films))
-            if found
+            kind: max(candidates, key=lambda track: bool(track.disposition & av.stream.Disposition.default))
+            for kind, candidates in (("audio", container.streams.audio), ("video", films))
+            if candidates
         }
         self._broadcast = bool(container.format.flags & av.format.Flags.ts_discont.value)
         start = (container.start_time or 0) / av.time_base
         self._origin = start if self._broadcast else max(start, 0)
-        if not self._broadcast:  # where a leap would count towards it
+        if not self._broadcast:  # a broadcast's duration would include its leaps
             limit_duration(path.name, (container.duration or 0) / av.time_base - self._origin)
 
     def frames(self, *kinds: str) -> Iterator[Timed]:
@@ -52,13 +53,16 @@ class Clip:
             self.tracks[kind].codec_context.thread_count = 1
         units = {self.tracks[kind].index: float(self.tracks[kind].time_base) for kind in kinds}
         for packet in self._packets():
-            for frame in packet.decode() if (unit := units.get(packet.stream.index)) else ():
+            unit = units.get(packet.stream.index)
+            if not unit:
+                continue
+            for frame in packet.decode():
                 time = None if frame.pts is None else frame.pts * unit - self._origin
                 limit_duration(self.path.name, time or 0)
                 yield time, frame
 
     def _packets(self) -> Iterator[Any]:
-        """After a restart, all tracks go on from where the longest ended, and so stay in step."""
+        """The packets, with time stamps that never restart: all tracks go on from where the longest ended."""
         units = {track.index: float(track.time_base or Fraction(1)) for track in self.tracks.values()}
         restarts, latest = dict.fromkeys(units, 0), dict[int, float]()
         shifts, end = [0.0], 0.0

@@ -13,15 +13,15 @@ from harness import Array
 RETRY_AFTER, CONFIRM_AFTER, DETECT_EVERY = 0.2, 0.7, 2.4
 """Seconds to the next look for the face while it is lost, once it has been found, and while it is followed."""
 FOLLOW_EVERY = 0.07
-"""Seconds. A head moves smoothly enough for the frames in between to be interpolated."""
+"""Seconds between the frames in which the face is followed. A head moves smoothly, so the rest are interpolated."""
 NEIGHBOURS = 3
 """Each detection is checked against this many on either side, so that one wrong box does no harm."""
 CASCADE_SIDE = 24
 """Pixels in the smallest face that the detector sees."""
 DETECTED_FACE, TRACKED_FACE = 30, 64
-"""Pixels. The smallest face looked for, and a face being followed, are scaled to these widths."""
+"""The widths in pixels to which the smallest face looked for, and a face being followed, are scaled."""
 SMALLEST_FACE = 48
-"""Pixels. In a large picture, a face must also be a twentieth of its shorter side."""
+"""The least width of a face in pixels. In a large picture, a face must also be a twentieth of its shorter side."""
 MIN_MATCH = 0.6
 
 
@@ -43,7 +43,7 @@ def _largest(picture: Array, low: float, high: float, step: float) -> Array | No
     faces = _cascade().detect_multi_scale(small, step, 1, *sizes, min_neighbor_number=3)
     if not faces:
         return None
-    face = max(faces, key=lambda found: found["width"])
+    face = max(faces, key=lambda box: box["width"])
     return np.array([face["c"] + face["width"] / 2, face["r"] + face["width"] / 2, face["width"]]) / scale
 
 
@@ -133,9 +133,13 @@ def face_track(pictures: Iterable[tuple[float, Array]]) -> Array | None:
             if (face := _detect(picture, guess)) is not None:
                 sightings.append(_Sighting(len(visits), stretch, face))
                 follower = _Follower(picture, face)
-            next_look = time + (RETRY_AFTER if not follower else CONFIRM_AFTER if len(sightings) < 2 else DETECT_EVERY)
+            if follower is None:
+                next_look = time + RETRY_AFTER
+            else:
+                next_look = time + (CONFIRM_AFTER if len(sightings) < 2 else DETECT_EVERY)
         visits.append(time)
-        followed += follower is not None
+        if follower is not None:
+            followed += 1
     if 3 * followed < len(visits) or len(sightings) < min(looks, 2):
         return None
     motion = np.pad(travelled[1:], ((0, 0), (0, 1)))
@@ -145,10 +149,9 @@ def face_track(pictures: Iterable[tuple[float, Array]]) -> Array | None:
     for index, sighting in enumerate(sightings):
         near = range(max(index - NEIGHBOURS, 0), min(index + NEIGHBOURS + 1, len(sightings)))
         steadied.append(np.median([anchors[i] for i in near if sightings[i].stretch == sighting.stretch], axis=0))
-    return _between(np.sort(times), visits, motion) + _between(
-        np.sort(times), np.take(visits, seen), np.array(steadied)
-    )
+    ordered = np.sort(times)
+    return _interpolated(ordered, visits, motion) + _interpolated(ordered, np.take(visits, seen), np.array(steadied))
 
 
-def _between(times: Array, known: Sequence[float] | Array, values: Array) -> Array:
+def _interpolated(times: Array, known: Sequence[float] | Array, values: Array) -> Array:
     return np.transpose([np.interp(times, known, axis) for axis in values.T])

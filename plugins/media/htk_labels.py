@@ -14,7 +14,7 @@ NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FIELD = re.compile(r""""((?:\\.|[^"\\])*)"(?!\S)|'((?:\\.|[^'\\])*)'(?!\S)|((?:\\.|\S)+)""")
 
 type Lines = Sequence[tuple[int, str]]
-"""Each with its number."""
+"""A file's lines, each after its number."""
 
 
 class Label(NamedTuple):
@@ -24,7 +24,7 @@ class Label(NamedTuple):
 
 
 def read_transcription(lines: Lines, file: str, is_pause: Callable[[str], bool]) -> list[Label]:
-    """The highest level of the first alternative. A word ends with the last of its parts that is no pause."""
+    """The labels at the highest level of the first alternative. A word ends with its last part that is no pause."""
     rows = []
     for number, line in lines:
         if line.strip() in ("///", "."):
@@ -34,7 +34,8 @@ def read_transcription(lines: Lines, file: str, is_pause: Callable[[str], bool])
     depth = max((len(names) for *_, names in rows), default=0)
     labels: list[Label] = []
     for index, (start, end, names) in enumerate(rows):
-        end = rows[index + 1][0] if end is None and index + 1 < len(rows) else end
+        if end is None and index + 1 < len(rows):
+            end = rows[index + 1][0]
         if len(names) == depth:
             labels.append(Label(names[-1], start, end))
         elif labels and not any(map(is_pause, names)):
@@ -43,7 +44,7 @@ def read_transcription(lines: Lines, file: str, is_pause: Callable[[str], bool])
 
 
 def _row(line: str, where: str) -> tuple[float | None, float | None, list[str]]:
-    """[start [end]] name [score] {name [score]} [comment]"""
+    """The times and the names in a line of the form `[start [end]] name [score] {name [score]} [comment]`."""
     fields = list(_FIELD.finditer(line))
     times: list[float] = []
     while len(times) < 2 and len(fields) > 1 and NUMBER.fullmatch(fields[0][0]):
@@ -80,7 +81,8 @@ class MasterFile:
         for number, line in lines:
             if body is not None:
                 body.append((number, line))
-                body = None if line.strip() == "." else body
+                if line.strip() == ".":
+                    body = None
             elif line.strip() not in ("", MASTER_MARK):
                 pattern, *more = (field[field.lastindex or 0] for field in _FIELD.finditer(line))
                 if more:
@@ -90,7 +92,10 @@ class MasterFile:
                 self._by_stem[stem].append((number, f"{path.parent}/{path.stem}".removeprefix("./"), body))
 
     def lines_for(self, recording: Path) -> Lines:
-        """The first whose pattern matches. Patterns made on another machine count by the recording's name alone."""
+        """The first transcription whose pattern matches the recording.
+
+        Failing that, the recording's name alone decides, as the patterns may have been made on another machine.
+        """
         named = self._by_stem.get(recording.stem, [])
         for _, pattern, body in sorted(named + self._by_stem.get("*", [])):
             if fnmatchcase(recording.with_suffix("").as_posix(), "*/" + pattern.replace("[", "[[]").lstrip("/")):

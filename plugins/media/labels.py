@@ -47,7 +47,7 @@ def read_labels(path: Path, tier: str | None = None, recording: Path | None = No
 
 @lru_cache(maxsize=4)
 def _lines(path: Path, *_version: int) -> Lines | MasterFile:
-    """All rows of a manifest may name one master file."""
+    """A label file's content, cached because all rows of a manifest may name one master file."""
     text = read_text(path, MAX_BYTES)
     lines = list(enumerate(text.splitlines(), 1))
     return MasterFile(lines, path.name) if text.lstrip().startswith(MASTER_MARK) else lines

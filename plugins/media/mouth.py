@@ -44,7 +44,8 @@ def read_mouth(source: Path | Pictures, box: Sequence[float] | str | None = None
         centres = track[:, :2] + np.outer(track[:, 2], (0, MOUTH_DEPTH - 0.5))
         every = max(len(track) // CENTRING_FRAMES, 1)
         sample = islice(zip(pictures, centres, scales, strict=True), 0, None, every)
-        centres += np.outer(scales, _off_centre([patch(picture, c, WINDOW, s) for (_, picture), c, s in sample]))
+        sampled_windows = [patch(picture, centre, WINDOW, scale) for (_, picture), centre, scale in sample]
+        centres += np.outer(scales, _off_centre(sampled_windows))
     times, windows = [], []
     for frame, (time, picture) in enumerate(pictures):
         if track is not None:
@@ -67,14 +68,12 @@ def _off_centre(windows: Sequence[Array]) -> tuple[float, float]:
     lit = [window for window in windows if np.ptp(window)] or windows
     darkness *= cv2.GaussianBlur(np.var(lit, axis=0, dtype=np.float32), (21, 11), 0)  # a moustache hardly moves
     y, x = np.ogrid[: WINDOW[1], : WINDOW[0]]
-    y, x, across, down = y - (WINDOW[1] - 1) / 2, x - (WINDOW[0] - 1) / 2, 0.0, 0.0
+    y, x = y - (WINDOW[1] - 1) / 2, x - (WINDOW[0] - 1) / 2
+    across = down = 0.0
     for _ in range(4):
-        weights = (
-            darkness
-            * np.exp(-0.5 * ((y - down) / 7) ** 2 - 0.5 * (y / 12) ** 2)
-            * (np.abs(x - across) < BOX_WIDTH * 0.45)
-            + 1e-9
-        )
+        near_line = np.exp(-0.5 * ((y - down) / 7) ** 2 - 0.5 * (y / 12) ** 2)
+        within_box = np.abs(x - across) < BOX_WIDTH * 0.45
+        weights = darkness * near_line * within_box + 1e-9
         across, down = (float((weights * axis).sum() / weights.sum()) for axis in (x, y))
     return across, down
 
@@ -86,6 +85,5 @@ def cropped_video(pictures: Array, rate: float) -> Video:
 
 def _around(picture: Array, left: float, top: float, across: float, down: float) -> Array:
     source = round(across * WINDOW[0] / BOX_WIDTH), round(down * WINDOW[1] / BOX_HEIGHT)
-    return cv2.resize(
-        patch(picture, (left + across / 2, top + down / 2), source, 1), WINDOW, interpolation=cv2.INTER_AREA
-    )
+    window = patch(picture, (left + across / 2, top + down / 2), source, 1)
+    return cv2.resize(window, WINDOW, interpolation=cv2.INTER_AREA)

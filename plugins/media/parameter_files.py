@@ -18,7 +18,7 @@ _NOT_FLOATS = {0: "a waveform", 5: "integer reflection coefficients", 10: "vecto
 
 
 def read_parameters(path: Path, rate: float | None = None) -> Frames | Video:
-    """`rate` is in frames per second. An HTK file knows its own. An array of pictures is a cropped video."""
+    """Features from a NumPy or HTK file, or a cropped video from an array of pictures. `rate` is in frames a second."""
     if path.suffix.lower() != ".npy":
         frames = read_htk(path)
     elif (values := _read_numpy(path)).ndim == 2:
@@ -52,7 +52,7 @@ def _read_numpy(path: Path) -> Array:
 
 
 def _grey_levels(pictures: Array, name: str) -> Array:
-    """Colours count equally, as it is unknown whether red or blue comes first."""
+    """The pictures in 8-bit grey. Colours count equally, as it is unknown whether red or blue comes first."""
     low, high = pictures.min(), pictures.max()
     if not 0 <= low <= high <= 255:
         raise UserError(f"the pictures in '{name}' range from {low:g} to {high:g}, not from 0 to 1 or to 255")
@@ -61,14 +61,15 @@ def _grey_levels(pictures: Array, name: str) -> Array:
 
 
 def read_htk(path: Path) -> Frames:
-    """Big-endian, as HTK writes by default, and plain or compressed."""
+    """Reads an HTK parameter file, plain or compressed. It must be big-endian, as HTK writes by default."""
     data = path.read_bytes()
     if len(data) < _HTK_HEADER.size:
         raise UserError(f"'{path.name}' is too short for an HTK parameter file")
     count, period, size, kind = _HTK_HEADER.unpack_from(data)
     body = data[_HTK_HEADER.size : len(data) - (2 if kind & _CHECKSUM else 0)]
     compressed = bool(kind & _COMPRESSED)
-    if min(period, size) <= 0 or count * size != len(body) or count < 4 * compressed:
+    fewest_frames = 4 if compressed else 0
+    if min(period, size) <= 0 or count * size != len(body) or count < fewest_frames:
         raise UserError(f"'{path.name}' is not a whole big-endian HTK parameter file: its header does not fit its size")
     if (kind & _BASE_KIND) in _NOT_FLOATS or size % (2 if compressed else 4):
         raise UserError(f"'{path.name}' holds {_NOT_FLOATS.get(kind & _BASE_KIND, 'odd frames')}, not features")

@@ -58,14 +58,17 @@ class Pictures:
                     track, matrix = clip.tracks["video"], _display_matrix(frame)
                     size = round(frame.width * min(max(track.sample_aspect_ratio or 1, 0.25), 4)), frame.height
                     self.step = 1 / float(track.guessed_rate or 25)
-                time = time + self.step * bool(number) if stamp is None else stamp
+                if stamp is not None:
+                    time = stamp
+                elif number:
+                    time += self.step
                 limit_duration(self.path.name, time)
                 grey = _luminance(frame)
                 yield time, _upright(grey if grey.shape == size[::-1] else cv2.resize(grey, size), matrix)
 
 
 def _luminance(frame: Any) -> Array:
-    """From 0 for black to 255 for white."""
+    """A frame's grey levels, from 0 for black to 255 for white."""
     form = frame.format
     if not (form.is_planar and form.components[0].is_luma and form.components[0].bits == 8):
         frame.colorspace = 2  # unspecified: the converter refuses some colour spaces, which luminance doesn't need
@@ -79,8 +82,8 @@ def _luminance(frame: Any) -> Array:
 
 def _display_matrix(frame: Any) -> Array:
     """`(2, 2)`: a player shows the pixel (x, y) at (x, y) times this."""
-    found = frame.side_data.get("DISPLAYMATRIX")
-    return np.eye(2) if found is None else np.frombuffer(bytes(found), np.int32).reshape(3, 3)[:2, :2]
+    side_data = frame.side_data.get("DISPLAYMATRIX")
+    return np.eye(2) if side_data is None else np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2]
 
 
 def _upright(picture: Array, matrix: Array) -> Array:
@@ -102,7 +105,8 @@ def steady_ticks(stamps: Array, declared: float) -> tuple[Array, float]:
     step = float(np.median(steps[steps > 0])) if (steps > 0).any() else declared
     if len(steps) and np.abs(steps - step).max() < step / 4:
         step = float(steps.mean())  # time stamps are often rounded to milliseconds
-    step = declared if abs(step / declared - 1) < 0.01 else step
+    if abs(step / declared - 1) < 0.01:
+        step = declared
     rate = min(round(1 / step, 2), MAX_FRAME_RATE) or 1 / step
     ticks = (np.arange(max(round((times[-1] + step) * rate), 1)) + 0.5) / rate
     return np.maximum(np.searchsorted(times, ticks) - 1, 0), rate

@@ -19,7 +19,7 @@ BLOCK_SECONDS = 30
 
 
 def read_audio(path: Path, headerless_rate: float | None = None) -> Audio:
-    """A headerless file is 16-bit little-endian mono."""
+    """A file's sound. With `headerless_rate`, the file is raw 16-bit little-endian mono."""
     raw = {"format": "s16le", "sample_rate": str(round(headerless_rate))} if headerless_rate else {}
     with opened(path, **raw) as clip:
         return sound_of(clip.frames("audio"), path.name)
@@ -28,13 +28,13 @@ def read_audio(path: Path, headerless_rate: float | None = None) -> Audio:
 def sound_of(frames: Iterable[Timed], name: str) -> Audio:
     pieces: list[Array] = []
     rate = count = 0
-    for (resumed, own_rate, *_), run in groupby(_placed(frames), itemgetter(0)):
+    for (resumed, run_rate, *_), run in groupby(_placed(frames), itemgetter(0)):
         _, times, decoded = zip(*run, strict=True)
-        rate, samples = rate or own_rate, _mixed(decoded)
-        if own_rate != rate:
+        rate, samples = rate or run_rate, _mixed(decoded)
+        if run_rate != rate:
             import soxr
 
-            samples = soxr.resample(samples, own_rate, rate)
+            samples = soxr.resample(samples, run_rate, rate)
         priming = 0 if pieces else max(round(-(times[0] or 0) * rate), 0)
         pieces += [np.zeros(max(round(resumed * rate) - count, 0), np.float32), samples[priming:]]
         count += len(pieces[-2]) + len(pieces[-1])
@@ -51,11 +51,8 @@ def _placed(frames: Iterable[Timed]) -> Iterator[tuple[tuple[Any, ...], float | 
         if time is not None and (clock is None or time - clock > GAP_SECONDS):
             resumed = clock = time
         clock = (clock or 0) + frame.samples / frame.sample_rate
-        yield (
-            (resumed, frame.sample_rate, frame.format.name, frame.layout.nb_channels, clock // BLOCK_SECONDS),
-            time,
-            frame,
-        )
+        key = resumed, frame.sample_rate, frame.format.name, frame.layout.nb_channels, clock // BLOCK_SECONDS
+        yield key, time, frame
 
 
 def _mixed(frames: Sequence[Any]) -> Array:

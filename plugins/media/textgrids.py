@@ -18,17 +18,21 @@ def read_tier(text: str, file: str, tier: str | None) -> list[Label]:
     names = [name for name, _ in tiers]
     if tier is not None and tier not in names:
         raise UserError(f"'{file}' has no interval tier '{tier}'. {suggest(tier, names)}")
-    chosen = [t for t in tiers if (t[0] == tier if tier else t[0].casefold() in ("word", "words"))] or tiers
-    if len(chosen) != 1:
+    if tier:
+        matching = [(name, labels) for name, labels in tiers if name == tier]
+    else:
+        matching = [(name, labels) for name, labels in tiers if name.casefold() in ("word", "words")]
+    candidates = matching or tiers
+    if len(candidates) != 1:
         raise UserError(
-            f"'{file}' has {len(chosen)} interval tiers that could hold the words ({', '.join(names)}); "
+            f"'{file}' has {len(candidates)} interval tiers that could hold the words ({', '.join(names)}); "
             "choose one with --corpus manifest:path=FILE:tier=NAME"
         )
-    return chosen[0][1]
+    return candidates[0][1]
 
 
 def _interval_tiers(text: str) -> list[tuple[str, list[Label]]]:
-    values = (found for found in _VALUE.finditer(text) if found[1] is not None or NUMBER.fullmatch(found[2] or ""))
+    values = (match for match in _VALUE.finditer(text) if match[1] is not None or NUMBER.fullmatch(match[2] or ""))
 
     def string() -> str:
         return "".join(next(values)[1]).replace('""', '"')
