@@ -32,6 +32,8 @@ log = logging.getLogger("harness")
 
 @dataclass(frozen=True)
 class Run:
+    """One run's summary columns, with the file or table that holds the rest."""
+
     summary: pa.Table
     origin: Path | pa.Table
 
@@ -55,7 +57,7 @@ class Board:
 
     @property
     def tokens(self) -> int:
-        """Of all its test sets. A row counts only its own condition's, which is all that older files record."""
+        """The size of all its test sets together. Older files record only that of each row's condition."""
         return int(provenance_of(self.runs[-1].summary.schema).get("tokens") or self.founding_row["tokens"])
 
     @property
@@ -65,17 +67,22 @@ class Board:
 
     @property
     def folder(self) -> Path | None:
-        return origin.parent if isinstance(origin := self.runs[0].origin, Path) else None
+        origin = self.runs[0].origin
+        return origin.parent if isinstance(origin, Path) else None
 
     @cached_property
     def systems(self) -> list[SystemResults]:
-        """Reads the predictions of no run that later ones repeat. A file that then proves damaged is left out."""
+        """Each system's results. Runs that later ones repeat are not read, and a damaged file is left out."""
         read: dict[int, tuple[list[Row], dict[str, Any]]] = {}
+        first_test_set: TestSet | None = None
         needed = self._needed()
         while run := next((run for run in needed if id(run) not in read), None):
             try:
-                rows = rows_of(table := run.whole())
-                if read and not rows[0]["test_set"].same_as(next(iter(read.values()))[0][0]["test_set"]):
+                table = run.whole()
+                rows = rows_of(table)
+                if first_test_set is None:
+                    first_test_set = rows[0]["test_set"]
+                elif not rows[0]["test_set"].same_as(first_test_set):
                     raise UserError(f"The run {rows[0]['run']} has other test tokens than the rest of its board.")
                 read[id(run)] = rows, provenance_of(table.schema)
             except UserError as error:
@@ -84,11 +91,12 @@ class Board:
                 needed = self._needed()
         if not needed:
             raise UserError("The board has no readable result file.")
-        found = [read[id(run)] for run in needed]
-        provenance = {row["run"]: details for rows, details in found for row in rows}
-        return sort_into_systems([row for rows, _ in found for row in rows], provenance)
+        contents = [read[id(run)] for run in needed]
+        provenance = {row["run"]: details for rows, details in contents for row in rows}
+        return sort_into_systems([row for rows, _ in contents for row in rows], provenance)
 
     def _needed(self) -> list[Run]:
+        """The runs that hold the newest copy of some row."""
         if not self.runs:
             return []
         summary = pa.concat_tables([run.summary.select(_IDENTITY) for run in self.runs])
@@ -97,12 +105,15 @@ class Board:
         return [self.runs[index] for index in np.unique(newest["run_min"].to_numpy())]
 
     def choose(self, system: str | None) -> list[SystemResults]:
-        """That system, or else all that are current."""
-        chosen = [found for found in self.systems if (found.is_called(system) if system else not found.superseded)]
-        if not chosen:
-            hint = suggest(str(system), (found.name for found in self.systems))
+        """The system of this name, or without a name all that are current."""
+        if system:
+            matches = [results for results in self.systems if results.is_called(system)]
+        else:
+            matches = [results for results in self.systems if not results.superseded]
+        if not matches:
+            hint = suggest(str(system), (results.name for results in self.systems))
             raise UserError(f"The board has no system '{system}'. {hint}")
-        return chosen
+        return matches
 
 
 def read_boards(*locations: Path) -> list[Board]:
@@ -125,12 +136,12 @@ def _grouped(runs: Sequence[Run]) -> list[Board]:
     by_fingerprint = defaultdict(list)
     for run in sorted(runs, key=lambda run: run.summary["created"][0].value, reverse=True):
         by_fingerprint[run.summary["board"][0].as_py()].append(run)
-    return [Board(found) for found in by_fingerprint.values()]
+    return [Board(board_runs) for board_runs in by_fingerprint.values()]
 
 
 def _boards_in(table: pa.Table) -> list[Board]:
-    """A table may join several runs."""
-    TestSet.of(table)
+    """The boards in a table, which may join several runs."""
+    TestSet.of(table)  # refuses anything but a table of results
     runs = [table.filter(pc.equal(table["run"], name)) for name in table["run"].unique()]
     return _grouped([Run(run.select(COMMON.names), run) for run in runs])
 
@@ -139,44 +150,54 @@ def find_boards(board: BoardChoice, leaderboard: str | Path | None) -> list[Boar
     """The boards of a table or at a path; or those in the leaderboard, or published, whose name holds `board`."""
     if not isinstance(board, str | Path | None):
         return _boards_in(board)
-    if board is not None and os.path.exists(board) and (found := read_boards(Path(board))):
-        return found
+    if board is not None and os.path.exists(board):
+        at_path = read_boards(Path(board))
+        if at_path:
+            return at_path
     folder = DEFAULT_LEADERBOARD if leaderboard is None else existing_path(leaderboard, "leaderboard")
-    found = read_boards(folder)
+    boards = read_boards(folder)
     if board is not None:
         if len(Path(board).parts) > 1:
             raise UserError(f"There are no results in '{existing_path(board, 'board')}'.")
-        matching = named(found, str(board)) or (
-            named(read_boards(PUBLISHED), str(board)) if leaderboard is None else []
-        )
-        if found and not matching:
-            raise UserError(
-                f"There is no board '{board}' in '{folder}'. {suggest(str(board), (b.name for b in found))}"
-            )
-        found = matching
-    if not found:
+        matches = named(boards, str(board))
+        if not matches and leaderboard is None:
+            matches = named(read_boards(PUBLISHED), str(board))
+        if boards and not matches:
+            suggestion = suggest(str(board), (other.name for other in boards))
+            raise UserError(f"There is no board '{board}' in '{folder}'. {suggestion}")
+        boards = matches
+    if not boards:
         deeper = next(folder.glob("*/*/*.arrow"), None)
         hint = f", or look at the boards in '{deeper.parents[1]}'" if deeper else ""
         raise UserError(f"There are no results in '{folder}'. Make some with `bench run`{hint}.")
-    return found
+    return boards
 
 
-def named(found: Sequence[Board], text: str) -> list[Board]:
+def find_board(board: BoardChoice, leaderboard: str | Path | None) -> Board:
+    """Like `find_boards`, but refuses several matches."""
+    return only_board(find_boards(board, leaderboard), "by giving its name")
+
+
+def board_of_table(table: pa.Table) -> Board:
+    return only_board(find_boards(table, None), "by giving one run's table")
+
+
+def named(boards: Sequence[Board], text: str) -> list[Board]:
     """The boards with this name or id, or else those whose name holds the text."""
-    exact = [board for board in found if text in (board.name, board.founding_row["board"])]
-    return exact or [board for board in found if text in board.name]
+    exact = [board for board in boards if text in (board.name, board.founding_row["board"])]
+    return exact or [board for board in boards if text in board.name]
 
 
-def only_board(found: Sequence[Board], option: str) -> Board:
-    if len(found) > 1:
-        listing = "".join(f"\n  {board.name}: {board.description}" for board in found)
-        raise UserError(f"There are {len(found)} boards. Choose one {option}:{listing}")
-    return found[0]
+def only_board(boards: Sequence[Board], how_to_choose: str) -> Board:
+    if len(boards) > 1:
+        listing = "".join(f"\n  {board.name}: {board.description}" for board in boards)
+        raise UserError(f"There are {len(boards)} boards. Choose one {how_to_choose}:{listing}")
+    return boards[0]
 
 
-def list_boards(found: Sequence[Board]) -> pa.Table:
+def list_boards(boards: Sequence[Board]) -> pa.Table:
     rows = []
-    for board in found:
+    for board in boards:
         summary, first = pa.concat_tables([run.summary for run in board.runs]), board.founding_row
         rows.append(
             {

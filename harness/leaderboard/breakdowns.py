@@ -41,15 +41,17 @@ def by_speaker(board: Board, rankings: Sequence[Ranking]) -> pa.Table:
         for rule in ranking.complete:
             repeats = [row for c in ranking.conditions for row in ranking.card.repeats[rule, c].values()]
             graded = [row["test_set"].graded(row["predictions"], speakers, {}) for row in repeats]
-            tested = np.array([own.sums()[:, 0] > 0 for own in graded])
-            sizes, errors = ([own.sums(getattr(own, name))[:, 0] for own in graded] for name in ("lengths", "errors"))
-            values = [unit_values(metric, own) for own in graded]
+            tested = np.array([answers.sums()[:, 0] > 0 for answers in graded])
+            sizes = [answers.sums(answers.lengths)[:, 0] for answers in graded]
+            errors = [answers.sums(answers.errors)[:, 0] for answers in graded]
+            values = [unit_values(metric, answers) for answers in graded]
             by_repeat = np.array([sizes, errors, values])
             common: Row = {"system": ranking.system.name, "fusion": rule, "seeds": ranking.seeds}
             keys = ("knowledge", "note", "met", "met_conditions", "counts", "synthetic", "joint", "fit_seconds")
             common |= {key: ranking.system.entries[rule][key] for key in keys}
             for place, name in enumerate(names.tolist()):
-                if (where := tested[:, place]).any():
+                where = tested[:, place]
+                if where.any():
                     size, wrong, value = by_repeat[:, where, place].mean(axis=1).tolist()
                     figures = {"tokens": round(size), "errors": wrong, "wer": 100 * wrong / size if size else None}
                     figures |= {"metric": metric.spec, "value": value if np.isfinite(value) else None}

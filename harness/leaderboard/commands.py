@@ -17,9 +17,13 @@ from harness.leaderboard.systems import SystemResults
 
 
 def remember_paths(cache: Cache, run: str, paths: Mapping[str, str]) -> None:
-    """A result file holds no local path, so this machine's cache keeps the path behind each of its names."""
+    """Keeps in the cache the local path behind each name in a run's command, because a result file holds none."""
     if paths:
-        cache.write(f"paths-{digest(run)}", dict(paths))
+        cache.write(_paths_key(run), dict(paths))
+
+
+def _paths_key(run: str) -> str:
+    return f"paths-{digest(run)}"
 
 
 @dataclass(frozen=True)
@@ -27,23 +31,25 @@ class Commands:
     system: SystemResults
     board: str
     folder: Path | None
-    """The board's."""
+    """The board's folder."""
 
     def run(
         self, rules: Sequence[str], conditions: Sequence[str], seeds: Iterable[int], shorthand: Sequence[str] = ()
     ) -> str:
-        """Runs these rules. `shorthand` is arguments that spell the conditions more briefly than a list does."""
-        alike, cache, paths = defaultdict(list), Cache(), dict[str, str]()
+        """The command line that runs these rules. `shorthand` is arguments that spell the conditions more briefly."""
+        rules_by_options, cache, paths = defaultdict(list), Cache(), dict[str, str]()
         for entry in (self.system.entries[rule] for rule in rules):
             options = list(self.system.provenance[entry["run"]].get("command", ["run"]))
             if "--seed" in options:  # format 1 had one seed for each board
                 del options[options.index("--seed") : options.index("--seed") + 2]
-            options += ["--fit-noise", entry["fit_noise"]] if entry["fit_noise"] else []
-            options += ["--metric", entry["tuned_for"]] if entry["tuned_for"] else []
-            alike[*options].append(entry["fusion"])
-            paths = (cache.read(f"paths-{digest(entry['run'])}") or {}) | paths
+            if entry["fit_noise"]:
+                options += ["--fit-noise", entry["fit_noise"]]
+            if entry["tuned_for"]:
+                options += ["--metric", entry["tuned_for"]]
+            rules_by_options[*options].append(entry["fusion"])
+            paths = (cache.read(_paths_key(entry["run"])) or {}) | paths
         commands = []
-        for shared, members in alike.items():
+        for shared, members in rules_by_options.items():
             arguments = ["bench", *shared, "--fusion", ",".join(members), "--seed", ",".join(map(str, sorted(seeds)))]
             if shared[0] == "run" and (corrupted := [label for label in conditions if label != CLEAN]):
                 arguments += shorthand or ["--noise", _as_sweeps(corrupted)]
@@ -56,16 +62,17 @@ class Commands:
 
     @property
     def _leaderboard(self) -> list[str]:
-        usual = self.folder is None or self.folder.parent.resolve() in (
-            DEFAULT_LEADERBOARD.resolve(),
-            PUBLISHED.resolve(),
-        )
-        return [] if usual or self.folder is None else ["--leaderboard", str(self.folder.parent)]
+        """The `--leaderboard` option, unless the board lies where the commands look anyway."""
+        if self.folder is None or self.folder.parent.resolve() in (DEFAULT_LEADERBOARD.resolve(), PUBLISHED.resolve()):
+            return []
+        return ["--leaderboard", str(self.folder.parent)]
 
 
 def _localised(argument: str, paths: Mapping[str, str]) -> str:
-    def local(found: re.Match[str]) -> str:
-        return paths.get(found[0], re.sub(r"@[0-9a-f]{8}$", "", found[0]))
+    """The argument with local paths in place of the names that a result file records."""
+
+    def local(match: re.Match[str]) -> str:
+        return paths.get(match[0], re.sub(r"@[0-9a-f]{8}$", "", match[0]))
 
     return paths.get(argument) or re.sub(r"(?<==)[^:,+=]+", local, argument)
 

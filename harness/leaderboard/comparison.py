@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import pyarrow as pa
 
@@ -35,35 +36,36 @@ COMPARISON = pa.schema(
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two entries that are compared."""
+
     label: str
     system: SystemResults
     rule: str
-    """It may have no rows."""
+    """The system may have no rows of this rule."""
     asked: Asked
 
     @cached_property
     def conditions(self) -> list[str]:
-        own = [
-            condition for condition in self.system.card.conditions if (self.rule, condition) in self.system.card.repeats
-        ]
+        card = self.system.card
+        with_rows = [condition for condition in card.conditions if (self.rule, condition) in card.repeats]
         if self.asked.chooses_conditions:
-            return [condition for condition in self.asked.conditions(self.system) if condition in own]
-        current = [condition for condition in own if condition not in self.system.older_conditions]
-        return own if self.rule in self.system.older_rules else current
+            return [condition for condition in self.asked.conditions(self.system) if condition in with_rows]
+        if self.rule in self.system.older_rules:
+            return with_rows
+        return [condition for condition in with_rows if condition not in self.system.older_conditions]
 
 
 type Pair = tuple[Side, Side]
 
 
 def compare_results(first: Board, second: Board, system: str | None, asked: Asked) -> pa.Table:
-    """Pairs the rules by name."""
+    """Compares two sets of results, whose rules are paired by name."""
     ones, others = first.choose(system), second.choose(system)
     single, pairs = len(ones) == len(others) == 1, []
-    for one, other in ((one, other) for one in ones for other in others if single or one.name == other.name):
-        current = (
-            rule for found in (one, other) for rule in (*found.entries, *found.failed) if rule not in found.older_rules
-        )
-        for rule in dict.fromkeys(current):
+    for one, other in product(ones, others):
+        if not single and one.name != other.name:
+            continue
+        for rule in dict.fromkeys([*_current_rules(one), *_current_rules(other)]):
             label = rule if single else f"{one.name}/{rule}"
             pairs.append((Side(label, one, rule, asked), Side(label, other, rule, asked)))
     if not any(a.conditions and b.conditions for a, b in pairs):
@@ -71,25 +73,31 @@ def compare_results(first: Board, second: Board, system: str | None, asked: Aske
     return _table(first, second, pairs)
 
 
+def _current_rules(system: SystemResults) -> list[str]:
+    return [rule for rule in (*system.entries, *system.failed) if rule not in system.older_rules]
+
+
 def compare_rules(a: str, b: str, boards: Sequence[Board], system: str | None, asked: Asked) -> pa.Table:
-    """Each is `rule` or `system/rule`."""
-    found, known, seen = [], set(), set()
+    """Compares two rules on the one board that has both. Each is given as `rule` or `system/rule`."""
+    matches, known, seen = [], set(), set()
     for board in boards:
-        systems = (
-            board.choose(system) if len(boards) == 1 else [s for s in board.systems if s.is_called(system or s.name)]
-        )
+        if len(boards) == 1:
+            systems = board.choose(system)
+        else:
+            systems = [results for results in board.systems if results.is_called(system or results.name)]
         ones, others = (list(_sides(typed, board, systems, asked)) for typed in (a, b))
         known |= {name for s in board.systems for rule in s.entries for name in (rule, f"{s.name}/{rule}")}
         seen |= {typed for typed, sides in ((a, ones), (b, others)) if sides}
-        pairs = [(one, other) for one in ones for other in others]
-        if pairs := [pair for pair in pairs if pair[0].system is pair[1].system] or pairs:
-            found.append((board, pairs))
+        pairs = list(product(ones, others))
+        within_a_system = [(one, other) for one, other in pairs if one.system is other.system]
+        if pairs:
+            matches.append((board, within_a_system or pairs))
     for typed in {a, b} - seen:
         raise UserError(f"There is no rule, result file or board '{typed}'. {suggest(typed, known)}")
-    if not found:
+    if not matches:
         raise UserError(f"No board has both '{a}' and '{b}'. Run them on the same corpus, words and folds.")
-    board = only_board([board for board, _ in found], "with --board")
-    return _table(board, board, found[0][1])
+    board = only_board([board for board, _ in matches], "with --board")
+    return _table(board, board, matches[0][1])
 
 
 def _sides(typed: str, board: Board, systems: Sequence[SystemResults], asked: Asked) -> Iterator[Side]:
@@ -128,7 +136,7 @@ class _Match:
 
     @cached_property
     def cards(self) -> list[Scorecard]:
-        """Without shared seeds, each side has all of its own. The tokens are still the same."""
+        """Each side's scorecard on the shared seeds, or on all of its seeds if they share none."""
         cards = (side.system.card.by(side.asked.chosen_metric) for side in (self.a, self.b))
         return [card.on(self.seeds) if self.seeds else card for card in cards]
 
@@ -166,15 +174,15 @@ def _table(first: Board, second: Board, pairs: Sequence[Pair]) -> pa.Table:
     card = pairs[0][0].system.card.by(pairs[0][0].asked.chosen_metric)
     notes = [first.description, card.test_set.units_note] if paired else _differences(first, second)
     rows: list[Row] = []
+    # The overall differences (True) are corrected as one family, and those of single conditions as another.
     families: dict[bool, list[tuple[Row, object, Sequence[str]]]] = {True: [], False: []}
     for a, b in pairs:
         if not (a.conditions and b.conditions):
-            lacking = b if a.conditions else a
-            cause = (
-                f" It failed: {lacking.system.failed[lacking.rule]}" if lacking.rule in lacking.system.failed else ""
-            )
-            notes.append(f"{'B' if a.conditions else 'A'} has no rows of {lacking.label}.{cause}")
-            rows.append({"a": a.label, "b": b.label, "condition": OVERALL, "verdict": MISSING[bool(a.conditions)]})
+            lacking, letter, verdict = (b, "B", MISSING[1]) if a.conditions else (a, "A", MISSING[0])
+            failed = lacking.system.failed
+            cause = f" It failed: {failed[lacking.rule]}" if lacking.rule in failed else ""
+            notes.append(f"{letter} has no rows of {lacking.label}.{cause}")
+            rows.append({"a": a.label, "b": b.label, "condition": OVERALL, "verdict": verdict})
             continue
         match = _Match(a, b)
         notes += match.caveats()
@@ -185,9 +193,11 @@ def _table(first: Board, second: Board, pairs: Sequence[Pair]) -> pa.Table:
                 families[overall].append((rows[-1], gap, conditions))
     for family in filter(None, families.values()):
         members, gaps, scopes = zip(*family, strict=True)
-        for row, found in zip(members, card.test(gaps, scopes), strict=True):
-            row.update(low=found.low, high=found.high, p_value=found.p_value, p_adjusted=found.p_adjusted)
-            row["verdict"] = VERDICTS[-found.sign if card.metric.higher_is_better else found.sign]
+        for row, difference in zip(members, card.test(gaps, scopes), strict=True):
+            row.update(
+                low=difference.low, high=difference.high, p_value=difference.p_value, p_adjusted=difference.p_adjusted
+            )
+            row["verdict"] = VERDICTS[-difference.sign if card.metric.higher_is_better else difference.sign]
     notes += met_notes(
         [(side.label, side.system.entries[side.rule]) for pair in pairs for side in pair if side.conditions]
     )
@@ -198,8 +208,10 @@ def _table(first: Board, second: Board, pairs: Sequence[Pair]) -> pa.Table:
 
 def _differences(first: Board, second: Board) -> list[str]:
     a, b = first.founding_row, second.founding_row
-    found = [f"{key} ({a[key]} against {b[key]})" for key in ("corpus", "words", "tokens", "split") if a[key] != b[key]]
-    what = "; ".join(found) or "the content of the corpus, or the release that made the board"
+    differing = [
+        f"{key} ({a[key]} against {b[key]})" for key in ("corpus", "words", "tokens", "split") if a[key] != b[key]
+    ]
+    what = "; ".join(differing) or "the content of the corpus, or the release that made the board"
     return [
         f"The protocols differ in {what}. The results are side by side, unpaired and untested.",
         f"A: {first.description}",

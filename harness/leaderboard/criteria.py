@@ -25,13 +25,13 @@ class PaperCriteria:
         if not self.baselines or rule in self.baselines:
             return {}
         excess = np.array([self.card.losses(rule, condition) for condition in self.conditions]) - self._best_baseline
-        found: dict[str, Any] = {"attenuating": int((excess.sum(axis=1) > 1e-6).sum())}
+        columns: dict[str, Any] = {"attenuating": int((excess.sum(axis=1) > 1e-6).sum())}
         if not self._heavy.all():
             (sign,) = self._signs(excess[~self._heavy].sum(axis=0, keepdims=True))
-            found["beats_both"] = {-1: "yes", 0: "tie", 1: "no"}[sign]
+            columns["beats_both"] = {-1: "yes", 0: "tie", 1: "no"}[sign]
         if self._heavy.any():
-            found["keeps_up"] = "no" if (self._signs(excess[self._heavy]) > 0).any() else "yes"
-        return found
+            columns["keeps_up"] = "no" if (self._signs(excess[self._heavy]) > 0).any() else "yes"
+        return columns
 
     def _signs(self, differences: Array) -> Array:
         significant = self.card.clusters.adjusted_p_values(differences) <= ALPHA
@@ -42,7 +42,8 @@ class PaperCriteria:
         """`(conditions,)` whether some stream's error is at least halfway from its clean error to chance."""
         chance = 100 * (1 - 1 / len(set(self.card.test_set.references)))
         heavy = np.zeros(len(self.conditions), bool)
-        for stream in (rule for rule in self.baselines if self.card.rows[rule, self.conditions[0]]["single_stream"]):
+        streams = [rule for rule in self.baselines if self.card.rows[rule, self.conditions[0]]["single_stream"]]
+        for stream in streams:
             clean = self.card.wer(stream, CLEAN) if (stream, CLEAN) in self.card.repeats else 0
             heavy |= [c != CLEAN and self.card.wer(stream, c) >= (clean + chance) / 2 for c in self.conditions]
         return heavy

@@ -13,10 +13,10 @@ type Entries = Sequence[tuple[str, Mapping[str, Any]]]
 
 def met_notes(entries: Entries) -> Iterator[str]:
     """What the entries were fitted or trained on, what joint models cost, and what rules ask every ranking to say."""
-    alike: dict[str, dict[str, Mapping[str, Any]]] = {}
+    by_met: dict[str, dict[str, Mapping[str, Any]]] = {}
     for name, row in entries:
-        alike.setdefault(row["met"], {})[name] = row
-    for met, rows in alike.items():
+        by_met.setdefault(row["met"], {})[name] = row
+    for met, rows in by_met.items():
         labels = json.loads(next(iter(rows.values()))["met_conditions"])
         if met:
             listing = f" ({', '.join(labels)})" if met.endswith(" conditions") else ""
@@ -28,7 +28,8 @@ def met_notes(entries: Entries) -> Iterator[str]:
 
 def rule_notes(entries: Entries) -> Iterator[str]:
     for note in dict.fromkeys(row["note"] for _, row in entries if row["note"]):
-        yield f"{', '.join(dict.fromkeys(name for name, row in entries if row['note'] == note))}: {note}."
+        names = dict.fromkeys(name for name, row in entries if row["note"] == note)
+        yield f"{', '.join(names)}: {note}."
 
 
 def condition_notes(provenances: Iterable[Mapping[str, Any]], conditions: Sequence[str]) -> list[str]:

@@ -19,7 +19,7 @@ from harness.leaderboard.scorecard import Row
 from harness.leaderboard.statistics import ALPHA
 
 LEAST_LOSS = 0.05
-"""Per cent of the metric's scale. Less counts as this in a ratio, so that no errors at all is not infinitely good."""
+"""The floor of a loss, in per cent of the metric's scale. It keeps a ratio finite where a rule makes no errors."""
 
 USERS: dict[str, Callable[[Row], bool]] = {
     "With no labelled data": lambda entry: entry["knowledge"] == "blind",
@@ -56,7 +56,7 @@ class _Boards:
         for ranking in self.having(rule):
             card, conditions = ranking.card, ranking.conditions
             tokens, count = card.clusters.sizes.sum(), len(card.clusters.sizes)
-            shares = [100 * card.losses(own, conditions) / tokens / _loss(ranking, own) for own in (rule, other)]
+            shares = [100 * card.losses(entry, conditions) / tokens / _loss(ranking, entry) for entry in (rule, other)]
             moves = shares[0] - shares[1]
             moves -= moves.sum() * card.clusters.sizes / tokens
             deviation = np.sqrt((moves**2).sum() * count / max(count - 1, 1))
@@ -74,12 +74,13 @@ def _loss(ranking: Ranking, rule: str) -> float:
 def rank_overall(boards: Sequence[Board], asked: Asked, system: str | None, reference: str) -> pa.Table:
     """Rules by the geometric mean of their error, or other loss, over the reference's."""
     real = sorted((board for board in boards if not board.founding_row["synthetic"]), key=lambda board: board.name)
-    whole = _without_samples([ranking for board in real if (ranking := _fullest(board, asked, system, reference))])
+    fullest = (_fullest(board, asked, system, reference) for board in real)
+    whole = _without_samples([ranking for ranking in fullest if ranking])
     if not whole:
         raise UserError(f"No board of real data ranks '{reference}' in that way. Choose a rule with --reference.")
     leading, everything = _Boards(list(map(_on_held_out_suite, whole))), _Boards(whole)
-    chosen = (rule for r in leading.rankings for rule in r.fusions if rule in asked.entries(r.system))
-    entries = {rule: leading.having(rule)[0].system.entries[rule] for rule in chosen}
+    rules = (rule for r in leading.rankings for rule in r.fusions if rule in asked.entries(r.system))
+    entries = {rule: leading.having(rule)[0].system.entries[rule] for rule in rules}
     ratios = {rule: leading.ratio(rule, reference) for rule in entries}
     everywhere = {rule for rule in entries if len(leading.having(rule)) == len(whole)}
     order = sorted(entries, key=lambda rule: (rule not in everywhere, round(ratios[rule][0], 9), rule))
@@ -111,26 +112,32 @@ def rank_overall(boards: Sequence[Board], asked: Asked, system: str | None, refe
 
 
 def _without_samples(rankings: Sequence[Ranking]) -> list[Ranking]:
-    """A board whose tokens all belong to a larger one would make them count twice."""
-    test_sets = [ranking.card.test_set for ranking in rankings]
-    tokens = [set(zip(own.tokens.field("id").to_pylist(), own.references, strict=True)) for own in test_sets]
-    return [ranking for ranking, own in zip(rankings, tokens, strict=True) if not any(own < other for other in tokens)]
+    """Drops each board whose tokens all belong to a larger one, because they would count twice."""
+    token_sets = []
+    for ranking in rankings:
+        test_set = ranking.card.test_set
+        token_sets.append(set(zip(test_set.tokens.field("id").to_pylist(), test_set.references, strict=True)))
+    return [
+        ranking
+        for ranking, tokens in zip(rankings, token_sets, strict=True)
+        if not any(tokens < other for other in token_sets)
+    ]
 
 
 def _fullest(board: Board, asked: Asked, system: str | None, reference: str) -> Ranking | None:
     """The ranking of the board's system with the most rules, among those that have the reference."""
-    systems = [found for found in board.choose(None) if system in (None, found.name)]
+    systems = [results for results in board.choose(None) if system in (None, results.name)]
     if not systems or asked.chosen_metric.objection(len(systems[0].card.test_set.class_counts)):
         return None
-    for found in sorted(systems, key=lambda found: -len(contenders(found))):
-        ranking = Ranking(found, asked.narrowed(fusion=None), Commands(found, board.name, board.folder))
+    for results in sorted(systems, key=lambda results: -len(contenders(results))):
+        ranking = Ranking(results, asked.narrowed(fusion=None), Commands(results, board.name, board.folder))
         if reference in ranking.ranked:
             return ranking
     return None
 
 
 def _on_held_out_suite(ranking: Ranking) -> Ranking:
-    """The suite on which nothing was fitted, unless the user chose conditions or the board lacks it."""
+    """The ranking on the suite that nothing was fitted on, unless the user chose conditions or the board lacks it."""
     suites = [] if ranking.asked.chooses_conditions else ranking.asked.suites_in(ranking.system, held_out=True)
     narrowed = replace(ranking, asked=ranking.asked.narrowed(suite=suites[0])) if suites else ranking
     return narrowed if set(ranking.ranked) <= set(narrowed.ranked) else ranking
@@ -142,7 +149,10 @@ def _described(ranking: Ranking) -> str:
 
 
 def _advice(boards: _Boards, entries: dict[str, Row], everywhere: Set[str], reference: str) -> Iterator[str]:
-    """`entries` come best first. Only those that are `everywhere`, on every board, can be recommended."""
+    """What each kind of user should try first.
+
+    `entries` come best first. Only those that are `everywhere`, on every board, can be recommended.
+    """
     for user, is_open in USERS.items():
         open_to = [rule for rule, entry in entries.items() if is_open(entry)]
         if everywhere.isdisjoint(open_to):

@@ -84,7 +84,7 @@ class Ranking:
 
     @cached_property
     def entries(self) -> list[str]:
-        """Those that the user chose, with the baselines; or all."""
+        """The rules that the user chose, with the baselines; or all rules, if the user chose none."""
         return self.asked.entries(self.system)
 
     def missing(self, rule: str) -> list[str]:
@@ -99,7 +99,7 @@ class Ranking:
 
     @cached_property
     def unmeasured(self) -> list[str]:
-        """Those whose stored rows lack what the metric needs."""
+        """The rules whose stored rows lack what the metric needs."""
         current = (rule for rule in self.entries if rule not in self.system.older_rules)
         return [rule for rule in current if not self.missing(rule) and rule not in self.complete]
 
@@ -109,7 +109,7 @@ class Ranking:
 
     @cached_property
     def unranked(self) -> list[str]:
-        """Those that saw the test labels, or may have."""
+        """The rules that saw the test labels, or may have."""
         return [rule for rule in self.complete if rule not in self.ranked]
 
     @cached_property
@@ -127,7 +127,7 @@ class Ranking:
 
     @cached_property
     def p_values(self) -> Array:
-        """`(ranked, ranked)`, corrected for all pairs."""
+        """`(ranked, ranked)` p-values of the differences between rules, corrected for all pairs."""
         if not self.ranked:
             return np.empty((0, 0))
         losses = np.array([self.card.losses(rule, self.conditions) for rule in self.ranked])
@@ -146,20 +146,23 @@ class Ranking:
 
     @cached_property
     def beside(self) -> Metric | None:
-        """What is shown beside the error rate."""
+        """The metric that is shown beside the error rate, where classes are uneven."""
         return self.asked.metric_beside(self.card.test_set)
 
     @cached_property
     def figures(self) -> dict[str, Row]:
         """For each complete rule, its rank and its figures by the metric."""
         ranks = np.maximum.accumulate(1 + np.tril(self.p_values <= ALPHA).sum(axis=1)).tolist()
-        rank_of, card, found = dict(zip(self.ranked, ranks, strict=True)), self.card, {}
+        rank_of = dict(zip(self.ranked, ranks, strict=True))
+        card, by_rule = self.card, {}
         intervals = card.intervals(self.complete, self.conditions).tolist() if self.complete else []
-        beside, both = self.beside and card.by(self.beside), self.met and self.unmet
+        beside = card.by(self.beside) if self.beside else None
+        both = self.met and self.unmet
         for rule, (low, high) in zip(self.complete, intervals, strict=True):
-            value, worst = card.value(rule, self.conditions), max(self.conditions, key=lambda c: card.loss(rule, c))
+            value = card.value(rule, self.conditions)
+            worst = max(self.conditions, key=lambda condition: card.loss(rule, condition))
             rows = [row for condition in self.conditions for row in card.repeats[rule, condition].values()]
-            found[rule] = {
+            by_rule[rule] = {
                 **entry_columns(self.system, rule),
                 "rank": rank_of.get(rule),
                 "status": "ranked" if rule in rank_of else self.system.entries[rule]["knowledge"],
@@ -174,37 +177,42 @@ class Ranking:
                 "beside_metric": beside and beside.metric.spec,
                 "beside_value": beside and beside.value(rule, self.conditions),
             }
-        return found
+        return by_rule
 
     @cached_property
     def rows(self) -> list[Row]:
         """The ranked rules, the oracles, the incomplete and unmeasured rules, and those of older revisions."""
         criteria, errors = PaperCriteria(self.card, self.conditions, self.baselines), self.card.by(ERROR_RATE)
-        found = {
+        by_rule = {
             rule: self.figures[rule] | criteria.of(rule) | self._error_rates(errors, rule)
             for rule in (*self.ranked, *self.unranked)
         }
         for rule in self.entries:
             if rule in self.unmeasured:
-                found[rule] = {"status": "unmeasured", "reason": why_unavailable(rule, self.card.metric)}
-            elif rule not in found and rule not in self.system.older_rules:
-                found[rule] = {"status": "incomplete", "command": self.command([rule], self.missing(rule), self.seeds)}
+                by_rule[rule] = {"status": "unmeasured", "reason": why_unavailable(rule, self.card.metric)}
+            elif rule not in by_rule and rule not in self.system.older_rules:
+                by_rule[rule] = {
+                    "status": "incomplete",
+                    "command": self.command([rule], self.missing(rule), self.seeds),
+                }
         for rule in (rule for rule in self.entries if rule in self.system.older_rules):
-            found[rule] = {"status": "older", "reason": self.system.older_rules[rule]}
+            by_rule[rule] = {"status": "older", "reason": self.system.older_rules[rule]}
             if not self.missing(rule) and self.card.can_measure(rule, self.conditions):
-                value, (low, high) = self.card.value(rule, self.conditions), self.card.interval(rule, self.conditions)
-                found[rule] |= {"metric": self.card.metric.spec, "value": value, "low": low, "high": high}
-                found[rule] |= self._error_rates(errors, rule)
+                value = self.card.value(rule, self.conditions)
+                low, high = self.card.interval(rule, self.conditions)
+                by_rule[rule] |= {"metric": self.card.metric.spec, "value": value, "low": low, "high": high}
+                by_rule[rule] |= self._error_rates(errors, rule)
         seeds = ",".join(map(str, self.seeds))
         return [
             entry_columns(self.system, rule)
             | row
             | {"conditions": len(self.conditions) - len(self.missing(rule)), "seeds": seeds}
-            for rule, row in found.items()
+            for rule, row in by_rule.items()
         ]
 
     def _error_rates(self, errors: Scorecard, rule: str) -> Row:
-        both, (low, high) = self.met and self.unmet, errors.interval(rule, self.conditions)
+        both = self.met and self.unmet
+        low, high = errors.interval(rule, self.conditions)
         return {
             **{"wer": errors.value(rule, self.conditions), "wer_low": low, "wer_high": high},
             "wer_met": errors.value(rule, self.met) if both else None,
@@ -223,7 +231,8 @@ class Ranking:
     def reading_notes(self) -> Iterator[str]:
         """What a reader needs in order to understand the figures."""
         system, seeds = self.system, ", ".join(map(str, self.seeds))
-        which, noun = " asked for" if self.asked.chooses_conditions else "", "seeds" if self.seeds[1:] else "seed"
+        which = " asked for" if self.asked.chooses_conditions else ""
+        noun = "seeds" if len(self.seeds) > 1 else "seed"
         yield f"{system.name}: means are over {len(self.conditions)} condition(s){which}, and {noun} {seeds}."
         if system.superseded:
             yield f"This is an older system: {system.superseded}."
@@ -256,18 +265,21 @@ def entry_columns(system: SystemResults, rule: str) -> Row:
 
 
 def rank_board(board: Board, asked: Asked, system: str | None = None) -> list[Ranking]:
-    """One for each current system that has any of the rules that were asked for."""
+    """A ranking for each current system that has any of the rules that were asked for."""
     systems = asked.systems(board.choose(system))
-    rankings = [Ranking(found, asked, Commands(found, board.name, board.folder)) for found in systems]
+    rankings = [Ranking(results, asked, Commands(results, board.name, board.folder)) for results in systems]
     if not any(ranking.complete for ranking in rankings):
-        for ranking in (ranking for ranking in rankings if ranking.unmeasured):
-            raise UserError(why_unavailable(ranking.unmeasured[-1], asked.chosen_metric))
+        for ranking in rankings:
+            if ranking.unmeasured:
+                raise UserError(why_unavailable(ranking.unmeasured[-1], asked.chosen_metric))
     return rankings
 
 
 def ranking_table(board: Board, rankings: Sequence[Ranking], with_older_systems: bool = True) -> pa.Table:
     rows = [row for ranking in rankings for row in ranking.rows]
-    for system in (system for system in board.systems if system.superseded and with_older_systems):
+    for system in board.systems:
+        if not (with_older_systems and system.superseded):
+            continue
         command = rankings[0].commands.show("--system", system.name)
         older = {"status": "older", "reason": system.superseded, "command": command}
         rows += [entry_columns(system, rule) | older for rule in system.entries]

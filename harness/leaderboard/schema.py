@@ -166,9 +166,8 @@ def _as_format_2(table: pa.Table) -> pa.Table:
     trained = provenance.get("train_conditions", [])
 
     def added(row: Mapping[str, Any]) -> dict[str, Any]:
-        fitted = {"fitted": provenance.get("fit_conditions", []), "oracle": [row["condition"]]}.get(
-            row["knowledge"], []
-        )
+        fitted_on = {"fitted": provenance.get("fit_conditions", []), "oracle": [row["condition"]]}
+        fitted = fitted_on.get(row["knowledge"], [])
         return {
             "task": "words",
             "counts": "words",
@@ -194,10 +193,15 @@ def met_columns(
     tuned_for: str | None = None,
     joint: bool = False,
 ) -> dict[str, str]:
-    """Each pair is a short name for some conditions, if they have one, and their labels."""
+    """The columns `met` and `met_conditions`, which say what an entry saw before the test.
+
+    `fitted` and `trained` are each a short name for some conditions, if they have one, and their labels.
+    """
 
     def brief(name: str | None, labels: Sequence[str]) -> str:
-        return name if name and len(name) <= 24 else labels[0] if len(labels) == 1 else f"{len(labels)} conditions"
+        if name and len(name) <= 24:
+            return name
+        return labels[0] if len(labels) == 1 else f"{len(labels)} conditions"
 
     phrases = [f"trained on {brief(*trained)}"] if set(trained[1]) - {CLEAN} else []
     if joint:

@@ -28,7 +28,10 @@ _MEANS = ("errors", "substitutions", "deletions", "insertions", "wer", "seconds"
 
 
 def rows_of(results: pa.Table) -> list[Row]:
-    """Each holds the summary columns, `predictions` as an array, the `test_set` that they index, and `measures`."""
+    """A table's rows as dictionaries.
+
+    Each holds the summary columns, `predictions` as an array, the `test_set` that they index, and `measures`.
+    """
     test_set, results = TestSet.of(results), upgraded(results)
     rows, stored = results.select(SUMMARY.names).to_pylist(), StoredMeasurements(results["measurements"])
 
@@ -59,7 +62,8 @@ class Scorecard:
     def of(cls, results: pa.Table, metric: Metric = ERROR_RATE) -> Scorecard:
         """From the table of one run."""
         rows = rows_of(results)
-        names, repeats = rule_names(rows)[0], dict[tuple[str, str], dict[int, Row]]()
+        names, _ = rule_names(rows)
+        repeats: dict[tuple[str, str], dict[int, Row]] = {}
         for row in rows:
             repeats.setdefault((names[row["fusion"], row["fusion_id"]], row["condition"]), {})[row["seed"]] = row
         return cls(rows[0]["test_set"], repeats).by(metric)
@@ -74,12 +78,15 @@ class Scorecard:
 
     def on(self, seeds: Collection[int]) -> Scorecard:
         """Only these seeds, of the rules and conditions that have them all."""
-        full = {cell: found for cell, found in self.repeats.items() if seeds and all(seed in found for seed in seeds)}
-        chosen = {cell: {seed: found[seed] for seed in seeds} for cell, found in full.items()}
-        return Scorecard(self.test_set, chosen, self.metric)
+        repeats = {
+            cell: {seed: by_seed[seed] for seed in seeds}
+            for cell, by_seed in self.repeats.items()
+            if seeds and all(seed in by_seed for seed in seeds)
+        }
+        return Scorecard(self.test_set, repeats, self.metric)
 
     def seeds(self, rule: str, conditions: Sequence[str]) -> set[int]:
-        """Those on which the rule has all of the conditions."""
+        """The seeds on which the rule has all of the conditions."""
         return set.intersection(*(set(self.repeats.get((rule, condition), ())) for condition in conditions))
 
     @cached_property
@@ -87,10 +94,10 @@ class Scorecard:
         """By rule and condition: the first seed's row, with the counts and times as means over the seeds."""
         return {
             cell: {
-                **next(iter(found.values())),
-                **{name: fmean([row[name] for row in found.values()]) for name in _MEANS if len(found) > 1},
+                **next(iter(by_seed.values())),
+                **{name: fmean([row[name] for row in by_seed.values()]) for name in _MEANS if len(by_seed) > 1},
             }
-            for cell, found in self.repeats.items()
+            for cell, by_seed in self.repeats.items()
         }
 
     @cached_property
@@ -133,7 +140,7 @@ class Scorecard:
         if not isinstance(conditions, str):
             return fmean([self.value(rule, condition) for condition in conditions])
         if (key := (rule, conditions)) not in self._values:
-            self._values[key] = fmean([own.measurement.value for own in self._measured(rule, [conditions])])
+            self._values[key] = fmean([measured.measurement.value for measured in self._measured(rule, [conditions])])
         return self._values[key]
 
     def value_by_seed(self, rule: str, conditions: Sequence[str]) -> Array:
@@ -148,15 +155,16 @@ class Scorecard:
         return low, high
 
     def intervals(self, rules: Sequence[str], conditions: Sequence[str]) -> Array:
-        """`(rules, 2)`"""
+        """`(rules, 2)` the 95% interval of each rule's `value`."""
         losses = np.array([self.losses(rule, conditions) for rule in rules])
-        biases = [fmean([own.measurement.bias for own in self._measured(rule, conditions)]) for rule in rules]
+        biases = [fmean([measured.measurement.bias for measured in self._measured(rule, conditions)]) for rule in rules]
         clusters = self._clusters_under(conditions)
         return metric_intervals(self.metric, self.test_set, clusters, losses, biases, len(conditions))
 
     def curve(self, rule: str, conditions: Sequence[str]) -> tuple[Array, Array]:
         """The x and y of the metric's diagram, as a mean over the conditions and seeds."""
-        return self.metric.points(np.mean([own.measurement.curve for own in self._measured(rule, conditions)], axis=0))
+        curves = [measured.measurement.curve for measured in self._measured(rule, conditions)]
+        return self.metric.points(np.mean(curves, axis=0))
 
     def test(self, differences: Iterable[Array], conditions: Iterable[Sequence[str]] = ()) -> list[Difference]:
         """Paired tests of differences between `losses`, corrected as one family, in the metric's own unit and sign.
@@ -167,22 +175,22 @@ class Scorecard:
         scopes = list(map(tuple, conditions))
         by_scope = {scope: self._clusters_under(scope).sizes for scope in set(scopes)}
         sizes = np.array([by_scope[scope] for scope in scopes]) if scopes else None
-        return [found.times(factor) for found in self.clusters.test(np.array(list(differences)), sizes)]
+        return [difference.times(factor) for difference in self.clusters.test(np.array(list(differences)), sizes)]
 
     def _clusters_under(self, conditions: Sequence[str]) -> Clusters:
-        """A condition that only another system of the board has is left out."""
+        """The clusters, sized for a mean over these conditions. A condition that this system lacks is left out."""
         rows = [self._any_row[condition] for condition in conditions if condition in self._any_row]
         return self.test_set.clusters_under(self.metric, [row["measures"].tested for row in rows])
 
     @cached_property
     def _any_row(self) -> dict[str, Row]:
-        """By condition."""
+        """One row of each condition."""
         return {condition: next(iter(by_seed.values())) for (_, condition), by_seed in self.repeats.items()}
 
     # By the error rate, whatever the card's metric
 
     def token_errors(self, rule: str, condition: str) -> Array:
-        """`(tokens,)`, as a mean over the seeds."""
+        """`(tokens,)` errors, as a mean over the seeds."""
         return np.mean([row["test_set"].errors(row["predictions"]) for row in self._rows(rule, condition)], axis=0)
 
     def errors(self, rule: str, conditions: Conditions) -> Array:
@@ -205,12 +213,12 @@ class Scorecard:
 
     def _measured(self, rule: str, conditions: Sequence[str]) -> list[Measured]:
         try:
-            found = [row["measures"].by(self.metric) for c in conditions for row in self._rows(rule, c)]
+            results = [row["measures"].by(self.metric) for c in conditions for row in self._rows(rule, c)]
         except MetricUnavailable:
             raise MetricUnavailable(why_unavailable(rule, self.metric)) from None
-        if any(np.isnan(own.measurement.value) for own in found):
+        if any(np.isnan(measured.measurement.value) for measured in results):
             raise UserError(f"The metric {self.metric.spec} is undefined for {rule} on this test set.")
-        return found
+        return results
 
 
 def metric_intervals(
@@ -218,16 +226,20 @@ def metric_intervals(
 ) -> Array:
     """`(rules, 2)` 95% intervals from `(rules, clusters)` losses, which are means over `repeats` conditions."""
     counts = test_set.class_counts[test_set.class_counts > 0]
-    worth = len(counts) ** 2 / (1 / counts).sum() / counts.sum() if metric.weighs_classes and len(counts) else 1
+    worth: float = 1
+    if metric.weighs_classes and len(counts):
+        # Where every class counts equally, uneven classes give the precision of fewer tokens.
+        worth = len(counts) ** 2 / (1 / counts).sum() / counts.sum()
     least, most = np.multiply(clusters.interval(losses, repeats, metric.unit != "%", worth), metric.scale / 100)
     return np.sort(loss_of(metric, np.column_stack([np.maximum(least - biases, 0), most])), axis=1)
 
 
 def figures_of(measures: RowMeasures, metric: Metric) -> list[float]:
     """One row's value, and the ends of its interval."""
-    (found, losses), test_set = measures.by(metric), measures.test_set
-    clusters = test_set.clusters_under(metric, [measures.tested])
-    return [found.value, *metric_intervals(metric, test_set, clusters, losses[None], [found.bias])[0].tolist()]
+    measurement, losses = measures.by(metric)
+    clusters = measures.test_set.clusters_under(metric, [measures.tested])
+    intervals = metric_intervals(metric, measures.test_set, clusters, losses[None], [measurement.bias])
+    return [measurement.value, *intervals[0].tolist()]
 
 
 def row_figures(row: Row, metric: Metric) -> Row:

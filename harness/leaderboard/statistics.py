@@ -12,14 +12,14 @@ ALPHA = 0.05
 MIN_SPEAKERS = 10
 """Where the test speakers were also trained on, fewer than this give way to recordings as the units."""
 MIN_TESTED_UNITS = 6
-"""With fewer, even a difference in every unit is not significant."""
+"""With fewer units than this, even a difference in every unit is not significant."""
 RESAMPLES = 4096
 MAX_CLUSTERS = 1024
-"""More are pooled at random into this many, which stay independent and bound the cost of resampling."""
+"""More clusters are pooled at random into this many, which stay independent and bound the cost of resampling."""
 MAX_BLOCKS = 32
-"""The same for metrics other than the error rate, for which a result file may keep a number for each."""
+"""The limit on clusters for metrics other than the error rate, as a result file may keep a number for each."""
 WORKING_CORRELATION = 0.2
-"""Between the errors of one unit. It sets the degrees of freedom where units differ in size."""
+"""The assumed correlation between the errors of one unit. It sets the degrees of freedom where units differ in size."""
 UNSEEN_EXCESS = 0.65
 """Allows for a unit with far more errors than any in the sample. Simulation set it: see docs/statistics.md."""
 _TIES = 1 - 1e-5  # a resample that equals the observed statistic must count despite rounding
@@ -66,8 +66,9 @@ class Clusters:
         return cls(index, by_speaker, len(names), lengths, lengths is None).pooled(MAX_CLUSTERS)
 
     def pooled(self, most: int) -> Self:
-        """With its clusters pooled at random, if there are more than this many."""
-        if (count := int(self.of_token.max()) + 1) <= most:
+        """These clusters, pooled at random into `most` if there are more."""
+        count = int(self.of_token.max()) + 1
+        if count <= most:
             return self
         return replace(self, of_token=np.random.default_rng(0).permutation(count)[self.of_token] % most)
 
@@ -89,7 +90,7 @@ class Clusters:
         return np.bincount(self.of_token, errors, minlength=len(self.sizes))
 
     def rate(self, errors: Array) -> Array:
-        """Per cent."""
+        """The error rate in per cent."""
         return 100 * errors.sum(axis=-1) / self.sizes.sum()
 
     @cached_property
@@ -149,7 +150,7 @@ class Clusters:
         return np.abs(_standardised(differences) @ self._signs.T)
 
     def adjusted_p_values(self, differences: Array) -> Array:
-        """For `(tests, clusters)` paired differences, by swapping the two rules within random clusters.
+        """P-values for `(tests, clusters)` paired differences, by swapping the two rules within random clusters.
 
         Each is measured against the largest statistic of all the tests (Westfall and Young's max-T).
         """

@@ -33,7 +33,7 @@ _NULLABLE = (
 
 
 def board_name(row: Mapping[str, Any]) -> str:
-    """Safe as a folder's name, whatever the corpus and the words are called."""
+    """A board's name, which is safe for a folder whatever the corpus and the words are called."""
     title = row["corpus"] if row["words"] == "all" else f"{row['corpus']}-{row['words']}"
     return "-".join(filter(None, [_plain(title)[:MAX_NAME].strip("-"), _plain(row["board"])[:8]]))
 
@@ -43,7 +43,7 @@ def _plain(text: str) -> str:
 
 
 def board_folder(row: Mapping[str, Any], leaderboard: Path) -> Path:
-    """The same data under another name is still the same board, and keeps its folder."""
+    """The folder of a row's board. The same data under another name is still the same board, and keeps its folder."""
     existing = (path for path in sorted(leaderboard.glob(f"*-{row['board'][:8]}")) if path.is_dir())
     return next(existing, leaderboard / board_name(row))
 

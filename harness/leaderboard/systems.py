@@ -19,7 +19,7 @@ class SystemResults:
     provenance: Mapping[str, Mapping[str, Any]]
     """By run, newest first."""
     older_rules: Mapping[str, str]
-    """Each with the reason why it no longer counts."""
+    """The rules that no longer count, each with the reason."""
     older_conditions: Sequence[str]
     failed: Mapping[str, str]
     """The rules whose latest run failed, each with the cause."""
@@ -36,38 +36,43 @@ class SystemResults:
 
     def find_all(self, typed: str) -> list[str]:
         """The entry that a user means, or else all the current ones of that plugin, such as the members of a sweep."""
-        current = (name for name in self.entries if name not in self.older_rules)
-        return [found] if (found := self.find(typed)) else [name for name in current if name.startswith(f"{typed}:")]
+        if entry := self.find(typed):
+            return [entry]
+        return self._current_members(typed)
+
+    def _current_members(self, plugin: str) -> list[str]:
+        """The current entries that are this plugin with some parameters."""
+        return [name for name in self.entries if name.startswith(f"{plugin}:") and name not in self.older_rules]
 
     def find(self, typed: str) -> str | None:
         """The entry that a user means. A tuned sweep, or a rule called `NAME@OWNER`, also answers to its plain name."""
-        found = [name for name, row in self.entries.items() if names_rule(typed, name, row)]
-        tuned = [
-            name
-            for name in self.entries
-            if name.startswith(f"{typed}:") and "," in name and name not in self.older_rules
-        ]
+        matches = [name for name, row in self.entries.items() if names_rule(typed, name, row)]
+        tuned = [name for name in self._current_members(typed) if "," in name]
         namesakes = [
             name
             for name, row in self.entries.items()
             if name == row["fusion"] and re.sub(r"^([^:]*)@[^:]*", r"\1", name) == typed
         ]
-        return next(iter(found or (tuned if len(tuned) == 1 else namesakes)), None)
+        if matches:
+            return matches[0]
+        if len(tuned) == 1:
+            return tuned[0]
+        return namesakes[0] if namesakes else None
 
 
 def sort_into_systems(rows: Sequence[Row], provenance: Mapping[str, Mapping[str, Any]]) -> list[SystemResults]:
-    """`rows` and the runs of `provenance` are newest first."""
-    found: dict[str, SystemResults] = {}
+    """The results of each version of each system. `rows` and the runs of `provenance` come newest first."""
+    systems: dict[str, SystemResults] = {}
     for (label, identity), name in version_names((row["system"], row["system_id"]) for row in rows).items():
-        own = [row for row in rows if (row["system"], row["system_id"]) == (label, identity)]
-        runs = {run: provenance[run] for run in dict.fromkeys(row["run"] for row in own)}
-        reason = "" if name == label else _changes(next(iter(runs.values())), found[label].newest)
-        found[name] = _system(name, own, runs, reason)
-    return list(found.values())
+        system_rows = [row for row in rows if (row["system"], row["system_id"]) == (label, identity)]
+        runs = {run: provenance[run] for run in dict.fromkeys(row["run"] for row in system_rows)}
+        reason = "" if name == label else _changes(next(iter(runs.values())), systems[label].newest)
+        systems[name] = _system(name, system_rows, runs, reason)
+    return list(systems.values())
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """Empty for tables of scores, which are different systems, even under one name."""
+    """Why a system was superseded. Empty for tables of scores, which are different systems even under one name."""
     if old.get("command", [""])[0] == "fuse":
         return ""
     before, after = old.get("revisions", {}), new.get("revisions", {})
@@ -94,17 +99,19 @@ def _system(name: str, rows: Sequence[Row], runs: Mapping[str, Mapping[str, Any]
     reasons = {}
     # The oldest run comes first, so conditions keep the order in which they were asked for.
     for row in sorted(rows, key=lambda row: -age[row["run"]]):
-        rule = rules[key := (row["fusion"], row["fusion_id"])]
+        version = row["fusion"], row["fusion_id"]
+        rule = rules[version]
         if row["fusion"] in failed:
-            reasons[rule := tagged(*key)] = f"its latest run failed: {failed[row['fusion']]}"
+            rule = tagged(*version)
+            reasons[rule] = f"its latest run failed: {failed[row['fusion']]}"
         elif rule in older:
             now = next(r["revision"] for r in rows if (r["fusion"], variant_of(r)) == (row["fusion"], variant_of(row)))
-            same = "what it is fitted on has changed"
-            reasons[rule] = (
-                same if now == row["revision"] else f"its revision has changed from {row['revision']} to {now}"
-            )
+            if now == row["revision"]:
+                reasons[rule] = "what it is fitted on has changed"
+            else:
+                reasons[rule] = f"its revision has changed from {row['revision']} to {now}"
         entries[rule] = row
         repeats.setdefault((rule, conditions[row["condition"], row["condition_id"]]), {})[row["seed"]] = row
-    older_conditions = [found for (label, _), found in conditions.items() if found != label]
+    older_conditions = [shown_as for (label, _), shown_as in conditions.items() if shown_as != label]
     card = Scorecard(rows[0]["test_set"], repeats)
     return SystemResults(name, card, entries, runs, reasons, older_conditions, failed, superseded)

@@ -40,7 +40,7 @@ class Wording:
         return f"{self.counts[0].upper()}ER" if short else f"{self.counts[:-1]} error rate"
 
     def heading(self, metric: Metric) -> str:
-        """For a column."""
+        """The heading of a column of this metric."""
         return f"{self.name(metric, short=True)} {metric.unit}".strip()
 
     def axis(self, metric: Metric) -> str:
@@ -70,11 +70,11 @@ class Wording:
         if row["words"].startswith("sentences"):
             return f"{corpus}, {row['words']}, {row['tokens']:,} test tokens, {self.plain(row['split'])}"
         noun = "words" if self.speech else "classes"
-        chosen = f"all {noun}" if row["words"] == "all" else f"{noun}: {row['words']}"
-        return f"{corpus}, {chosen}, {row['tokens']:,} test {self.token}s, {self.plain(row['split'])}"
+        vocabulary = f"all {noun}" if row["words"] == "all" else f"{noun}: {row['words']}"
+        return f"{corpus}, {vocabulary}, {row['tokens']:,} test {self.token}s, {self.plain(row['split'])}"
 
     def plain(self, text: str) -> str:
-        """One of our own sentences about speakers and recordings. Options keep their spelling."""
+        """Rewords a built-in sentence on speakers and recordings for other data. Options keep their spelling."""
         if self.speech:
             return text
         text = text.replace("speaker", "subject").replace("recordings or items", "items")
