@@ -1,1 +1,1 @@
-"""The public functions, a page each. The commands are thin layers over them."""
+"""The public functions, in a file for each command. The commands are thin layers over them."""

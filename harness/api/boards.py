@@ -10,7 +10,16 @@ import pyarrow as pa
 from harness.errors import UserError
 from harness.files import DEFAULT_LEADERBOARD, existing_path
 from harness.leaderboard import breakdowns
-from harness.leaderboard.board import Board, BoardChoice, find_boards, list_boards, only_board, read_boards
+from harness.leaderboard.board import (
+    Board,
+    BoardChoice,
+    board_of_table,
+    find_board,
+    find_boards,
+    list_boards,
+    only_board,
+    read_boards,
+)
 from harness.leaderboard.comparison import compare_results, compare_rules
 from harness.leaderboard.overall import rank_overall
 from harness.leaderboard.ranking import rank_board, ranking_table
@@ -52,15 +61,20 @@ def show(
     if overall:
         from harness.interfaces.fusion import FusionRule
 
-        usual = board is None and leaderboard is None
-        found = read_boards(DEFAULT_LEADERBOARD, PUBLISHED) if usual else find_boards(board, leaderboard)
-        return rank_overall(found, asked, system, reference or asked.registry.default(FusionRule))
-    if len(found := find_boards(board, leaderboard)) > 1:
-        return list_boards(found)
-    rankings = rank_board(found[0], asked, system)
+        if board is None and leaderboard is None:
+            matches = read_boards(DEFAULT_LEADERBOARD, PUBLISHED)
+        else:
+            matches = find_boards(board, leaderboard)
+        return rank_overall(matches, asked, system, reference or asked.registry.default(FusionRule))
+    matches = find_boards(board, leaderboard)
+    if len(matches) > 1:
+        return list_boards(matches)
+    rankings = rank_board(matches[0], asked, system)
     if by_condition:
-        return breakdowns.current_rows(found[0], rankings)
-    return breakdowns.by_speaker(found[0], rankings) if by_speaker else ranking_table(found[0], rankings, not system)
+        return breakdowns.current_rows(matches[0], rankings)
+    if by_speaker:
+        return breakdowns.by_speaker(matches[0], rankings)
+    return ranking_table(matches[0], rankings, with_older_systems=not system)
 
 
 def paper_table(
@@ -76,8 +90,8 @@ def paper_table(
     """What `show --format latex` prints."""
     from harness.report.latex import paper_tables
 
-    chosen = only_board(find_boards(board, leaderboard), "by giving its name")
-    return paper_tables(chosen, rank_board(chosen, Asked(suite, noise, plugins, metric, fusion), system))
+    chosen_board = find_board(board, leaderboard)
+    return paper_tables(chosen_board, rank_board(chosen_board, Asked(suite, noise, plugins, metric, fusion), system))
 
 
 def compare(
@@ -107,10 +121,11 @@ def compare(
 
 
 def _results_at(side: str | Path | pa.Table) -> Board | None:
+    """The board that one side of a comparison stands for, or None if it holds no results and may name a rule."""
     if not isinstance(side, str | Path):
-        return only_board(find_boards(side, None), "by giving one run's table")
+        return board_of_table(side)
     if isinstance(side, Path) or side.endswith(".arrow"):
         existing_path(side, "result file or board")
     # A rule may share its name with a folder, such as that of its own package.
-    found = read_boards(Path(side)) if os.path.exists(side) else []
-    return only_board(found, f"of those in '{side}' by giving its folder") if found else None
+    matches = read_boards(Path(side)) if os.path.exists(side) else []
+    return only_board(matches, f"of those in '{side}' by giving its folder") if matches else None

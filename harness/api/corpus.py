@@ -42,57 +42,64 @@ def check_corpus(corpus: Choice | Path, **keywords: Any) -> pa.Table:
     The table's notes describe the speakers, words, durations and split.
     """
     options = Options.of(LOOK_AT_CORPUS, keywords | {"corpus": corpus})
-    opened = open_corpus(registry := Registry(options.plugins), corpus)
+    registry = Registry(options.plugins)
+    opened = open_corpus(registry, corpus)
     if isinstance(opened, TranscriptCorpus):
         return _check_transcripts(opened, options, registry)
     experiment = Experiment.of(options.model_copy(update={"corpus": opened}), registry)
     title, refusal = title_of(experiment.corpus), None
     with workers_for(options, registry) as workers, _warnings() as warnings:
         inventory = take_inventory(experiment.corpus, experiment.task, workers, "check")
-        synthetic = " (synthetic data)" if experiment.corpus.synthetic else ""
         notes = [
-            f"{title}{synthetic}: {len(inventory.recordings):,} usable recording(s),"
+            f"{_marked_title(experiment.corpus)}: {len(inventory.recordings):,} usable recording(s),"
             f" {inventory.left_out} with problems."
         ]
         try:
             if inventory.recordings:
                 inventory.report_missing_streams()
                 notes += _contents(inventory)
-                notes.append(f"Split: {(split := experiment.split(inventory, 0)).description}")
+                split = experiment.split(inventory, 0)
+                notes.append(f"Split: {split.description}")
                 experiment.benchmark(inventory, split, 0, RuleChoice([], []), workers.cache)
             elif not inventory.problems:
                 refusal = "it has no recordings"
         except UserError as error:
             refusal = str(error)
-        found = [(title, record.getMessage(), "a warning") for record in warnings]
-    found += [(p.where, p.message, "stops a run" if p.fatal else "left out") for p in inventory.problems]
-    found += [(title, refusal, "stops a run")] if refusal else []
-    return _problem_table(found, notes)
+        problems = [(title, record.getMessage(), "a warning") for record in warnings]
+    for problem in inventory.problems:
+        problems.append((problem.where, problem.message, "stops a run" if problem.fatal else "left out"))
+    if refusal:
+        problems.append((title, refusal, "stops a run"))
+    return _problem_table(problems, notes)
+
+
+def _marked_title(corpus: Corpus) -> str:
+    return title_of(corpus) + (" (synthetic data)" if corpus.synthetic else "")
 
 
 def _check_transcripts(corpus: TranscriptCorpus, options: Options, registry: Registry) -> pa.Table:
-    title, notes, found = title_of(corpus), [], []
+    title, notes, problems = title_of(corpus), [], []
     with _warnings() as warnings:
         try:
             outside = OutsideInput.of(corpus, None, options, registry)
-            table, every = outside.table, np.arange(len(outside.table.items))
-            sizes = (f"{condition} ({len(table.with_evidence(condition, every)):,})" for condition in table.conditions)
+            table, clips = outside.table, np.arange(len(outside.table.items))
+            sizes = (f"{condition} ({len(table.with_evidence(condition, clips)):,})" for condition in table.conditions)
             notes = [
-                f"{title}: {len(every):,} clip(s), with {int(table.present.sum()):,} transcripts.",
+                f"{title}: {len(clips):,} clip(s), with {int(table.present.sum()):,} transcripts.",
                 f"Streams: {', '.join(table.streams)}",
                 f"Conditions, with their clips: {', '.join(sizes)}",
                 f"Split: {outside.split(0).description}",
             ]
         except UserError as error:
-            found.append((title, str(error), "stops a run"))
-        return _problem_table(found + [(title, record.getMessage(), "a warning") for record in warnings], notes)
+            problems.append((title, str(error), "stops a run"))
+        return _problem_table(problems + [(title, record.getMessage(), "a warning") for record in warnings], notes)
 
 
-def _problem_table(found: list[tuple[str, str, str]], notes: Sequence[str]) -> pa.Table:
-    found.sort(key=lambda problem: re.sub(r"\d+", lambda number: number[0].zfill(12), problem[0]))
-    return with_notes(
-        pa.Table.from_pylist([dict(zip(PROBLEMS.names, row, strict=True)) for row in found], PROBLEMS), notes
-    )
+def _problem_table(problems: list[tuple[str, str, str]], notes: Sequence[str]) -> pa.Table:
+    # Padding the numbers puts line 9 before line 10.
+    problems.sort(key=lambda problem: re.sub(r"\d+", lambda number: number[0].zfill(12), problem[0]))
+    rows = [dict(zip(PROBLEMS.names, problem, strict=True)) for problem in problems]
+    return with_notes(pa.Table.from_pylist(rows, PROBLEMS), notes)
 
 
 @contextmanager
@@ -112,8 +119,14 @@ def _contents(inventory: Inventory) -> list[str]:
         more = ", ..." if len(names) > MAX_NAMES_LISTED else ""
         return ", ".join(f"{name} ({counts[name]:,})" for name in names[:MAX_NAMES_LISTED]) + more
 
-    said = [(own.recording, word) for own in inventory.recordings for token in own.tokens.words for word, _, _ in token]
-    speakers, words = Counter(recording.speaker for recording, _ in said), Counter(word for _, word in said)
+    said = [
+        (usable.recording, word)
+        for usable in inventory.recordings
+        for token in usable.tokens.words
+        for word, _, _ in token
+    ]
+    speakers = Counter(recording.speaker for recording, _ in said)
+    words = Counter(word for _, word in said)
     parts = Counter(str(recording.split) for recording, _ in said if recording.split)
     seconds = np.array([end - start for usable in inventory.recordings for start, end in usable.tokens.spans])
     return [
@@ -133,17 +146,16 @@ def preview_corpus(corpus: Choice | Path, out: str | Path, *, count: int = 24, *
     from harness.report.preview import Sample, draw_preview
 
     options = Options.of(LOOK_AT_CORPUS, keywords | {"corpus": corpus})
-    experiment = Experiment.of(options, registry := Registry(options.plugins))
-    asked = max(len(choose_conditions(registry, options.noise)) - 1, 1)
+    registry = Registry(options.plugins)
+    experiment = Experiment.of(options, registry)
+    condition_count = max(len(choose_conditions(registry, options.noise)) - 1, 1)
     check_image_path(Path(out))
-    if not (1 <= count <= MAX_PREVIEW_ROWS and asked <= MAX_PREVIEW_ROWS):
+    if not (1 <= count <= MAX_PREVIEW_ROWS and condition_count <= MAX_PREVIEW_ROWS):
         raise UserError(f"A preview has 1 to {MAX_PREVIEW_ROWS} rows. Lower --count, or give fewer conditions.")
     with workers_for(options, registry) as workers:
-        inventory = experiment.inventory(workers, sample=max(count // asked, 1))
-    signals, conditions = (
-        experiment.signals(inventory, options.one_seed("A preview")),
-        experiment.test_conditions(inventory.streams),
-    )
+        inventory = experiment.inventory(workers, sample=max(count // condition_count, 1))
+    signals = experiment.signals(inventory, options.one_seed("A preview"))
+    conditions = experiment.test_conditions(inventory.streams)
     samples = []
     for condition, (number, usable) in product(conditions[1:] or conditions, enumerate(inventory.recordings)):
         streams = {
@@ -153,8 +165,7 @@ def preview_corpus(corpus: Choice | Path, out: str | Path, *, count: int = 24, *
         samples.append(
             Sample(usable.recording.id, condition.label, streams, usable.tokens.labels, np.array(usable.tokens.spans))
         )
-    title = title_of(experiment.corpus) + (" (synthetic data)" if experiment.corpus.synthetic else "")
-    save_figure(draw_preview(title, samples), Path(out), dpi=100)
+    save_figure(draw_preview(_marked_title(experiment.corpus), samples), Path(out), dpi=100)
 
 
 def get_corpus(

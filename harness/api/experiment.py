@@ -61,16 +61,19 @@ class Experiment:
         return Signals(inventory, self.system.settings.sample_rate, seed)
 
     def test_conditions(self, streams: StreamKinds) -> list[Condition]:
-        chosen = choose_conditions(self.registry, self.options.noise, self.options.suite, streams.domain)
-        return applicable(chosen, streams, "testing")
+        conditions = choose_conditions(self.registry, self.options.noise, self.options.suite, streams.domain)
+        return applicable(conditions, streams, "testing")
 
     @property
     def fit_noise(self) -> FitNoise:
         default, asked = self.registry.default(Suite), self.options.fit_noise
-        labels = [[c.label for c in choose_conditions(self.registry, text)] for text in (default, asked or default)]
-        return (
-            FitNoise(default, True) if labels[0] == labels[1] else FitNoise(label_choice(self.registry, asked), False)
-        )
+
+        def labels(choice: Choice) -> list[str]:
+            return [condition.label for condition in choose_conditions(self.registry, choice)]
+
+        if labels(default) == labels(asked or default):
+            return FitNoise(default, True)
+        return FitNoise(label_choice(self.registry, asked), False)
 
     def benchmark(
         self,
@@ -81,7 +84,10 @@ class Experiment:
         cache: Cache,
         for_saved_model: bool = False,
     ) -> Benchmark:
-        """`for_saved_model` is for `fit`, which calibrates even a blind rule under the conditions of `--fit-noise`."""
+        """The benchmark of one seed.
+
+        `for_saved_model` is for `fit`, which calibrates even a blind rule under the conditions of `--fit-noise`.
+        """
         streams = self.system.streams(inventory.streams.kinds, self.task.name)
         in_use = StreamKinds({s.signal: inventory.streams.kinds[s.signal] for s in streams}, inventory.streams.domain)
         plan = make_plan(inventory, split, seed)
@@ -92,13 +98,15 @@ class Experiment:
         )
         self.task.check_vocabulary(plan.modelled)
 
-        def chosen(text: Choice | None, purpose: str) -> list[Condition]:
+        def conditions_of(text: Choice | None, purpose: str) -> list[Condition]:
             return applicable(choose_conditions(self.registry, text, domain=in_use.domain), in_use, purpose)
 
-        testing, training = self.test_conditions(in_use), chosen(self._train_noise, "training")
+        testing = self.test_conditions(in_use)
+        training = conditions_of(self._train_noise, "training")
         fitted = [rule.spec for rule in rules if learns_from_labels(rule)]
-        needs_fit_conditions = fitted or (for_saved_model and self.options.fit_noise)
-        fitting = chosen(self.options.fit_noise or self.fit_noise.name, "fitting") if needs_fit_conditions else []
+        fitting = []
+        if fitted or (for_saved_model and self.options.fit_noise):
+            fitting = conditions_of(self.options.fit_noise or self.fit_noise.name, "fitting")
         if not self.options.fit_noise and {c.label for c in fitting} - {c.label for c in testing}:
             message = "%s will be fitted on the %d conditions of the suite '%s'. --fit-noise chooses others."
             log.info(message, ", ".join(fitted), len(fitting), self.fit_noise.name)

@@ -58,44 +58,49 @@ class _Exporter:
     def plugins(self) -> list[Plugin]:
         return [self.signals.inventory.corpus, *(step for c in self.conditions for step in c.steps)]
 
-    def versions(self, alike: Sequence[int]) -> Iterator[tuple[Corrupted, dict[str, str]]]:
-        """Some recordings that are corrupted together under each condition, and what acts on each of their streams."""
-        inventory, made = self.signals.inventory, dict[tuple[str, str], list[Signal]]()
+    def versions(self, group: Sequence[int]) -> Iterator[tuple[Corrupted, dict[str, str]]]:
+        """Each recording of a group under each condition, with the label of what acts on each of its streams."""
+        inventory = self.signals.inventory
+        made: dict[tuple[str, str], list[Signal]] = {}
         for condition in self.conditions:
             acting = {}
             for stream, kind in inventory.streams.kinds.items():
-                acting[stream] = Condition(chain := condition.chain(stream, kind)).label
+                chain = condition.chain(stream, kind)
+                acting[stream] = Condition(chain).label
                 if (stream, acting[stream]) not in made:
-                    signals = self.signals.whole(self.signals.tracks(alike, stream), chain)
+                    signals = self.signals.whole(self.signals.tracks(group, stream), chain)
                     made[stream, acting[stream]] = [
                         s.with_values(s.box) if isinstance(s, Video) else s for s in signals
                     ]
-            for place, number in enumerate(alike):
+            for place, number in enumerate(group):
                 entry, tokens = inventory.recordings[number].recording, inventory.recordings[number].tokens
-                own = {stream: made[stream, label][place] for stream, label in acting.items()}
+                by_stream = {stream: made[stream, label][place] for stream, label in acting.items()}
                 about = entry.id, condition.label, entry.speaker, self.folds[number], entry.split
-                yield Corrupted(*about, own, tokens.ids, tokens.labels, np.array(tokens.spans)), acting
+                yield Corrupted(*about, by_stream, tokens.ids, tokens.labels, np.array(tokens.spans)), acting
 
     def write(self, groups: Sequence[Sequence[int]], folder: Path) -> list[dict[str, Any]]:
-        """Returns their rows of the manifest."""
+        """Writes the files of these groups, and returns their rows of the manifest."""
         rows = []
-        for found, acting in (version for alike in groups for version in self.versions(alike)):
-            files: dict[str, Any] = {}
-            for stream, signal in found.signals.items():
-                path = Path(
-                    _safe(stream),
-                    _safe(acting[stream]),
-                    _safe(found.recording) + (".wav" if isinstance(signal, Audio) else ".npy"),
-                )
-                files |= {stream: path.as_posix(), f"{stream}_rate": float(signal.rate)}
-                if not (folder / path).exists():
-                    _save(signal, folder / path)
-            about = {key: getattr(found, key) for key in ("speaker", "fold", "split", "condition", "recording")}
-            rows += [
-                {"id": name, "label": label, **about, "start": start, "end": end, **files}
-                for name, label, (start, end) in zip(found.ids, found.labels, found.spans.tolist(), strict=True)
-            ]
+        for group in groups:
+            for version, acting in self.versions(group):
+                files = _write_streams(version, acting, folder)
+                about = {key: getattr(version, key) for key in ("speaker", "fold", "split", "condition", "recording")}
+                tokens = zip(version.ids, version.labels, version.spans.tolist(), strict=True)
+                for name, label, (start, end) in tokens:
+                    rows.append({"id": name, "label": label, **about, "start": start, "end": end, **files})
         return rows
+
+
+def _write_streams(version: Corrupted, acting: Mapping[str, str], folder: Path) -> dict[str, Any]:
+    """Writes the streams that have no file yet, and returns the manifest's columns of paths and rates."""
+    columns: dict[str, Any] = {}
+    for stream, signal in version.signals.items():
+        suffix = ".wav" if isinstance(signal, Audio) else ".npy"
+        path = Path(_safe(stream), _safe(acting[stream]), _safe(version.recording) + suffix)
+        columns |= {stream: path.as_posix(), f"{stream}_rate": float(signal.rate)}
+        if not (folder / path).exists():
+            _save(signal, folder / path)
+    return columns
 
 
 def _safe(name: str) -> str:
@@ -117,22 +122,24 @@ def _save(signal: Signal, path: Path) -> None:
 def _exporter(experiment: Experiment, workers: Workers) -> _Exporter:
     seed, inventory = experiment.options.one_seed("An export"), experiment.inventory(workers)
     split = experiment.split(inventory, seed)
-    tester = {group: number for number, fold in enumerate(split.folds) for group in fold.test}
+    testing_fold = {group: number for number, fold in enumerate(split.folds) for group in fold.test}
     groups = split.groups[inventory.tokens_per_recording.bounds[:-1]].tolist()
-    folds = {number: tester.get(group) for number, group in enumerate(groups)}
+    folds = {number: testing_fold.get(group) for number, group in enumerate(groups)}
     signals = experiment.signals(inventory, seed)
-    alike = [own for shard in shards_of_split(inventory, split, seed) for own in signals.alike(shard.recordings)]
-    return _Exporter(signals, experiment.test_conditions(inventory.streams), folds, sorted(alike))
+    shards = shards_of_split(inventory, split, seed)
+    corrupted_together = [recordings for shard in shards for recordings in signals.alike(shard.recordings)]
+    return _Exporter(signals, experiment.test_conditions(inventory.streams), folds, sorted(corrupted_together))
 
 
 @takes(LOOK_AT_CORPUS)
 def corrupted(corpus: Choice | Path | None = None, **keywords: Any) -> Iterator[Corrupted]:
     """Each recording under each condition. The keywords are `run`'s, such as noise, suite, task, words and seed."""
     options = Options.of(LOOK_AT_CORPUS, keywords | {"corpus": corpus})
-    experiment = Experiment.of(options, registry := Registry(options.plugins))
+    registry = Registry(options.plugins)
+    experiment = Experiment.of(options, registry)
     with workers_for(options, registry) as workers:
         exporter = _exporter(experiment, workers)
-    return (found for alike in exporter.groups for found, _ in exporter.versions(alike))
+    return (version for group in exporter.groups for version, _ in exporter.versions(group))
 
 
 @takes(LOOK_AT_CORPUS)
@@ -141,7 +148,8 @@ def export_corpus(corpus: Choice | Path | None = None, out: str | Path = "export
     import pyarrow.parquet as pq
 
     options = Options.of(LOOK_AT_CORPUS, keywords | {"corpus": corpus})
-    experiment = Experiment.of(options, registry := Registry(options.plugins))
+    registry = Registry(options.plugins)
+    experiment = Experiment.of(options, registry)
     with atomic_folder(Path(out)) as folder, workers_for(options, registry) as workers:
         exporter = _exporter(experiment, workers)
         blocks = Segments(list(map(len, exporter.groups))).blocks(RECORDINGS_PER_TASK)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from harness.errors import UserError, suggest
 from harness.files import atomic_write
 from harness.interfaces.metric import Metric
-from harness.leaderboard.board import BoardChoice, find_boards, only_board
+from harness.leaderboard.board import BoardChoice, find_board
 from harness.leaderboard.ranking import Ranking, rank_board
 from harness.leaderboard.scope import Asked
 from harness.registry.specs import Choice, usual_plugins
@@ -38,8 +38,8 @@ def write_report(
     """Write one self-contained page. The other arguments are those of `show`, and set what the page opens with."""
     if not isinstance(out, str | Path) or Path(out).suffix.lower() not in (".html", ".htm"):
         raise UserError("--out, the first argument, must be a path that ends in .html.")
-    chosen = only_board(find_boards(board, leaderboard), "by giving its name")
-    page = render_report(chosen, rank_board(chosen, Asked(suite, noise, plugins, metric, fusion), system))
+    chosen_board = find_board(board, leaderboard)
+    page = render_report(chosen_board, rank_board(chosen_board, Asked(suite, noise, plugins, metric, fusion), system))
     with atomic_write(Path(out)) as file:
         file.write(page.encode())
 
@@ -68,30 +68,33 @@ def plot(
         raise UserError("Give --diagram or --against, not both.")
     if out is not None:
         check_image_path(Path(out))
-    chosen = only_board(find_boards(board, leaderboard), "by giving its name")
+    chosen_board = find_board(board, leaderboard)
     asked = Asked(suite, noise, plugins, metric, fusion)
     asked = _with_diagram(asked, diagram) if diagram else asked
-    ranking = max(rank_board(chosen, asked, system), key=lambda found: len(found.fusions))
-    usual = [*ranking.fusions[:RULES_PLOTTED], *ranking.baselines[:2]]
+    ranking = max(rank_board(chosen_board, asked, system), key=lambda candidate: len(candidate.fusions))
+    default_rules = [*ranking.fusions[:RULES_PLOTTED], *ranking.baselines[:2]]
     if against:
         entries = ranking.system.entries
-        usual = [rule for rule in ranking.fusions if against in json.loads(entries[rule]["parameters"])] or usual
-    rules = _chosen_rules(ranking) or usual
+        with_parameter = [rule for rule in ranking.fusions if against in json.loads(entries[rule]["parameters"])]
+        default_rules = with_parameter or default_rules
+    rules = _chosen_rules(ranking) or default_rules
     if not 0 < len(rules) <= MAX_RULES_PLOTTED:
         raise UserError(
             f"A plot takes 1 to {MAX_RULES_PLOTTED} rules that have all of the conditions, not {len(rules)}."
         )
     if against:
         figure = draw_against(ranking, rules, against)
+    elif diagram:
+        figure = draw_diagram(ranking, rules)
     else:
-        figure = draw_diagram(ranking, rules) if diagram else draw_ranking(ranking, rules)
+        figure = draw_ranking(ranking, rules)
     if out is not None:
         save_figure(figure, Path(out), dpi=300)
     return figure
 
 
 def _with_diagram(asked: Asked, diagram: str) -> Asked:
-    """With the metric that has this diagram. The user's own goes first, as it may have parameters."""
+    """The same choices with the metric that has this diagram. The user's metric wins, as it may have parameters."""
     metrics = [*usual_plugins(asked.registry, Metric), asked.chosen_metric]
     known = {metric.diagram.name: metric for metric in metrics if metric.diagram}
     if diagram not in known:
@@ -102,8 +105,9 @@ def _with_diagram(asked: Asked, diagram: str) -> Asked:
 def _chosen_rules(ranking: Ranking) -> list[str]:
     if "all" in ranking.asked.typed_rules:
         return ranking.complete
-    ranking.asked.systems([ranking.system])
-    for rule in (rules := ranking.asked.named_entries(ranking.system)):
+    ranking.asked.systems([ranking.system])  # refuses a rule that this system lacks
+    rules = ranking.asked.named_entries(ranking.system)
+    for rule in rules:
         if missing := ranking.missing(rule):
             command = ranking.command([rule], missing, ranking.seeds)
             raise UserError(f"{rule} is incomplete. Complete it with: {command}")

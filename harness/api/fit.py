@@ -86,14 +86,13 @@ def _on_recordings(
     inventory = experiment.inventory(workers)
     split = experiment.split(inventory, seed).final()
     benchmark = experiment.benchmark(inventory, split, seed, rules, workers.cache, for_saved_model=True)
-    return benchmark, [
-        *benchmark.plugins,
-        *(file for usable in inventory.recordings for file in usable.recording.files),
-    ]
+    files = [file for usable in inventory.recordings for file in usable.recording.files]
+    return benchmark, [*benchmark.plugins, *files]
 
 
 def _on_table(outside: OutsideInput, seed: int, rules: RuleChoice) -> tuple[Benchmark, list[Any]]:
-    """The same for outside systems' output."""
+    """A benchmark on outside systems' output that tests nothing, and the files and corpus that it reads."""
     if not outside.options.split_by and not {"", "dev"} & set(outside.table.items.splits):
         raise UserError("No item is in the 'dev' split. To fit on the 'test' items too, add --split recording.")
-    return outside.benchmark(outside.split(seed).final(), seed, rules), [*outside.given.paths, outside.given.corpus]
+    benchmark = outside.benchmark(outside.split(seed).final(), seed, rules)
+    return benchmark, [*outside.given.paths, outside.given.corpus]

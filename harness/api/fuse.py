@@ -32,7 +32,7 @@ def fuse(scores: Outside, labels: ArrayLike | None = None, **keywords: Any) -> p
 def run_on_table(
     outside: OutsideInput, rules: RuleChoice, registry: Registry, started: float, joining: Joining | None = None
 ) -> pa.Table:
-    """`started` is the `time.perf_counter()` at which the command began."""
+    """Benchmarks rules on outside systems' output. `started` is the `time.perf_counter()` when the command began."""
     options, leaderboard = outside.options, writable_leaderboard(outside.options)
     benchmarks = [outside.benchmark(outside.split(seed), seed, rules) for seed in options.seed]
     if joining:

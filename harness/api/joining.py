@@ -25,31 +25,31 @@ SYSTEM_OPTIONS = ("features", "recogniser", "train_noise", "grammar", "nbest")
 class Joining:
     board: Board
     system: SystemResults
-    """The one with the most rules."""
+    """The board's system with the most rules."""
     options: Options
-    """For `run`. The user's own system, conditions and seeds go before the board's."""
+    """The options of the run. The user's system, conditions and seeds override the board's."""
 
     @classmethod
     def of(cls, asked: Options, registry: Registry) -> Self:
         given, folder = asked.given, asked.leaderboard
-        own = folder if folder is not None and folder != DEFAULT_LEADERBOARD and folder.exists() else None
+        if folder is not None and (folder == DEFAULT_LEADERBOARD or not folder.exists()):
+            folder = None
         published = named(read_boards(PUBLISHED), str(asked.board))
-        board = only_board(published or find_boards(asked.board, own), "with a longer part of its name")
-        system = max(board.choose(None), key=lambda found: len(contenders(found)))
+        board = only_board(published or find_boards(asked.board, folder), "with a longer part of its name")
+        system = max(board.choose(None), key=lambda results: len(contenders(results)))
         if "options" not in system.newest:
             raise UserError(f"{board.name} was made by `fuse` or by release 0.1.0, so a run can't join it.")
         recorded = system.newest["options"]
         if clash := [key for key in BOARD_OPTIONS if key in given and given[key] != recorded.get(key)]:
             raise UserError(f"--board sets --{clash[0]}. Leave that out.")
         conditions = usual_conditions(system)
-        options = {
-            key: value for key, value in recorded.items() if key in BOARD_OPTIONS or not given.keys() & SYSTEM_OPTIONS
-        }
+        keeps_system = given.keys().isdisjoint(SYSTEM_OPTIONS)
+        options = {key: value for key, value in recorded.items() if key in BOARD_OPTIONS or keeps_system}
         for key in options.keys() & {"features", "recogniser", "train_noise"}:
             options[key] = registry.as_built_in(options[key])
-        options |= {"seed": shared_seeds(system, conditions)} | (
-            {} if given.keys() & {"noise", "suite"} else {"noise": list(map(registry.as_built_in, conditions))}
-        )
+        options["seed"] = shared_seeds(system, conditions)
+        if "noise" not in given and "suite" not in given:
+            options["noise"] = list(map(registry.as_built_in, conditions))
         if "corpus" not in given:
             reader = registry.find(Corpus, system.newest["reader"])
             if "path" in reader.model_fields:
@@ -69,8 +69,10 @@ class Joining:
         if source.provenance.board_id != self.board.founding_row["board"]:
             what = "recordings" if inventory else "transcripts"
             raise UserError(f"These {what} are not those of {self.board.name}: {self._differences(inventory, source)}.")
-        for run in self.board.runs if leaderboard is not None else ():
-            if isinstance(run.origin, Path) and leaderboard is not None:
+        if leaderboard is None:
+            return
+        for run in self.board.runs:
+            if isinstance(run.origin, Path):
                 target = board_folder(self.board.founding_row, leaderboard) / run.origin.name
                 if not target.exists():
                     with atomic_write(target) as file:
@@ -90,5 +92,7 @@ class Joining:
             "tokens have another label or speaker": [name for name in shared if theirs[name] != ours[name]],
             "tokens have other files or times": [name for name in shared if marks and marks[name] != their_marks[name]],
         }
-        found = [f"{len(names):,} {what}, such as '{names[0]}'" for what, names in kinds.items() if names]
-        return "; ".join(found) or "the test tokens are the same, but a file, the training part or a setting differs"
+        differences = [f"{len(names):,} {what}, such as '{names[0]}'" for what, names in kinds.items() if names]
+        if not differences:
+            return "the test tokens are the same, but a file, the training part or a setting differs"
+        return "; ".join(differences)

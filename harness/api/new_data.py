@@ -32,7 +32,7 @@ class NewData(NamedTuple):
 
     items: Items
     batches: Iterator[Batch]
-    """They must be read before the next input is asked for."""
+    """Its evidence, which must be read before the next input is asked for."""
     unusable: Sequence[tuple[int, str]] = ()
     """The position in the input, and the id, of each recording that could not be read."""
 
@@ -43,9 +43,8 @@ def read_new_data(front_end: Any, data: Any, keywords: dict[str, Any]) -> Iterat
         return
     options = Options.of(SETUP, keywords)
     registry = Registry(options.plugins)
-    corpora = [
-        open_corpus(registry, own, front_end.reader) for own in (data if isinstance(data, list | tuple) else [data])
-    ]
+    inputs = data if isinstance(data, list | tuple) else [data]
+    corpora = [open_corpus(registry, choice, front_end.reader) for choice in inputs]
     with workers_for(options, registry) as workers:
         for corpus in corpora:
             yield _of_recordings(front_end, corpus, workers)
@@ -55,9 +54,9 @@ def _of_table(reader: TableReader, data: Any, options: Options) -> NewData:
     table = reader.matched(TableInput(data, None, options, reader).read()[0])
 
     def batches() -> Iterator[Batch]:
-        every = np.arange(len(table.items))
+        all_items = np.arange(len(table.items))
         for condition in table.conditions:
-            listed = every if len(table.conditions) == 1 else table.with_evidence(condition, every)
+            listed = all_items if len(table.conditions) == 1 else table.with_evidence(condition, all_items)
             for start in range(0, len(listed), table.batch_size):
                 yield reader.batch(table, condition, listed[start : start + table.batch_size])
 
@@ -69,7 +68,8 @@ def _of_recordings(system: TrainedSystem, corpus: Corpus, workers: Workers) -> N
     task = system.task if getattr(corpus, "labelled", True) else system.task.unlabelled()
     inventory = take_inventory(corpus, task, workers, "apply")
     inventory.require_usable()
-    streams, layouts = [own.stream for own in system.trained_streams], [own.layout for own in system.trained_streams]
+    streams = [trained.stream for trained in system.trained_streams]
+    layouts = [trained.layout for trained in system.trained_streams]
     if lacking := [stream.signal for stream in streams if stream.signal not in inventory.streams.kinds]:
         raise UserError(f"The model needs the stream '{lacking[0]}'. These have {', '.join(inventory.streams.kinds)}.")
     count = len(inventory.recordings)
@@ -77,11 +77,8 @@ def _of_recordings(system: TrainedSystem, corpus: Corpus, workers: Workers) -> N
     signals = Signals(inventory, system.sample_rate, 0, system.reader.column_orders(corpus))
     extractor, clean = Extractor(signals, streams, layouts, shards, workers.cache), Condition()
     pieces = product(range(len(shards)), range(len(streams)))
-    workers.map(
-        "Extracting features",
-        extractor.store,
-        [(*own, [clean]) for own in pieces if not extractor.is_ready(*own, clean)],
-    )
+    pending = [(shard, stream, [clean]) for shard, stream in pieces if not extractor.is_ready(shard, stream, clean)]
+    workers.map("Extracting features", extractor.store, pending)
     used = {usable.index for usable in inventory.recordings}
     unusable = [
         (entry.position, name)

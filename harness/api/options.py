@@ -54,7 +54,10 @@ def _setup(help: str, type: Any, default: str = "", **more: Any) -> Flag:
 
 
 class Options(BaseModel):
-    """Plugins may be given as text, as objects, or as lists of either. An option that is None counts as left out."""
+    """The options of all commands.
+
+    Plugins may be given as text, as objects, or as lists of either. An option that is None counts as left out.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True)
 
@@ -176,8 +179,11 @@ class Options(BaseModel):
     @field_validator("seed", mode="before")
     @classmethod
     def _as_seeds(cls, seed: Any) -> list[int]:
-        typed = seed.split(",") if isinstance(seed, str) else seed if isinstance(seed, Iterable) else [seed]
-        texts = [str(value).strip() for value in typed]
+        if isinstance(seed, str):
+            seed = seed.split(",")
+        elif not isinstance(seed, Iterable):
+            seed = [seed]
+        texts = [str(value).strip() for value in seed]
         if not 0 < len(texts) <= MAX_SEEDS or not all(text.isdecimal() and int(text) < 2**63 for text in texts):
             raise ValueError("not seeds")
         return list(dict.fromkeys(map(int, texts)))
@@ -190,14 +196,14 @@ class Options(BaseModel):
     @field_validator("split")
     @classmethod
     def _is_a_unit(cls, split: Any) -> Any:
-        """From Python, it may also give each item's part."""
+        """Checks only text, because from Python `split` may also list each item's part."""
         if isinstance(split, str) and split not in ("speaker", "recording", "holdout"):
             raise UserError(f"--split takes speaker, recording or holdout, not '{split}'.")
         return split
 
     @classmethod
     def of(cls, allowed: Sequence[str], keywords: Mapping[str, Any]) -> Self:
-        """From a user's keywords, of which this command takes those that are `allowed`."""
+        """Validates a user's keywords, and refuses any that are not `allowed` for this command."""
         given = {key: value for key, value in keywords.items() if value is not None or key == "leaderboard"}
         if unknown := [key for key in given if key not in allowed]:
             raise UserError(f"The option '{unknown[0]}' doesn't apply here. {suggest(unknown[0], allowed)}")
@@ -224,13 +230,19 @@ class Options(BaseModel):
 
 
 def flag_of(key: str) -> Flag | None:
-    """None for an option that only Python has."""
-    return next((found for found in Options.model_fields[key].metadata if isinstance(found, Flag)), None)
+    """How an option appears on the command line, or None if only Python has it."""
+    return next((item for item in Options.model_fields[key].metadata if isinstance(item, Flag)), None)
+
+
+def flag_name(key: str) -> str:
+    """An option as the command line spells it, such as `--fit-noise`."""
+    flag = flag_of(key)
+    name = flag.spelled if flag and flag.spelled else key
+    return "--" + name.replace("_", "-")
 
 
 def _complaint(key: str, value: Any) -> str:
-    flag, annotation = flag_of(key), Options.model_fields[key].annotation
-    name = "--" + ((flag and flag.spelled) or key).replace("_", "-")
+    flag, name, annotation = flag_of(key), flag_name(key), Options.model_fields[key].annotation
     if choices := literal_choices(annotation):
         return f"{name} can't be '{value}'. {suggest(str(value), choices)}"
     return f"{name} must be {flag.expected if flag else 'of another type'}, not {value!r}."
@@ -271,12 +283,13 @@ def takes[F: Callable[..., Any]](*groups: Sequence[str]) -> Callable[[F], F]:
 
     def with_signature(function: F) -> F:
         signature = inspect.signature(function)
-        own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
+        declared = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
         names = dict.fromkeys(key for group in groups for key in group if key not in signature.parameters)
-        more = [
-            inspect.Parameter(k, inspect.Parameter.KEYWORD_ONLY, default=Options.model_fields[k].default) for k in names
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=Options.model_fields[name].default)
+            for name in names
         ]
-        function.__signature__ = signature.replace(parameters=[*own, *more])  # type: ignore[attr-defined]
+        function.__signature__ = signature.replace(parameters=[*declared, *added])  # type: ignore[attr-defined]
         return function
 
     return with_signature

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harness.api.options import Options
+from harness.api.options import Options, flag_name
 from harness.api.table_input import Outside, TableInput
 from harness.data.corpora import argument_for, local_paths, title_of
 from harness.data.outside_table import OutsideTable, TableReader
@@ -40,6 +40,8 @@ log = logging.getLogger("harness")
 
 @dataclass(frozen=True)
 class OutsideInput:
+    """Outside systems' output once it is read and checked, with the options that make benchmarks of it."""
+
     options: Options
     given: TableInput
     table: OutsideTable
@@ -55,10 +57,10 @@ class OutsideInput:
             if scores.credit:
                 log.info("%s", scores.credit)
         metric = choose_metric(registry, options.metric)
-        given = TableInput(scores, labels, options)
-        table, reader = given.read()
+        table_input = TableInput(scores, labels, options)
+        table, reader = table_input.read()
         table.check_comparable()
-        return cls(options, given, table, reader, metric)
+        return cls(options, table_input, table, reader, metric)
 
     def split(self, seed: int) -> Split:
         """The `dev` items against the `test` items if there are any, or else cross-validation on the test items."""
@@ -68,8 +70,9 @@ class OutsideInput:
         can_fit = all(fold.development for fold in split.folds)
         rules = choice.for_setting(self.table.setting, can_fit, has_uneven_classes(self.reader.task, split))
         source = TableSource(self.table, self.reader, self._origin, split, seed)
-        tested = self.table.conditions_of(split.members(tuple(group for fold in split.folds for group in fold.test)))
-        test_conditions = self._chosen("noise", tested, "test") or tested
+        test_groups = tuple(group for fold in split.folds for group in fold.test)
+        tested = self.table.conditions_of(split.members(test_groups))
+        test_conditions = self._chosen_conditions("noise", tested, "test") or tested
         return Benchmark(source, rules, test_conditions, sorted(self._fit_conditions), self.metric)
 
     @property
@@ -81,40 +84,46 @@ class OutsideInput:
 
     @cached_property
     def _development_conditions(self) -> Sequence[str]:
-        """Those that rules can be fitted under: all, unless the table's own `dev` part has only some."""
-        own_part = np.flatnonzero(np.equal(self.table.items.splits, "dev"))
-        if self.options.split_by or not len(own_part):
+        """The conditions that rules can be fitted under: all, unless the table's own `dev` part has only some."""
+        dev_items = np.flatnonzero(np.equal(self.table.items.splits, "dev"))
+        if self.options.split_by or not len(dev_items):
             return self.table.conditions
-        return self.table.conditions_of(own_part)
+        return self.table.conditions_of(dev_items)
 
     @cached_property
     def _fit_conditions(self) -> Sequence[str]:
-        return self._chosen("fit_noise", self._development_conditions, "dev") or self._development_conditions
+        available = self._development_conditions
+        return self._chosen_conditions("fit_noise", available, "dev") or available
 
     def _named(self, option: str) -> list[str]:
-        typed, known = getattr(self.options, option), self.table.conditions
+        """The labels in an option's value. Commas separate them, except within a label that the table has."""
+        typed = getattr(self.options, option)
         items = [typed] if isinstance(typed, str) else list(typed or ())
-        return [part.strip() for item in items for part in ([item] if item in known else str(item).split(","))]
+        labels = []
+        for item in items:
+            parts = [item] if item in self.table.conditions else str(item).split(",")
+            labels += [part.strip() for part in parts]
+        return labels
 
-    def _chosen(self, option: str, available: Sequence[str], part: str) -> list[str]:
+    def _chosen_conditions(self, option: str, available: Sequence[str], part: str) -> list[str]:
         """The conditions that the option names, if any; and then `clean` too, if that is available."""
-        named, flag = self._named(option), f"--{option.replace('_', '-')}"
+        named, flag = self._named(option), flag_name(option)
         if unknown := [label for label in named if label not in self.table.conditions]:
             raise UserError(f"{flag}: there is no condition '{unknown[0]}'. {suggest(unknown[0], available)}")
-        chosen = [label for label in available if named and label in (*named, CLEAN)]
-        if named and not chosen:
+        conditions = [label for label in available if named and label in (*named, CLEAN)]
+        if named and not conditions:
             raise UserError(f"{flag}: '{named[0]}' has no '{part}' items. These do: {', '.join(available)}.")
-        return chosen
+        return conditions
 
     @cached_property
     def _origin(self) -> TableOrigin:
         return self._origin_of_corpus(self.given.corpus) if self.given.corpus else self._origin_of_files()
 
     def _origin_of_corpus(self, corpus: TranscriptCorpus) -> TableOrigin:
-        """As for a corpus of recordings, the content is part of the board, and the metadata let a run join it."""
+        """The origin of a corpus of transcripts. Its content is part of the board, and its metadata let a run join."""
         options, (sheet,) = self.options, self.given.sheets
-        chosen = {"folds": options.folds, "split": options.split_by, "limit": options.limit}
-        recorded = self.reader.task.board_options | {key: value for key, value in chosen.items() if value}
+        split_options = {"folds": options.folds, "split": options.split_by, "limit": options.limit}
+        recorded = self.reader.task.board_options | {key: value for key, value in split_options.items() if value}
         return TableOrigin(
             title_of(corpus) + (f" (sample of {options.limit})" if options.limit else ""),
             corpus.synthetic,

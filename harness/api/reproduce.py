@@ -35,6 +35,8 @@ log = logging.getLogger("harness")
 
 @dataclass
 class _Runner:
+    """Runs a paper's experiments with the user's options, and keeps their results."""
+
     registry: Registry
     paper: Reproduction
     options: dict[str, Any]
@@ -66,29 +68,33 @@ def reproduce(
     if image not in IMAGE_FORMATS:
         raise UserError(f"--image takes {', '.join(IMAGE_FORMATS)}, not '{image}'.")
     require_writable(folder, "output folder", "--out")
-    if isinstance(corpus := options.get("corpus"), str | Path) and Path(corpus).resolve() == folder.resolve():
+    typed_corpus = options.get("corpus")
+    if isinstance(typed_corpus, str | Path) and Path(typed_corpus).resolve() == folder.resolve():
         raise UserError("--out is the corpus's own folder, whose files could be overwritten. Choose another.")
     runner = _Runner(registry, reproduction, {"leaderboard": folder / "results", **options, "plugins": plugins})
     findings, runs = reproduction.reproduce(runner), runner.runs
     first = runs[0].select(["corpus", "synthetic", "words", "tokens", "split"]).to_pylist()[0]
-    data = {"corpus": title_of(corpus := runner.corpus), "synthetic": corpus.synthetic}
-    usual = TestSet.of(runs[0]).protocol(first), TestSet.of(runs[0]).units_note, READING
-    protocol, *notes = [f"{data['corpus']}, {findings.protocol}"] if findings.protocol else usual
+    corpus, test_set = runner.corpus, TestSet.of(runs[0])
+    source = {"corpus": title_of(corpus), "synthetic": corpus.synthetic}
+    if findings.protocol:
+        protocol, notes = f"{source['corpus']}, {findings.protocol}", []
+    else:
+        protocol, notes = test_set.protocol(first), [test_set.units_note, READING]
     rows = [
         asdict(claim) | {"published_on": findings.published_on if claim.published else ""} for claim in findings.claims
     ]
     if any(row["published_on"] for row in rows):
-        notes.append(f"The published figures are from {findings.published_on}. Ours are from {data['corpus']}.")
-    claims = with_notes(pa.Table.from_pylist([row | data for row in rows], CLAIMS), [protocol, *notes])
+        notes.append(f"The published figures are from {findings.published_on}. Ours are from {source['corpus']}.")
+    claims = with_notes(pa.Table.from_pylist([row | source for row in rows], CLAIMS), [protocol, *notes])
 
     for name, figure in findings.figures.items():
         figure.supxlabel(printable(protocol), fontsize=6.5, color="0.35", parse_math=False)
         save_figure(figure, folder / f"{name}.{image}")
     texts = {
-        f"{name}.csv": export(pa.Table.from_pylist([{**row, **data} for row in rows]), "csv")
+        f"{name}.csv": export(pa.Table.from_pylist([{**row, **source} for row in rows]), "csv")
         for name, rows in findings.tables.items()
     }
-    texts |= {"claims.csv": export(claims, "csv"), "claims.md": export(claims.drop_columns(list(data)), "markdown")}
+    texts |= {"claims.csv": export(claims, "csv"), "claims.md": export(claims.drop_columns(list(source)), "markdown")}
     for name, text in texts.items():
         with atomic_write(folder / name) as file:
             file.write(text.encode())

@@ -31,7 +31,8 @@ def run(**keywords: Any) -> pa.Table:
     registry = Registry(options.plugins)
     joining = Joining.of(options, registry) if options.board is not None else None
     options = joining.options if joining else options
-    rules, corpus = choose_rules(registry, options.fusion, options.tune), open_corpus(registry, options.corpus)
+    rules = choose_rules(registry, options.fusion, options.tune)
+    corpus = open_corpus(registry, options.corpus)
     if isinstance(corpus, TranscriptCorpus):
         return run_on_table(OutsideInput.of(corpus, None, options, registry), rules, registry, started, joining)
     experiment = Experiment.of(options.model_copy(update={"corpus": corpus}), registry)

@@ -21,12 +21,16 @@ def workers_for(options: Options, registry: Registry) -> AbstractContextManager[
 def writable_leaderboard(options: Options) -> Path | None:
     if options.leaderboard is None:
         return None
-    require_writable(folder := options.leaderboard.expanduser(), "leaderboard", "--leaderboard")
+    folder = options.leaderboard.expanduser()
+    require_writable(folder, "leaderboard", "--leaderboard")
     return folder
 
 
 def refuse_overwriting(out: Path, *inputs: Any) -> None:
-    """`inputs` are paths, plugins with paths, options, or lists of those. A folder stands for all the files in it."""
+    """Raises `UserError` if `out` is one of the command's inputs.
+
+    `inputs` are paths, plugins with paths, options, or lists of those. A folder stands for all the files in it.
+    """
     if not out.is_file():
         return
     for path in _paths_in(inputs):
@@ -35,7 +39,7 @@ def refuse_overwriting(out: Path, *inputs: Any) -> None:
 
 
 def _is_read_from(file: Path, folder: Path) -> bool:
-    """A model or a picture that an earlier command left in a corpus's folder is no part of the corpus."""
+    """Whether a file is part of a corpus's folder. A model or a picture that an earlier command left there is not."""
     return file.resolve().is_relative_to(folder.resolve()) and file.suffix.lower() not in (".model", ".rule", ".png")
 
 
@@ -47,6 +51,6 @@ def _paths_in(values: Iterable[Any]) -> Iterator[Path]:
             grammar = value.grammar and Path(value.grammar)
             yield from _paths_in([value.reference, value.alphabet, value.plugins, grammar])
         elif isinstance(value, Plugin):
-            yield from _paths_in(own for _, own in value)
+            yield from _paths_in(parameter for _, parameter in value)
         elif isinstance(value, list | tuple):
             yield from _paths_in(value)

@@ -34,22 +34,25 @@ type Outside = str | Path | Sequence[str | Path] | Mapping[str, Any]
 """A file, one for each stream, `{stream: array}`, or `{condition: {stream: array}}`."""
 
 _KEPT_OPTIONS = ("absent", "blank", "delimiter")
-"""A saved rule reads new tables with these too."""
+"""The options that a saved rule keeps, and reads new tables with."""
 
 
 class TableInput:
+    """Outside systems' output as the user gave it: in files, in arrays or as a corpus of transcripts."""
+
     def __init__(
         self,
-        given: Outside | TranscriptCorpus,
+        scores: Outside | TranscriptCorpus,
         labels: ArrayLike | None,
         options: Options,
         fitted: TableReader | None = None,
     ) -> None:
         """`fitted` is the reader of a saved rule, if these are new data for one."""
-        self._arrays, self._labels, self._fitted = given if isinstance(given, Mapping) else None, labels, fitted
+        self._arrays = scores if isinstance(scores, Mapping) else None
+        self._labels, self._fitted = labels, fitted
         self._options = options.model_copy(update={**fitted.options, **options.given}) if fitted else options
-        self.corpus = given if isinstance(given, TranscriptCorpus) else None
-        self.paths = [] if isinstance(given, Mapping | TranscriptCorpus) else _existing_paths(given)
+        self.corpus = scores if isinstance(scores, TranscriptCorpus) else None
+        self.paths = [] if isinstance(scores, Mapping | TranscriptCorpus) else _existing_paths(scores)
         named = {"reference": options.reference, "alphabet": options.alphabet}
         self.other_files = {key: existing_path(path, key) for key, path in named.items() if path}
         self.classes = options.classes.split(",") if isinstance(options.classes, str) else options.classes
@@ -57,7 +60,7 @@ class TableInput:
             self.classes = fitted.classes
         self.sheets, self._references = self._read_sheets()
         self._marks = list(map(read_marks, self.paths))
-        self.synthetic = options.synthetic or any(own.synthetic for own in (*self._marks, self.corpus) if own)
+        self.synthetic = options.synthetic or any(source.synthetic for source in (*self._marks, self.corpus) if source)
 
     def _read_sheets(self) -> tuple[list[Sheet], Sheet | None]:
         """The streams' output, and the references if those come apart."""
@@ -103,12 +106,12 @@ class TableInput:
         if references is not None:
             sheets = with_references(sheets, references, self.paths)
         rows = TranscriptRows(sheets, self.paths or [Path(sheets[0].name)], self._fitted_streams)
-        task = (
-            self._fitted.task
-            if self._fitted and isinstance(self._fitted.task, Sentences)
-            else Sentences.of(options.given)
-        )
-        task, scales = replace(task, respells=rows.has_posteriors), self._scales(rows.looks)
+        if self._fitted and isinstance(self._fitted.task, Sentences):
+            task = self._fitted.task
+        else:
+            task = Sentences.of(options.given)
+        task = replace(task, respells=rows.has_posteriors)
+        scales = self._scales(rows.looks)
         blank = None if options.blank is None else str(options.blank)
         table = rows.transcripts(
             task.normaliser, scales, CtcOptions(self.other_files.get("alphabet"), blank, options.delimiter)
@@ -119,7 +122,7 @@ class TableInput:
         )
 
     def _scales(self, looks: Mapping[str, str]) -> dict[str, str]:
-        """The user's, or else those that the files note, or else those of a saved rule, if the scores look alike."""
+        """Each stream's scale: the user's, or else the file's, or else a saved rule's if the scores look alike."""
         saved = [sheet for sheet, marks in zip(self.sheets, self._marks, strict=False) if marks.log_scale]
         names = (name for sheet in saved for name in sheet.text(sheet.find("stream")).unique().to_pylist())
         scales = {spelling("stream", name): "log" for name in names}
@@ -145,15 +148,15 @@ class TableInput:
         return {key: value for key, value in self._options.given.items() if key in _KEPT_OPTIONS}
 
     def _as_given(self, names: Sequence[str]) -> list[Any]:
-        """Arrays' classes keep their type, so that predictions compare equal to the labels."""
+        """The classes in the type that they have in the user's arrays, so that predictions equal the labels."""
         if self._arrays is None:
             return list(names)
-        given = list(range(len(names))) if self.classes is None else np.ravel(self.classes).tolist()
-        return given if list(map(str, given)) == list(names) else list(names)
+        classes = list(range(len(names))) if self.classes is None else np.ravel(self.classes).tolist()
+        return classes if list(map(str, classes)) == list(names) else list(names)
 
 
-def _existing_paths(given: Any) -> list[Path]:
-    typed = [given] if isinstance(given, str | Path) else given
+def _existing_paths(scores: Any) -> list[Path]:
+    typed = [scores] if isinstance(scores, str | Path) else scores
     if not isinstance(typed, list | tuple) or not typed or not all(isinstance(path, str | Path) for path in typed):
         raise UserError("Give the scores as files, or as a dict with an (items, classes) array for each stream.")
     return [existing_path(path, "file of scores") for path in typed]
