@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.interfaces.corruption import CLEAN
+from harness.interfaces.metric import Metric
 from harness.leaderboard.scorecard import Scorecard
 
 _LEVEL = re.compile(r"([\w-]+)=(-?\d+(?:\.\d+)?)(?=$|[:+ ])")
@@ -18,7 +19,7 @@ class Sweep:
     """The conditions' label, with a gap for their level."""
     parameter: str
     levels: dict[str, str]
-    """By condition, toward more errors."""
+    """Each condition's level, ordered toward more errors."""
     baseline: str | None
     """The condition without the swept corruption, if there is one."""
 
@@ -32,9 +33,16 @@ class Sweep:
 
 
 def readable(condition: str) -> str:
-    return re.sub(r":([^+]*)", lambda found: f" ({found[1].replace(':', ', ').replace('=', ' ')})", condition).replace(
-        "+", " + "
-    )
+    """`white:snr=0+jitter` as `white (snr 0) + jitter`."""
+
+    def in_brackets(match: re.Match[str]) -> str:
+        return f" ({match[1].replace(':', ', ').replace('=', ' ')})"
+
+    return re.sub(r":([^+]*)", in_brackets, condition).replace("+", " + ")
+
+
+def has_logarithmic_axis(metric: Metric) -> bool:
+    return metric.unit == "%" and not metric.higher_is_better
 
 
 def sweeps_of(card: Scorecard, rules: Sequence[str], conditions: Sequence[str]) -> tuple[list[Sweep], list[str]]:
@@ -42,15 +50,17 @@ def sweeps_of(card: Scorecard, rules: Sequence[str], conditions: Sequence[str]) 
     candidates: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for condition in conditions:
         for match in _LEVEL.finditer(condition):
-            candidates[condition[: match.start(2)] + _GAP + condition[match.end(2) :], match[1]][condition] = match[2]
-    left, found = [condition for condition in conditions if condition != CLEAN], []
+            title = condition[: match.start(2)] + _GAP + condition[match.end(2) :]
+            candidates[title, match[1]][condition] = match[2]
+    left, sweeps = [condition for condition in conditions if condition != CLEAN], []
     for (title, parameter), members in sorted(candidates.items(), key=lambda item: -len(item[1])):
-        if len(order := sorted((c for c in members if c in left), key=lambda c: float(members[c]))) > 1:
-            if sum(card.wer(rule, order[0]) - card.wer(rule, order[-1]) for rule in rules) > 0:
-                order.reverse()
-            baseline = "+".join(step for step in title.split("+") if _GAP not in step) or CLEAN
-            found.append(
-                Sweep(title, parameter, {c: members[c] for c in order}, baseline if baseline in conditions else None)
-            )
-            left = [condition for condition in left if condition not in order]
-    return sorted(found, key=lambda sweep: min(map(conditions.index, sweep.levels))), left
+        order = sorted((c for c in members if c in left), key=lambda c: float(members[c]))
+        if len(order) < 2:
+            continue
+        if sum(card.wer(rule, order[0]) - card.wer(rule, order[-1]) for rule in rules) > 0:
+            order.reverse()
+        baseline = "+".join(step for step in title.split("+") if _GAP not in step) or CLEAN
+        levels = {condition: members[condition] for condition in order}
+        sweeps.append(Sweep(title, parameter, levels, baseline if baseline in conditions else None))
+        left = [condition for condition in left if condition not in order]
+    return sorted(sweeps, key=lambda sweep: min(map(conditions.index, sweep.levels))), left

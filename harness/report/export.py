@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -17,7 +17,7 @@ _HEADINGS = {"fusion": "rule", "wer": "error %", "a": "A", "b": "B", "p": "p", "
 
 
 def export(table: pa.Table, format: str) -> str:
-    """`format` is csv, json, markdown or latex. Each token's predictions are left out.
+    """A table as text in a `format`: csv, json, markdown or latex. Each token's predictions are left out.
 
     In LaTeX, the table of a run becomes one for a paper: rules by conditions.
     """
@@ -26,6 +26,10 @@ def export(table: pa.Table, format: str) -> str:
     if not isinstance(table, pa.Table):
         raise UserError(f"export takes a table, such as `run` or `show` returns, not {type(table).__name__}.")
     return _WRITERS[format](table if format == "latex" else _summary(table))
+
+
+def numeric_columns(table: pa.Table) -> list[bool]:
+    return [pa.types.is_integer(field.type) or pa.types.is_floating(field.type) for field in table.schema]
 
 
 def _summary(table: pa.Table) -> pa.Table:
@@ -45,7 +49,6 @@ def _csv(table: pa.Table) -> str:
 
 def _cells(table: pa.Table, escape: Callable[[str], str]) -> tuple[list[str], list[list[str]], list[bool]]:
     """The columns' names, the rows as text, and whether each column is numeric. Empty columns are dropped."""
-
     is_fine = captions_of(table).get("decimals", 1) > 1
 
     def text(name: str, value: Any) -> str:
@@ -53,41 +56,36 @@ def _cells(table: pa.Table, escape: Callable[[str], str]) -> tuple[list[str], li
             return f"{value:.4f}" if is_fine or name.startswith(("p_", "ms_")) else f"{value:.2f}"
         if isinstance(value, bool):
             return "yes" if value else "no"
-        return "" if value is None else str(value) if isinstance(value, int) else escape(str(value))
+        if value is None:
+            return ""
+        return str(value) if isinstance(value, int) else escape(str(value))
 
-    table = table.select(
-        [i for i, column in enumerate(table.columns) if column.null_count < len(table) or not len(table)]
-    )
+    if len(table):
+        table = table.select([i for i, column in enumerate(table.columns) if column.null_count < len(table)])
     rows = [[text(name, value) for name, value in row.items()] for row in table.to_pylist()]
-    return table.column_names, rows, [pa.types.is_integer(f.type) or pa.types.is_floating(f.type) for f in table.schema]
+    return table.column_names, rows, numeric_columns(table)
 
 
 def _markdown(table: pa.Table) -> str:
     names, rows, numeric = _cells(table, for_markdown)
-    lines: Sequence[Sequence[str]] = [
-        list(map(for_markdown, names)),
-        ["---:" if right else "---" for right in numeric],
-        *rows,
-    ]
-    return "".join(
-        [*(f"{for_markdown(note)}\n\n" for note in notes_of(table)), *(f"| {' | '.join(line)} |\n" for line in lines)]
-    )
+    lines = [list(map(for_markdown, names)), ["---:" if right else "---" for right in numeric], *rows]
+    notes = "".join(f"{for_markdown(note)}\n\n" for note in notes_of(table))
+    return notes + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def _latex(table: pa.Table) -> str:
-    from harness.leaderboard.board import find_boards, only_board
+    from harness.leaderboard.board import board_of_table
     from harness.leaderboard.ranking import rank_board
     from harness.leaderboard.scope import Asked
     from harness.report.latex import paper_tables, table_row, tabular
 
     if set(DETAIL.names) <= set(table.column_names) and table["test_tokens"].null_count < len(table):
-        board = only_board(find_boards(table, None), "by giving one run's table")
+        board = board_of_table(table)
         return paper_tables(board, rank_board(board, Asked()))
     names, rows, numeric = _cells(_summary(table), for_latex)
     headings = [for_latex(" ".join(_HEADINGS.get(word, word) for word in name.split("_"))) for name in names]
-    body = tabular(
-        "".join("r" if right else "l" for right in numeric), [table_row(headings)], list(map(table_row, rows))
-    )
+    alignments = "".join("r" if right else "l" for right in numeric)
+    body = tabular(alignments, [table_row(headings)], list(map(table_row, rows)))
     return "\n".join([*map(latex_comment, notes_of(table)), *body]) + "\n"
 
 

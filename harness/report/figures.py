@@ -34,7 +34,7 @@ def new_figure(panels: Sequence[float] = (4,), width: float = 6.6, points: float
 
 
 def new_grid(rows: Sequence[tuple[float, int]], width: float, points: float) -> tuple[Figure, list[Axes]]:
-    """The same for rows that each have a height, and several axes side by side."""
+    """A figure whose rows are each a height in inches and a number of axes side by side."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -42,21 +42,19 @@ def new_grid(rows: Sequence[tuple[float, int]], width: float, points: float) -> 
         heights = [height for height, _ in rows]
         figure = Figure(figsize=(width, sum(heights)), layout="constrained")
         strips = figure.subfigures(len(rows), 1, height_ratios=heights, squeeze=False)[:, 0] if rows[1:] else [figure]
-        found = [
-            axes
-            for strip, row in zip(strips, rows, strict=True)
-            for axes in strip.subplots(1, row[1], squeeze=False)[0]
-        ]
-    for axes in found:
+        panels: list[Axes] = []
+        for strip, (_, count) in zip(strips, rows, strict=True):
+            panels.extend(strip.subplots(1, count, squeeze=False)[0])
+    for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=points)
         axes.set_axisbelow(True)
         axes.grid(axis="y", color="0.9")
-    return figure, found
+    return figure, panels
 
 
 def draw_curves(axes: Axes, ticks: Sequence[str], curves: Mapping[str, Curve], logarithmic: bool = True) -> None:
-    """A logarithmic axis is linear below 1, so that it can show 0."""
+    """Draws each curve with its band. A logarithmic axis is linear below 1, so that it can show 0."""
     for (name, curve), style in zip(curves.items(), styles_of(curves), strict=True):
         axes.plot(curve.values, label=printable(name), linewidth=1.2, clip_on=False, **style)
         if curve.band:
@@ -70,7 +68,7 @@ def draw_curves(axes: Axes, ticks: Sequence[str], curves: Mapping[str, Curve], l
 
 
 def draw_dots(axes: Axes, labels: Sequence[str], curves: Mapping[str, Curve], logarithmic: bool = True) -> None:
-    """The same for conditions that form no sweep: a row for each."""
+    """Draws conditions that form no sweep: a row for each, with a dot and an interval for each curve."""
     for number, ((name, curve), style) in enumerate(zip(curves.items(), styles_of(curves), strict=True)):
         rows = [row + 0.7 * ((number + 0.5) / len(curves) - 0.5) for row in range(len(labels))]
         axes.hlines(rows, *zip(*curve.band, strict=True), color=style["color"], linewidth=0.7)
@@ -87,30 +85,32 @@ def draw_dots(axes: Axes, labels: Sequence[str], curves: Mapping[str, Curve], lo
 
 
 def styles_of(curves: Mapping[str, Curve]) -> list[dict[str, Any]]:
-    styles, counts = [], [0, 0]
+    styles: list[dict[str, Any]] = []
+    baselines = others = 0
     for curve in curves.values():
-        n = counts[curve.baseline]
-        counts[curve.baseline] += 1
-        grey = {
-            "color": "0.45",
-            "marker": BASELINE_MARKERS[n % len(BASELINE_MARKERS)],
-            "linestyle": BASELINE_DASHES[n % 3],
-        }
-        styles.append(
-            (grey if curve.baseline else {"color": COLOURS[n % 7], "marker": MARKERS[n % 8]}) | {"markersize": 3.5}
-        )
+        if curve.baseline:
+            marker = BASELINE_MARKERS[baselines % len(BASELINE_MARKERS)]
+            style = {"color": "0.45", "marker": marker, "linestyle": BASELINE_DASHES[baselines % len(BASELINE_DASHES)]}
+            baselines += 1
+        else:
+            style = {"color": COLOURS[others % len(COLOURS)], "marker": MARKERS[others % len(MARKERS)]}
+            others += 1
+        styles.append({**style, "markersize": 3.5})
     return styles
 
 
 def _fit_scale(axes: Axes, side: str, curves: Mapping[str, Curve]) -> None:
-    values = [
-        value for curve in curves.values() for value in (*curve.values, *(end for pair in curve.band for end in pair))
-    ]
-    marks = [0, 0.5, *(m * 10**power for power in range(math.ceil(math.log10(max(*values, 1))) + 1) for m in (1, 2, 5))]
-    marks = marks[
-        max(sum(mark <= min(values) for mark in marks) - 1, 0) : max(sum(mark < max(values) for mark in marks), 2) + 1
-    ]
-    marks = marks if len(marks) > 1 else [marks[0] / 2, marks[0]]
+    """Makes the `x` or `y` axis logarithmic, between the round numbers that enclose all values and bands."""
+    values: list[float] = []
+    for curve in curves.values():
+        values += [*curve.values, *(end for pair in curve.band for end in pair)]
+    powers = range(math.ceil(math.log10(max(*values, 1))) + 1)
+    marks = [0, 0.5, *(digit * 10**power for power in powers for digit in (1, 2, 5))]
+    first = max(len([mark for mark in marks if mark <= min(values)]) - 1, 0)
+    last = max(len([mark for mark in marks if mark < max(values)]), 2)
+    marks = marks[first : last + 1]
+    if len(marks) < 2:
+        marks = [marks[0] / 2, marks[0]]
     getattr(axes, f"set_{side}scale")("symlog", linthresh=1, linscale=0.6)
     getattr(axes, f"set_{side}ticks")(marks, [f"{mark:g}" for mark in marks])
     getattr(axes, f"set_{side}ticks")([], minor=True)

@@ -16,19 +16,25 @@ def describe_conditions(ranking: Ranking, labels: Sequence[str]) -> dict[str, An
     registry, streams = ranking.asked.registry, StreamKinds.from_record(ranking.system.newest.get("signals"))
     suites = {name: registry.find(Suite, name).summary() for name in ranking.asked.suites_in(ranking.system)}
     conditions, corruptions = {}, dict[str, Corruption]()
-    for label in (label for label in labels if label != CLEAN and streams):
+    for label in labels:
+        if label == CLEAN or not streams:
+            continue
         try:
             steps = choose_conditions(registry, label)[-1].steps
         except UserError:  # its plugin is not installed here, or it names a file
             continue
-        conditions[label] = "; ".join(f"{step.name} hits {_targets(step, streams.kinds)}" for step in steps if streams)
+        conditions[label] = "; ".join(f"{step.name} hits {_targets(step, streams.kinds)}" for step in steps)
         corruptions |= {step.name: step for step in steps}
-    return {"suites": suites, "conditions": conditions, "corruptions": {n: _summary(s) for n, s in corruptions.items()}}
+    summaries = {name: _summary(step) for name, step in corruptions.items()}
+    return {"suites": suites, "conditions": conditions, "corruptions": summaries}
 
 
 def _summary(step: Corruption) -> str:
-    own = (name for name in type(step).parameter_fields() if name not in Corruption.model_fields)
-    described = (f"{name}: {text}" for name in own if (text := type(step).parameter_fields()[name].description))
+    described = [
+        f"{name}: {field.description}"
+        for name, field in type(step).parameter_fields().items()
+        if name not in Corruption.model_fields and field.description
+    ]
     return " ".join([step.summary(), *described])
 
 

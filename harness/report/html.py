@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from harness.leaderboard.board import Board
 from harness.leaderboard.ranking import Ranking
 from harness.leaderboard.statistics import ALPHA
-from harness.report.curves import sweeps_of
+from harness.report.curves import has_logarithmic_axis, sweeps_of
 from harness.report.glossary import describe_conditions
 from harness.report.mistakes import confusions
 from harness.report.page_views import View, views_of
@@ -26,21 +26,20 @@ def render_report(board: Board, rankings: Sequence[Ranking]) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     rankings = sorted(rankings, key=lambda ranking: -len(ranking.fusions))
     views, test_set = views_of(rankings), rankings[0].card.test_set
-    entries = [[*own.fusions[:MAX_RULES], *own.oracles[:3], *own.baselines] for own in rankings]
+    entries = [[*ranking.fusions[:MAX_RULES], *ranking.oracles[:3], *ranking.baselines] for ranking in rankings]
     data = {
         "board": board.name + (", synthetic data" if board.founding_row["synthetic"] else ""),
         "alpha": ALPHA,
         "confusion": test_set.wording.confusion,
         "metrics": {
             view.metric.spec: {"axis": test_set.wording.axis(view.metric), **test_set.wording.captions(view.metric)}
-            | {"logarithmic": view.metric.unit == "%" and not view.metric.higher_is_better}
+            | {"logarithmic": has_logarithmic_axis(view.metric)}
             for view in views
         },
-        "systems": [_system(n, entries[n], [view for view in views if view.system == n]) for n in range(len(rankings))],
+        "systems": [_system(entries[n], [view for view in views if view.system == n]) for n in range(len(rankings))],
         "views": [_view(view, entries[view.system]) for view in views],
         **pair_data(views, entries),
     }
-    conditions = list(dict.fromkeys(condition for view in views for condition in view.ranking.conditions))
     return environment.get_template("report.html").render(
         board=board,
         test_set=test_set,
@@ -48,14 +47,18 @@ def render_report(board: Board, rankings: Sequence[Ranking]) -> str:
         views=views,
         leads=list(map(_lead, views)),
         across=[_best_of_each_system(view, views) for view in views],
-        glossary=describe_conditions(rankings[0], conditions),
+        glossary=describe_conditions(rankings[0], _conditions_of(views)),
         data=data,
     )
 
 
-def _system(number: int, entries: Sequence[str], views: Sequence[View]) -> dict[str, Any]:
-    ranking = views[0].ranking
-    conditions = list(dict.fromkeys(condition for view in views for condition in view.ranking.conditions))
+def _conditions_of(views: Sequence[View]) -> list[str]:
+    return list(dict.fromkeys(condition for view in views for condition in view.ranking.conditions))
+
+
+def _system(entries: Sequence[str], views: Sequence[View]) -> dict[str, Any]:
+    """What the page's script needs of one system. `figures` go by metric, rule and place among the conditions."""
+    ranking, conditions = views[0].ranking, _conditions_of(views)
     figures: dict[str, dict[str, dict[int, list[float]]]] = {}
     for view in views:
         card, rules = view.ranking.card, [rule for rule in entries if rule in view.ranking.complete]
@@ -64,8 +67,8 @@ def _system(number: int, entries: Sequence[str], views: Sequence[View]) -> dict[
             if new := [rule for rule in rules if place not in by_rule.setdefault(rule, {})]:
                 values = [card.value(rule, conditions[place]) for rule in new]
                 rounded = np.column_stack([values, card.intervals(new, [conditions[place]])]).round(view.decimals + 2)
-                for rule, own in zip(new, rounded.tolist(), strict=True):
-                    by_rule[rule][place] = own
+                for rule, figure in zip(new, rounded.tolist(), strict=True):
+                    by_rule[rule][place] = figure
     suites = {view.suite: view.ranking.conditions for view in views}
     return {
         "name": ranking.system.name,
@@ -81,9 +84,8 @@ def _system(number: int, entries: Sequence[str], views: Sequence[View]) -> dict[
 
 def _view(view: View, entries: Sequence[str]) -> dict[str, Any]:
     ranking = view.ranking
-    ranked, drawn = (
-        [rule for rule in rules if rule in entries] for rules in (ranking.ranked, [*ranking.ranked, *ranking.unranked])
-    )
+    ranked = [rule for rule in ranking.ranked if rule in entries]
+    drawn = [rule for rule in (*ranking.ranked, *ranking.unranked) if rule in entries]
     places = list(map(ranking.ranked.index, ranked))
     sweeps = sweeps_of(ranking.card, drawn, ranking.conditions)[0] if drawn else []
     return {
@@ -113,17 +115,18 @@ def _lead(view: View) -> dict[str, Any] | None:
     }
 
 
-def _best_of_each_system(chosen: View, views: Sequence[View]) -> list[dict[str, Any]]:
+def _best_of_each_system(view: View, views: Sequence[View]) -> list[dict[str, Any]]:
     """Each system's best entry on the conditions that all have, against the best of them."""
-    alike = [v.ranking for v in views if (v.suite, v.metric.spec) == (chosen.suite, chosen.metric.spec)]
-    able = [ranking for ranking in alike if ranking.ranked]
+    comparable = [v.ranking for v in views if (v.suite, v.metric.spec) == (view.suite, view.metric.spec)]
+    able = [ranking for ranking in comparable if ranking.ranked]
     shared = [c for ranking in able[:1] for c in ranking.conditions if all(c in other.conditions for other in able)]
     if len(able) < 2 or not shared:
         return []
     best = [(ranking, min(ranking.ranked, key=lambda rule: ranking.card.loss(rule, shared))) for ranking in able]
     best.sort(key=lambda entry: entry[0].card.loss(entry[1], shared))
     losses = [ranking.card.losses(rule, shared) for ranking, rule in best]
-    gaps = [None, *able[0].card.test([own - losses[0] for own in losses[1:]], [shared] * len(losses[1:]))]
+    differences = [other - losses[0] for other in losses[1:]]
+    gaps = [None, *able[0].card.test(differences, [shared] * len(differences))]
     return [
         {
             "system": ranking.system.name,

@@ -42,7 +42,9 @@ def paper_tables(board: Board, rankings: Sequence[Ranking]) -> str:
     lines = list(map(latex_comment, [board.description, legend, test_set.units_note]))
     for ranking in rankings:
         lines += map(latex_comment, ranking.notes)
-        for groups in _pages(ranking) if ranking.complete else ():
+        if not ranking.complete:
+            continue
+        for groups in _pages(ranking):
             lines += [r"{\small\setlength{\tabcolsep}{4pt}", *_table(ranking, groups), r"\par}\medskip"]
     return "\n".join(lines) + "\n"
 
@@ -56,10 +58,11 @@ def _pages(ranking: Ranking) -> Iterator[list[Group]]:
             Group(f"{sweep.heading}: {sweep.parameter}", dict(columns[at : at + 8])) for at in range(0, len(columns), 8)
         ]
     groups += [Group(readable(condition), {"": [condition]}) for condition in others]
-    groups += [Group("Mean", {"": ranking.conditions})] if ranking.conditions[1:] else []
+    if len(ranking.conditions) > 1:
+        groups.append(Group("Mean", {"": ranking.conditions}))
     page, room = list[Group](), LINE_CHARACTERS - max(map(len, ranking.complete))
     for group in groups:
-        if page and sum(own.characters for own in (*page, group)) > room:
+        if page and sum(member.characters for member in (*page, group)) > room:
             yield page
             page = []
         page.append(group)
@@ -73,13 +76,15 @@ def _table(ranking: Ranking, groups: Sequence[Group]) -> list[str]:
     for group in groups:
         stacked = r"\\".join(map(for_latex, textwrap.wrap(group.heading, group.characters + 2, break_long_words=False)))
         headings.append(rf"\multicolumn{{{len(group.columns)}}}{{c}}{{\shortstack{{{stacked}}}}}")
-        lines.append(rf"\cmidrule(lr){{{start}-{(start := start + len(group.columns)) - 1}}}")
+        end = start + len(group.columns) - 1
+        lines.append(rf"\cmidrule(lr){{{start}-{end}}}")
+        start = end + 1
     columns = [column for group in groups for column in group.columns.items()]
     decimals = card.test_set.wording.captions(card.metric)["decimals"]
     bold = [_leaders(ranking, conditions) for _, conditions in columns]
 
     def rows(rules: Sequence[str]) -> list[str]:
-        found = []
+        body = []
         for rule in rules:
             figures = (f"{card.value(rule, conditions):.{decimals}f}" for _, conditions in columns)
             cells = [
@@ -87,16 +92,15 @@ def _table(ranking: Ranking, groups: Sequence[Group]) -> list[str]:
             ]
             knowledge = ranking.system.entries[rule]["knowledge"]
             name = rule if knowledge in ("blind", rule) else f"{rule} ({knowledge})"
-            found.append(table_row([for_latex(name), *cells]))
-        return found
+            body.append(table_row([for_latex(name), *cells]))
+        return body
 
     levels = [f"${level}$" if level else "" for level, _ in columns]
     headings[0] = "Synthetic data" if ranking.system.entries[ranking.complete[0]]["synthetic"] else ""
-    head = (
-        [table_row(headings), "".join(lines), table_row(["Rule", *levels])]
-        if any(levels)
-        else [table_row([headings[0] or "Rule", *headings[1:]])]
-    )
+    if any(levels):
+        head = [table_row(headings), "".join(lines), table_row(["Rule", *levels])]
+    else:
+        head = [table_row([headings[0] or "Rule", *headings[1:]])]
     return tabular("l" + "r" * len(columns), head, *map(rows, (ranking.fusions, ranking.baselines, ranking.unranked)))
 
 

@@ -28,7 +28,8 @@ def confusions(
         return [(a, b) for a, b in task.aligned(reference, hypothesis) if a != b]
 
     def count(rule: str, condition: str) -> Counter[tuple[str, str]]:
-        if (row := card.rows.get((rule, condition))) is None:
+        row = card.rows.get((rule, condition))
+        if row is None:
             return Counter()
         answers, vocabulary = row["predictions"], row["test_set"].vocabulary
         tokens = np.flatnonzero((answers != row["test_set"].labels) & (answers != UNTESTED))
@@ -37,17 +38,21 @@ def confusions(
 
     def listed(counts: Counter[tuple[str, str]]) -> list[int]:
         commonest = counts.most_common(None if matrix else CONFUSIONS_LISTED)
-        return [n for pair, times in commonest for n in (*(words.setdefault(word, len(words)) for word in pair), times)]
+        flat = []
+        for pair, times in commonest:
+            flat += [words.setdefault(word, len(words)) for word in pair]
+            flat.append(times)
+        return flat
 
-    found = {}
+    by_rule = {}
     for rule in rules:
-        each, together = {condition: count(rule, condition) for condition in conditions}, {}
+        by_condition = {condition: count(rule, condition) for condition in conditions}
+        by_suite = {suite: Counter[tuple[str, str]]() for suite in suites}
         for suite, members in suites.items():
-            total = together[suite] = Counter[tuple[str, str]]()
             for condition in members:
-                total.update(each[condition])
-        found[rule] = {
-            "conditions": list(map(listed, each.values())),
-            "suites": {s: listed(t) for s, t in together.items()},
+                by_suite[suite].update(by_condition[condition])
+        by_rule[rule] = {
+            "conditions": list(map(listed, by_condition.values())),
+            "suites": {suite: listed(counts) for suite, counts in by_suite.items()},
         }
-    return {"confusions": found, "words": list(words), "matrix": matrix, "listed": CONFUSIONS_LISTED}
+    return {"confusions": by_rule, "words": list(words), "matrix": matrix, "listed": CONFUSIONS_LISTED}

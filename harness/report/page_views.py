@@ -34,7 +34,7 @@ class View:
 
     @property
     def command(self) -> str:
-        """Prints its ranking. It names no folder of this machine."""
+        """The command that prints its ranking. It names no local folder."""
         ranking = self.ranking
         rules = ["--fusion", ",".join(ranking.asked.typed_rules)] if ranking.asked.fusion else []
         return shlex.join(
@@ -43,16 +43,16 @@ class View:
 
 
 def views_of(rankings: Sequence[Ranking]) -> list[View]:
-    """The first is the first of the rankings, as it was asked for."""
+    """All views that have figures. The first is the first of the rankings, as it was asked for."""
     asked, test_set = rankings[0].asked, rankings[0].card.test_set
     metrics = {metric.spec: metric for metric in (asked.chosen_metric, *asked.metrics_for(test_set))}
     views = []
     for number, ranking in enumerate(rankings):
-        for suite, chosen in _suites(ranking):
+        for suite, suite_asked in _suites(ranking):
             for metric in metrics.values():
-                own = replace(ranking, asked=chosen.narrowed(metric=metric))
-                if (suite == EVERYTHING and metric is asked.chosen_metric) or _has_figures(own):
-                    views.append(View(number, suite, own, _options(own)))
+                narrowed = replace(ranking, asked=suite_asked.narrowed(metric=metric))
+                if (suite == EVERYTHING and metric is asked.chosen_metric) or _has_figures(narrowed):
+                    views.append(View(number, suite, narrowed, _options(narrowed)))
     return views
 
 
@@ -62,9 +62,9 @@ def _suites(ranking: Ranking) -> Iterator[tuple[str, Asked]]:
     suites = {name: asked.narrowed(suite=name, noise=None) for name in asked.suites_in(ranking.system)}
     if not suites and len(conditions) <= MOST_SINGLE_CONDITIONS:
         suites = {name: asked.narrowed(suite=None, noise=[name]) for name in conditions if name != EVERYTHING}
-    for name, chosen in suites.items():
-        if set(chosen.conditions(ranking.system)) < set(conditions):
-            yield name, chosen
+    for name, narrowed in suites.items():
+        if set(narrowed.conditions(ranking.system)) < set(conditions):
+            yield name, narrowed
 
 
 def _has_figures(ranking: Ranking) -> bool:
@@ -79,11 +79,10 @@ def _options(ranking: Ranking) -> list[str]:
     if asked.suites:
         options += ["--suite", asked.suites]
     elif asked.chooses_conditions:
-        named = (
-            asked.noise
-            if isinstance(asked.noise, list) and set(map(str, asked.noise)) <= set(ranking.conditions)
-            else None
-        )
-        options += [argument for label in named or ranking.conditions for argument in ("--noise", str(label))]
+        labels: Sequence[object] = ranking.conditions
+        if isinstance(asked.noise, list) and asked.noise and set(map(str, asked.noise)) <= set(ranking.conditions):
+            labels = asked.noise
+        for label in labels:
+            options += ["--noise", str(label)]
     options += ["--metric", ranking.card.metric.spec]
     return options + [argument for file in asked.plugins for argument in ("--plugin", Path(file).name)]

@@ -22,22 +22,22 @@ EXAMPLES_EACH_WAY = 2
 
 
 def pair_data(views: Sequence[View], entries: Sequence[Sequence[str]]) -> dict[str, Any]:
-    """Lists have an item for each pair of `entries`, in the order of `itertools.combinations`."""
-    every = [(system, rule) for system, rules in enumerate(entries) for rule in rules]
-    alike: defaultdict[tuple[str, str], dict[int, View]] = defaultdict(dict)
+    """The page's data on pairs. Its lists have an item for each pair, in the order of `itertools.combinations`."""
+    all_entries = [(system, rule) for system, rules in enumerate(entries) for rule in rules]
+    by_choice: defaultdict[tuple[str, str], dict[int, View]] = defaultdict(dict)
     for view in views:
-        alike[view.suite, view.metric.spec][view.system] = view
+        by_choice[view.suite, view.metric.spec][view.system] = view
     pairs: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     examples, by_suite = _Examples(), {}
-    for (suite, metric), by_system in alike.items():
-        grounds = _shared_grounds(by_system, every)
+    for (suite, metric), by_system in by_choice.items():
+        grounds = _shared_grounds(by_system, all_entries)
         options = shlex.join(["--board", views[0].ranking.commands.board, *next(iter(by_system.values())).options])
         pairs[suite][metric] = {"options": options, "gaps": _gaps(by_system, grounds)}
         if suite not in by_suite and not views[0].ranking.card.test_set.task.fixed_classes:
             by_suite[suite] = [ground and examples.of(by_system, ground) for ground in grounds]
     systems = {view.system: view.ranking.system.name for view in views}
-    names = [shlex.quote(f"{systems[system]}/{rule}") for system, rule in every]
-    return {"entries": every, "typed": names, "pairs": pairs, "examples": by_suite, **examples.tables}
+    names = [shlex.quote(f"{systems[system]}/{rule}") for system, rule in all_entries]
+    return {"entries": all_entries, "typed": names, "pairs": pairs, "examples": by_suite, **examples.tables}
 
 
 @dataclass(frozen=True)
@@ -84,16 +84,16 @@ def _gaps(views: dict[int, View], grounds: Sequence[_Ground | None]) -> list[lis
     differences = [np.subtract(*(losses(entry, g.conditions, g.seeds) for entry in g.entries)) for g in known]
     tested = iter(first.ranking.card.test(differences, [ground.conditions for ground in known]) if known else [])
 
-    def rounded(found: Difference) -> list[float]:
-        ends = (found.estimate, found.low, found.high)
-        return [*(round(value, max(first.decimals, 2)) for value in ends), round(found.p_value, 4)]
+    def rounded(difference: Difference) -> list[float]:
+        ends = (difference.estimate, difference.low, difference.high)
+        return [*(round(value, max(first.decimals, 2)) for value in ends), round(difference.p_value, 4)]
 
     return [rounded(next(tested)) if ground else None for ground in grounds]
 
 
 @dataclass
 class _Examples:
-    """Many pairs share a sentence, so each alignment is listed once."""
+    """Picks example sentences for pairs of entries. Many pairs share a sentence, so each alignment is listed once."""
 
     _alignments: dict[tuple[int, str], int] = field(default_factory=dict)
     _aligned: list[list[Any]] = field(default_factory=list)
@@ -105,26 +105,29 @@ class _Examples:
         return {"alignments": self._aligned, "ids": self._ids}
 
     def of(self, views: dict[int, View], ground: _Ground) -> list[list[int]]:
-        """(condition, token, first alignment, second alignment) where each entry is farthest ahead, on one seed.
+        """The sentences on which each entry is farthest ahead, on one seed.
 
-        A condition is its place among those of the first entry's view.
+        Each is (condition, token, first alignment, second alignment). A condition is its place among those of the
+        first entry's view.
         """
-        rows = [self._rows(views, entry, ground) for entry in ground.entries]
-        for entry, own in zip(ground.entries, rows, strict=True):
-            if (key := (entry, ground.conditions, own[0]["seed"])) not in self._errors:
-                self._errors[key] = np.concatenate([row["test_set"].errors(row["predictions"]) for row in own])
-        first, second = (
-            self._errors[e, ground.conditions, r[0]["seed"]] for e, r in zip(ground.entries, rows, strict=True)
-        )
-        gaps, chosen, conditions = first - second, [], views[ground.entries[0][0]].ranking.conditions
+        rows_of_entries = [self._rows(views, entry, ground) for entry in ground.entries]
+        errors = []
+        for entry, rows in zip(ground.entries, rows_of_entries, strict=True):
+            key = entry, ground.conditions, rows[0]["seed"]
+            if key not in self._errors:
+                self._errors[key] = np.concatenate([row["test_set"].errors(row["predictions"]) for row in rows])
+            errors.append(self._errors[key])
+        gaps, examples = errors[0] - errors[1], []
+        conditions = views[ground.entries[0][0]].ranking.conditions
         for pick in (np.argmin, np.argmax):
             for _ in range(EXAMPLES_EACH_WAY):
-                if gaps[cell := int(pick(gaps))]:
+                cell = int(pick(gaps))
+                if gaps[cell]:
                     place, token = divmod(cell, len(gaps) // len(ground.conditions))
-                    alignments = [self._alignment(own[place], token) for own in rows]
-                    chosen.append([conditions.index(ground.conditions[place]), token, *alignments])
+                    alignments = [self._alignment(rows[place], token) for rows in rows_of_entries]
+                    examples.append([conditions.index(ground.conditions[place]), token, *alignments])
                     gaps[cell] = 0
-        return chosen
+        return examples
 
     def _rows(self, views: dict[int, View], entry: Entry, ground: _Ground) -> list[Row]:
         repeats = [views[entry[0]].ranking.system.card.repeats[entry[1], c] for c in ground.conditions]
@@ -132,8 +135,11 @@ class _Examples:
 
     def _alignment(self, row: Row, token: int) -> int:
         test_set = row["test_set"]
-        if (key := (token, test_set.vocabulary[row["predictions"][token]])) not in self._alignments:
-            self._alignments[key], self._ids[token] = len(self._aligned), test_set.tokens.field("id")[token].as_py()
-            pairs = test_set.task.aligned(test_set.references[token], key[1])
+        hypothesis = test_set.vocabulary[row["predictions"][token]]
+        key = token, hypothesis
+        if key not in self._alignments:
+            self._alignments[key] = len(self._aligned)
+            self._ids[token] = test_set.tokens.field("id")[token].as_py()
+            pairs = test_set.task.aligned(test_set.references[token], hypothesis)
             self._aligned.append([said if said == heard else [said, heard] for said, heard in pairs])
         return self._alignments[key]

@@ -13,7 +13,7 @@ import numpy as np
 from harness.errors import UserError
 from harness.interfaces.corruption import CLEAN
 from harness.leaderboard.ranking import Ranking
-from harness.report.curves import readable, sweeps_of
+from harness.report.curves import has_logarithmic_axis, readable, sweeps_of
 from harness.report.figures import Curve, draw_curves, draw_dots, new_grid, styles_of
 from harness.report.text import printable
 
@@ -46,12 +46,18 @@ def draw_ranking(ranking: Ranking, rules: Sequence[str]) -> Figure:
     labels = {condition: textwrap.fill(printable(readable(condition)), 26) for condition in others}
     row_inches = max([0.05 * len(rules), *(0.125 * (label.count("\n") + 1) for label in labels.values())])
     is_narrow = PANEL_INCHES * len(sweeps) + row_inches * len(others) <= PAGE_HEIGHT / 2
-    across = 1 if is_narrow else 2 if len(sweeps) in (2, 4) else min(len(sweeps), SWEEPS_ACROSS) or 1
+    if is_narrow or not sweeps:
+        across = 1
+    elif len(sweeps) in (2, 4):
+        across = 2
+    else:
+        across = min(len(sweeps), SWEEPS_ACROSS)
     rows = [(PANEL_INCHES, across)] * math.ceil(len(sweeps) / across)
-    groups = [own.tolist() for own in np.array_split(others, 1 if is_narrow else 2) if len(own)]
-    rows += [(0.5 + row_inches * len(groups[0]), len(groups))] if others else []
+    groups = [part.tolist() for part in np.array_split(others, 1 if is_narrow else 2) if len(part)]
+    if others:
+        rows.append((0.5 + row_inches * len(groups[0]), len(groups)))
     figure, panels = _with_room_for_legend(rows, COLUMN_INCHES if is_narrow else PAGE_INCHES, list(curves([])))
-    measure, logarithmic = card.test_set.wording.axis(metric), metric.unit == "%" and not metric.higher_is_better
+    measure, logarithmic = card.test_set.wording.axis(metric), has_logarithmic_axis(metric)
     for sweep, axes in zip(sweeps, panels, strict=False):
         draw_curves(axes, list(sweep.ticks.values()), curves(list(sweep.ticks)), logarithmic)
         axes.set_xlabel(textwrap.fill(printable(f"{sweep.heading}: {sweep.parameter}"), 52 if across < 3 else 36))
@@ -101,7 +107,8 @@ def draw_against(ranking: Ranking, rules: Sequence[str], parameter: str) -> Figu
             families.setdefault(name, {})[math.inf if value is None else value] = rule
         else:
             level.append(rule)
-    if len(values := sorted({value for members in families.values() for value in members})) < 2:
+    values = sorted({value for members in families.values() for value in members})
+    if len(values) < 2:
         raise UserError(f"No rule here was run with several values of '{parameter}'. Run RULE:{parameter}=A,B first.")
     families |= {_label(ranking, rule): dict.fromkeys(values, rule) for rule in level}
 
@@ -145,7 +152,7 @@ def _legend_columns(width: float, names: Sequence[str]) -> int:
 def _with_room_for_legend(
     rows: Sequence[tuple[float, int]], width: float, names: Sequence[str]
 ) -> tuple[Figure, list[Axes]]:
-    """Rows that would overflow a page are squeezed."""
+    """A grid with room above it for a legend of these names. Rows that would overflow a page are squeezed."""
     legend = 0.15 * (1 + math.ceil(len(names) / _legend_columns(width, names)))
     squeeze = min((PAGE_HEIGHT - legend) / sum(height for height, _ in rows), 1)
     sized = [(height * squeeze + (0 if number else legend), count) for number, (height, count) in enumerate(rows)]
@@ -153,7 +160,7 @@ def _with_room_for_legend(
 
 
 def _add_legend(ranking: Ranking, figure: Figure, axes: Axes) -> None:
-    """Above the first row, under the board's name."""
+    """Puts the legend above the first row, under the board's name."""
     handles, names = axes.get_legend_handles_labels()
     entry: Mapping[str, object] = next(iter(ranking.system.entries.values()))
     title = printable(ranking.commands.board + (", synthetic data" if entry["synthetic"] else ""))

@@ -15,6 +15,7 @@ from rich.text import Text
 from harness.errors import by_cause
 from harness.leaderboard.comparison import MISSING, OVERALL, VERDICTS
 from harness.leaderboard.schema import captions_of, notes_of
+from harness.report.export import numeric_columns
 from harness.report.text import printable
 
 LEGENDS = {
@@ -27,15 +28,22 @@ LEGENDS = {
 
 
 def _table(headers: Sequence[str], numeric: Iterable[bool], tight: bool = False) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, int(not tight), 0, 0))
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0 if tight else 1, 0, 0))
     for header, right in zip(headers, numeric, strict=True):
         table.add_column(Text(header), justify="right" if right else "left", overflow="fold", no_wrap=right)
     return table
 
 
 def _text(value: Any, style: str = "", decimals: int = 1) -> Text:
-    shown = "" if value is None else f"{value:.{decimals}f}" if isinstance(value, float) else printable(str(value))
+    if value is None:
+        return Text("", style=style)
+    shown = f"{value:.{decimals}f}" if isinstance(value, float) else printable(str(value))
     return Text(shown, style=style)
+
+
+def _number_formats(captions: Mapping[str, Any]) -> tuple[str, str]:
+    """The metric's usual format, and one with at least two decimals."""
+    return f".{captions['decimals']}f", f".{max(captions['decimals'], 2)}f"
 
 
 def _say(console: Console, lines: Iterable[str], style: str = "") -> None:
@@ -47,7 +55,7 @@ def _say(console: Console, lines: Iterable[str], style: str = "") -> None:
 def print_table(table: pa.Table, lines: bool = False, decimals: int = 1) -> None:
     console = Console()
     _say(console, notes_of(table))
-    numeric = [pa.types.is_integer(field.type) or pa.types.is_floating(field.type) for field in table.schema]
+    numeric = numeric_columns(table)
     headers = [
         name.replace("_", "\n") if right else name for name, right in zip(table.column_names, numeric, strict=True)
     ]
@@ -61,8 +69,9 @@ def print_problems(table: pa.Table) -> None:
     console = Console()
     _say(console, notes_of(table))
     _say(console, [f"{len(table)} problem(s):" if len(table) else "No problems."], "bold")
-    found = ((printable(row["where"]), printable(f"{row['problem']} [{row['effect']}]")) for row in table.to_pylist())
-    for line in by_cause(found).splitlines()[1:]:
+    rows = table.to_pylist()
+    problems = ((printable(row["where"]), printable(f"{row['problem']} [{row['effect']}]")) for row in rows)
+    for line in by_cause(problems).splitlines()[1:]:
         console.print(Text(line), soft_wrap=True)
 
 
@@ -88,7 +97,7 @@ def print_boards(table: pa.Table) -> None:
 
 
 def print_by_condition(table: pa.Table) -> None:
-    """Rules that don't fit side by side continue in another block. Each row's best rule is bold."""
+    """Prints a column for each rule, with each row's best in bold. Rules that don't fit continue in another block."""
     console = Console()
     _say(console, notes_of(table))
     labels, *columns = (column.to_pylist() for column in table.columns)
@@ -96,19 +105,12 @@ def print_by_condition(table: pa.Table) -> None:
     headers = ["\n".join(re.findall(r".{1,12}?(?:[-:= ]|$)|.{12}", name)) if len(name) > 7 else name for name in names]
     contenders = [column for name, column in zip(names, columns, strict=True) if not name.endswith("*")]
     captions = captions_of(table)
-    pick, decimals = max if captions["higher_is_better"] else min, captions["decimals"]
+    pick = max if captions["higher_is_better"] else min
+    decimals = captions["decimals"]
     best = [pick((value for value in row if value is not None), default=None) for row in zip(*contenders, strict=True)]
     room = console.width - min(max(map(cell_len, labels)), console.width // 2) - 1
-    blocks: list[list[int]] = [[]]
-    used = 0
-    for index, header in enumerate(headers):
-        width = max(4 + decimals, *map(cell_len, header.splitlines())) + 2
-        if blocks[-1] and used + width > room:
-            blocks.append([])
-            used = 0
-        blocks[-1].append(index)
-        used += width
-    for block in blocks:
+    widths = [max(4 + decimals, *map(cell_len, header.splitlines())) + 2 for header in headers]
+    for block in _blocks_that_fit(widths, room):
         shown = _table([table.column_names[0], *(headers[index] for index in block)], [False, *[True] * len(block)])
         for row, label in enumerate(labels):
             values = (columns[index][row] for index in block)
@@ -116,6 +118,19 @@ def print_by_condition(table: pa.Table) -> None:
             shown.add_row(_text(label), *cells, end_section=row == len(labels) - 2)
         console.print()
         console.print(shown)
+
+
+def _blocks_that_fit(widths: Sequence[int], room: int) -> list[list[int]]:
+    """The indices of columns, in blocks that are at most `room` wide. A wider column gets a block to itself."""
+    blocks: list[list[int]] = [[]]
+    used = 0
+    for index, width in enumerate(widths):
+        if blocks[-1] and used + width > room:
+            blocks.append([])
+            used = 0
+        blocks[-1].append(index)
+        used += width
+    return blocks
 
 
 def print_ranking(table: pa.Table) -> None:
@@ -134,8 +149,8 @@ def print_ranking(table: pa.Table) -> None:
             names = ", ".join(row["fusion"] for row in unmeasured)
             _say(console, [f"Not ranked by this metric: {names}. {unmeasured[-1]['reason']}"])
         older = (row for row in rows if row["status"] == "older")
-        for (reason, command), alike in groupby(older, lambda row: (row["reason"], row["command"])):
-            names = ", ".join(_with_value(row) for row in alike)
+        for (reason, command), same_reason in groupby(older, lambda row: (row["reason"], row["command"])):
+            names = ", ".join(_with_value(row) for row in same_reason)
             _say(console, [f"No longer ranked, as {reason}: {names}.", *([f"  {command}"] if command else [])])
     if headers:
         legends = [f"{name}: {text.format(**captions)}." for name, text in LEGENDS.items() if name in headers]
@@ -147,10 +162,10 @@ def _with_value(row: Mapping[str, Any]) -> str:
 
 
 def _print_figures(console: Console, rows: Sequence[dict[str, Any]], captions: Mapping[str, Any]) -> set[str]:
-    """Returns the headers. On a narrow screen the last columns give way."""
+    """Prints a system's ranking, and returns the headers shown. On a narrow screen the last columns give way."""
     conditions = dict.fromkeys(row["worst_condition"] for row in rows)
     marks = {name: chr(ord("a") + n % 26) * (1 + n // 26) for n, name in enumerate(conditions)}
-    coarse, fine = f".{captions['decimals']}f", f".{max(captions['decimals'], 2)}f"
+    coarse, fine = _number_formats(captions)
 
     def column(key: str, form: str = "") -> list[str]:
         return ["" if row[key] is None else format(row[key], form) for row in rows]
@@ -186,14 +201,16 @@ def _print_figures(console: Console, rows: Sequence[dict[str, Any]], captions: M
 
 def print_comparison(table: pa.Table) -> None:
     console, captions, paired = Console(), captions_of(table), table["paired"][0].as_py()
-    coarse, fine = f".{captions['decimals']}f", f".{max(captions['decimals'], 2)}f"
+    coarse, fine = _number_formats(captions)
     _say(console, notes_of(table))
     for (a, b), group in groupby(table.to_pylist(), key=lambda row: (row["a"], row["b"])):
-        if (rows := list(group))[0]["verdict"] in MISSING:
+        rows = list(group)
+        if rows[0]["verdict"] in MISSING:
             continue
         headers = ["A", "B", "A-B", "95% range", "p", "better"] if paired else ["A", "95% range", "B", "95% range"]
         has_seeds = rows[0]["seed_spread"] is not None
-        headers += ["seeds"] if has_seeds else []
+        if has_seeds:
+            headers.append("seeds")
         shown = _table(["condition", *headers], [False, *[True] * len(headers)], tight=console.width < 100)
         for row in rows:
             values = [f"{row[f'{side}_value']:{coarse}}" for side in "ab"]
@@ -205,7 +222,8 @@ def print_comparison(table: pa.Table) -> None:
             else:
                 ranges = [f"{row[f'{side}_low']:{coarse}}-{row[f'{side}_high']:{coarse}}" for side in "ab"]
                 cells = [values[0], ranges[0], values[1], ranges[1]]
-            cells += [f"{row['seed_spread']:{fine}}"] if has_seeds else []
+            if has_seeds:
+                cells.append(f"{row['seed_spread']:{fine}}")
             style = "bold" if row["condition"] == OVERALL else ""
             shown.add_row(*(_text(cell, style) for cell in (row["condition"], *cells)), end_section=row is rows[-2])
         console.print()

@@ -27,9 +27,12 @@ def of_run(results: pa.Table, asked: Asked) -> Iterator[pa.Table]:
     """What a run prints: its metric by condition, and for uneven classes a second one."""
     rows, test_set = rows_of(results), TestSet.of(results)
     measured = {row["condition"]: json.loads(row["measured"]) for row in rows if row["measured"]}
-    found = [f"{label} gave {value:.3g} {name}" for label, own in measured.items() for name, value in own.items()]
+    readings = [
+        f"{label} gave {value:.3g} {name}" for label, means in measured.items() for name, value in means.items()
+    ]
     notes = [test_set.protocol(rows[0]), f"System: {rows[0]['system']}"]
-    notes += [f"Measured: {'; '.join(found)}."] if found else []
+    if readings:
+        notes.append(f"Measured: {'; '.join(readings)}.")
     notes += condition_notes([provenance_of(results.schema)], [row["condition"] for row in rows])
     yield by_condition(rows, notes, test_set.wording.captions(asked.chosen_metric))
     if beside := asked.metric_beside(test_set):
@@ -41,26 +44,28 @@ def by_condition(
     rows: Sequence[Mapping[str, Any]], notes: Sequence[str], captions: Mapping[str, Any], key: str = "condition"
 ) -> pa.Table:
     """A row for each condition or other `key`, and a column for each rule, with a mean if it is full."""
-    found: dict[str, dict[str, list[float]]] = {}
-    for row in (row for row in rows if row["value"] is not None):
+    by_rule: dict[str, dict[str, list[float]]] = {}
+    for row in rows:
+        if row["value"] is None:
+            continue
         name = row["fusion"] if row["knowledge"] in RANKED else f"{row['fusion']}*"
-        found.setdefault(name, {}).setdefault(row[key] or "(unnamed)", []).append(row["value"])
-    columns = [{condition: fmean(seeds) for condition, seeds in column.items()} for column in found.values()]
+        by_rule.setdefault(name, {}).setdefault(row[key] or "(unnamed)", []).append(row["value"])
+    columns = [{condition: fmean(seeds) for condition, seeds in column.items()} for column in by_rule.values()]
     conditions = list(dict.fromkeys(condition for column in columns for condition in column))
     arrays = [
         pa.array([*map(column.get, conditions), fmean(column.values()) if len(column) == len(conditions) else None])
         for column in columns
     ]
-    table = pa.table([pa.array([*conditions, MEAN]), *arrays], names=[captions.get(key, key), *found])
+    table = pa.table([pa.array([*conditions, MEAN]), *arrays], names=[captions.get(key, key), *by_rule])
     seeds = ", ".join(map(str, sorted({seed for row in rows for seed in row.get("seeds") or [row["seed"]]})))
     legend = captions["legend"] + (f", as a mean over the seeds {seeds}." if "," in seeds else f", with seed {seeds}.")
-    if any(name.endswith("*") for name in found):
+    if any(name.endswith("*") for name in by_rule):
         legend += " * marks what saw the test labels, or may have."
     return with_notes(table, [*notes, *met_notes([(row["fusion"], row) for row in rows]), legend], captions)
 
 
 def for_a_page(table: pa.Table) -> pa.Table:
-    """Without the columns that only repeat the table's notes or another column, or that a paired test supersedes."""
+    """The table without columns that only repeat its notes or another column, or that a paired test supersedes."""
     names, repeated = table.column_names, {"corpus", "synthetic", "board", "paired", "conditions", "seeds"}
     if "paired" in names and table["paired"][0].as_py():
         repeated |= {"a_low", "a_high", "b_low", "b_high", "p_value"}
@@ -68,7 +73,8 @@ def for_a_page(table: pa.Table) -> pa.Table:
         repeated.add("system")
     if "metric" in names and set(table["metric"].drop_null().to_pylist()) == {ERROR_RATE.spec}:
         repeated |= {"metric", "joint", *(name for name in names if "value" in name and name != "beside_value")}
-        repeated |= {"low", "high"} if "wer_low" in names else set()
+        if "wer_low" in names:
+            repeated |= {"low", "high"}
     elif "metric" in names:
         repeated |= {"joint", *(name for name in names if "wer" in name.split("_"))}
     return table.select([name for name in names if name not in repeated]) if notes_of(table) else table

@@ -1,7 +1,7 @@
 // Curves of a metric over the levels of a corruption. Users' text only ever enters as textContent or as an attribute's value.
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#c98a00", "#56b4e9", "#8a5cd0"];
 const DASHES = ["none", "9 2", "4 2", "1 2"], BASELINE_DASHES = ["6 3", "2 3", "8 3 2 3"], GREYS = ["#8a8a8a", "#606060", "#b0b0b0"];
-// Their number shares no factor with that of the colours or the greys, so that no two curves have both alike.
+// The number of shapes shares no factor with that of the colours or the greys, so no two curves share both.
 const SHAPES = [
   "m-3,0a3,3 0 1 0 6,0a3,3 0 1 0 -6,0", "m-3,-3h6v6h-6z", "m0,-4l4,7h-8z", "m0,-4l4,4l-4,4l-4,-4z", "m0,4l4,-7h-8z",
   "m-4,0l7,4v-8z", "m4,0l-7,4v-8z", "m-1,-4h2v3h3v2h-3v3h-2v-3h-3v-2h3z", "m-4,-4h8l-8,8h8z", "m-4,-4v8l8,-8v8z", "m-1.5,-5h3v10h-3z",
@@ -74,7 +74,7 @@ function drawChart(chart, figure, rules, metric, source) {
   return element("figure", {}, svg, save, readout(svg, chart, figure, rules, x, metric));
 }
 
-// All chosen rules at one level, so that nobody has to hit a marker.
+// Lists all chosen rules' values at one level, so that nobody has to hit a marker.
 function readout(svg, chart, figure, rules, x, metric) {
   const output = element("output", { "aria-live": "polite" }), cursor = element("path", { class: "cursor", stroke: INK });
   let place = -1;
@@ -83,7 +83,7 @@ function readout(svg, chart, figure, rules, x, metric) {
     const [condition] = chart.ticks[place];
     cursor.setAttribute("d", `M${x(place)},${TOP}V${BOTTOM}`);
     output.replaceChildren(element("b", {}, condition), ...rules.map((rule) => {
-      const [value, low, high] = figure(rule, condition).map((own) => own.toFixed(metric.decimals));
+      const [value, low, high] = figure(rule, condition).map((number) => number.toFixed(metric.decimals));
       return element("div", {}, element("svg", { class: "swatch", viewBox: "0 0 34 12" }, ...sample(rule, 0, 6)), ` ${rule}: ${value}${metric.axis.endsWith("(%)") ? "%" : ""} (${low} to ${high})`);
     }));
   }

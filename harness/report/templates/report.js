@@ -8,7 +8,7 @@ let state = new URLSearchParams();
 function choose(changes) {
   for (const [key, value] of Object.entries(changes)) {
     state.delete(key);
-    for (const own of [value].flat()) state.append(key, own);
+    for (const item of [value].flat()) state.append(key, item);
   }
   history.replaceState(null, "", `#${state}`);
   draw();
@@ -38,21 +38,21 @@ function drawPair(view, metric) {
   const [a, b] = ["a", "b"].map((key, n) => entryNames.indexOf(offer(key, entryNames, entryNames[usual[n] ?? 0])));
   const [first, second] = [Math.min(a, b), Math.max(a, b)], sign = a < b ? 1 : -1;
   const place = first * entryNames.length - (first * (first + 1)) / 2 + second - first - 1;
-  const { options, gaps } = data.pairs[view.suite][view.metric], found = a === b ? null : gaps[place];
-  one(".pair-command").textContent = found ? `bench compare ${data.typed[a]} ${data.typed[b]} ${options}` : "";
+  const { options, gaps } = data.pairs[view.suite][view.metric], tested = a === b ? null : gaps[place];
+  one(".pair-command").textContent = tested ? `bench compare ${data.typed[a]} ${data.typed[b]} ${options}` : "";
   one(".alignments").replaceChildren();
-  if (!found) {
+  if (!tested) {
     one(".gap").textContent = a === b ? "Choose two different entries." : "One of them lacks these conditions or this metric.";
     return;
   }
   const signed = (value) => (value < 0 ? "" : "+") + value.toFixed(Math.max(metric.decimals, 2));
-  const [gap, p] = [sign * found[0], found[3]], [low, high] = [sign * found[1], sign * found[2]].sort((x, y) => x - y);
+  const [gap, p] = [sign * tested[0], tested[3]], [low, high] = [sign * tested[1], sign * tested[2]].sort((x, y) => x - y);
   const verdict = p > data.alpha ? "The data can't tell which is better." : `${entryNames[gap > 0 === metric.higher_is_better ? a : b]} is better.`;
   one(".gap").textContent = `A minus B, in ${metric.axis}: ${signed(gap)}, with the 95% interval ${signed(low)} to ${signed(high)}, ` +
     `and p = ${p.toFixed(4)} for this pair alone. ${verdict}`;
   const examples = data.examples[view.suite]?.[place];
   if (examples?.length) {
-    const { conditions } = data.views.find((own) => own.system === data.entries[first][0] && own.suite === view.suite);
+    const { conditions } = data.views.find((other) => other.system === data.entries[first][0] && other.suite === view.suite);
     one(".alignments").append(exampleTable(examples, [entryNames[first], entryNames[second]], conditions, data));
   }
 }
@@ -65,7 +65,7 @@ function drawCurves(view, system, metric, figure) {
   one(".legend").replaceChildren(...view.complete.map((rule) => {
     const box = element("input", { type: "checkbox", value: rule });
     box.checked = rules.includes(rule);
-    box.addEventListener("change", () => choose({ rules: ["", ...wished.filter((own) => own && own !== rule), ...(box.checked ? [rule] : [])] }));
+    box.addEventListener("change", () => choose({ rules: ["", ...wished.filter((other) => other && other !== rule), ...(box.checked ? [rule] : [])] }));
     return element("label", {}, box, ` ${rule} `, element("svg", { class: "swatch", viewBox: "0 0 34 12" }, ...(box.checked ? sample(rule, 0, 6) : [])));
   }));
   every(".legend input").find((box) => box.value === focused)?.focus({ preventScroll: true });
@@ -75,8 +75,8 @@ function drawCurves(view, system, metric, figure) {
 
 function drawConfusions(view, system) {
   const together = "all together", rule = offer("rule", view.complete), condition = offer("condition", [together, ...view.conditions]);
-  const own = system.confusions[rule];
-  const flat = condition === together ? own?.suites[view.suite] : own.conditions[system.conditions.indexOf(condition)];
+  const counts = system.confusions[rule];
+  const flat = condition === together ? counts?.suites[view.suite] : counts.conditions[system.conditions.indexOf(condition)];
   one(".confusions").replaceChildren(...confusionTables(flat ?? [], system, data.confusion));
   one(".seed").textContent = `Counts on seed ${system.seed}.`;
 }

@@ -35,14 +35,14 @@ function significanceTable(view, alpha, choose) {
 }
 
 function confusionTables(flat, { words, matrix, listed }, [said, heard]) {
-  const found = Array.from({ length: flat.length / 3 }, (_, n) => flat.slice(3 * n, 3 * n + 3));
-  if (!found.length) return [element("p", {}, "No errors.")];
+  const triples = Array.from({ length: flat.length / 3 }, (_, n) => flat.slice(3 * n, 3 * n + 3));
+  if (!triples.length) return [element("p", {}, "No errors.")];
   const word = (index) => words[index] || "(nothing)", text = (tag, value) => element(tag, { class: "text" }, value);
-  const rows = found.slice(0, listed).map(([a, b, count]) => [text("th", word(a)), text("td", word(b)), element("td", {}, count)]);
+  const rows = triples.slice(0, listed).map(([a, b, count]) => [text("th", word(a)), text("td", word(b)), element("td", {}, count)]);
   const tables = [table("commonest", [said, heard, "Count"].map((title) => text("th", title)), rows)];
   if (matrix) {
-    const counts = new Map(found.map(([a, b, count]) => [`${a} ${b}`, count]));
-    const cell = (count) => element("td", { style: `--v:${Math.sqrt((count ?? 0) / found[0][2]).toFixed(2)}` }, count ?? "");
+    const counts = new Map(triples.map(([a, b, count]) => [`${a} ${b}`, count]));
+    const cell = (count) => element("td", { style: `--v:${Math.sqrt((count ?? 0) / triples[0][2]).toFixed(2)}` }, count ?? "");
     const body = words.map((name, a) => [th("row", name), ...words.map((_, b) => cell(counts.get(`${a} ${b}`)))]);
     tables.push(table("grid heat", [th("col", `${said} \\ ${heard}`.toLowerCase()), ...words.map(upright)], body));
   }
@@ -54,10 +54,10 @@ function exampleTable(examples, names, conditions, { alignments, ids }) {
   const marked = (pair) => (typeof pair === "string" ? [pair, " "] : [pair[0] && element("del", {}, pair[0]), pair[1] && element("ins", {}, pair[1]), " "]);
   const row = (title, ...content) => element("tr", {}, th("row", title), element("td", { class: "text wrap" }, ...content));
   const caption = element("caption", { class: "soft text" }, "Where each is farthest ahead, on one seed: ", element("del", {}, "missed"), " and ", element("ins", {}, "wrongly heard"), " words.");
-  return element("table", {}, caption, ...examples.map(([condition, token, ...own]) => element("tbody", {},
-    row("said", alignments[own[0]].map((pair) => (typeof pair === "string" ? pair : pair[0])).filter(Boolean).join(" "), " ",
+  return element("table", {}, caption, ...examples.map(([condition, token, ...sides]) => element("tbody", {},
+    row("said", alignments[sides[0]].map((pair) => (typeof pair === "string" ? pair : pair[0])).filter(Boolean).join(" "), " ",
       element("span", { class: "soft" }, `${ids[token]}, ${conditions[condition]}`)),
-    ...own.map((alignment, side) => row(names[side], ...alignments[alignment].flatMap(marked))))));
+    ...sides.map((alignment, side) => row(names[side], ...alignments[alignment].flatMap(marked))))));
 }
 
 function makeSortable(ranking) {
