@@ -86,12 +86,12 @@ def compare(
     rows = table.to_pylist() if fail_if_worse else []
     if rows and not rows[0]["paired"]:
         raise UserError("--fail-if-worse needs paired results. Run both on the same corpus, words and folds.")
-    faults = [
-        f"{row['verdict']} of {row['a' if row['verdict'] == MISSING[0] else 'b']}."
-        for row in rows
-        if row["verdict"] in MISSING
-    ]
-    if worse := sum(row["verdict"] == VERDICTS[1] for row in rows):
+    faults = []
+    for row in rows:
+        if row["verdict"] in MISSING:
+            lacking = row["a"] if row["verdict"] == MISSING[0] else row["b"]
+            faults.append(f"{row['verdict']} of {lacking}.")
+    if worse := [row["verdict"] for row in rows].count(VERDICTS[1]):
         faults.append(f"A is significantly worse than B in {worse} row(s).")
     if faults:
         say(" ".join(faults), style="red")

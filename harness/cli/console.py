@@ -32,7 +32,7 @@ def say(message: str, style: str | None = None) -> None:
 
 
 class MessageHandler(logging.Handler):
-    """Says each thing once, though every seed may have cause to."""
+    """Prints each distinct log message once, even if every seed logs it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,9 +50,9 @@ class MessageHandler(logging.Handler):
 
 @contextmanager
 def working(tracebacks: bool = False) -> Iterator[Callable[[str, float, int], None]]:
-    """Gives a `progress` callback. Meanwhile, what a plugin or its child processes print is not a result."""
+    """Gives a `progress` callback, and meanwhile sends what plugins or their processes print to standard error."""
     sys.stdout.flush()
-    results = os.dup(1)
+    saved_stdout = os.dup(1)
     os.dup2(2, 1)
     try:
         with _progress_bars() as progress, redirect_stdout(sys.stderr):
@@ -63,8 +63,8 @@ def working(tracebacks: bool = False) -> Iterator[Callable[[str, float, int], No
         raise
     finally:
         sys.stdout.flush()
-        os.dup2(results, 1)
-        os.close(results)
+        os.dup2(saved_stdout, 1)
+        os.close(saved_stdout)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from harness.api.options import flag_of
+from harness.api.options import flag_name, flag_of
 from harness.errors import UserError, suggest
 from harness.files import existing_path
 
@@ -50,28 +50,34 @@ def with_options(*groups: Sequence[str], config: bool = False) -> Callable[[Call
     """Adds a flag for each of these options. The command gets those that the user set as its `**keywords`."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        own = {name: p for name, p in inspect.signature(command).parameters.items() if p.kind != p.VAR_KEYWORD}
-        keys = list(dict.fromkeys(key for group in groups for key in group if key not in own and flag_of(key)))
+        parameters = inspect.signature(command).parameters
+        declared = {name: p for name, p in parameters.items() if p.kind != p.VAR_KEYWORD}
+        keys = list(dict.fromkeys(key for group in groups for key in group if key not in declared and flag_of(key)))
+        config_keys = [*keys, *(key for key in _PRESENTATION if key in declared)]
+
+        def is_left_out(key: str, value: Any) -> bool:
+            if key in keys:
+                return value is None or value is False
+            return value == declared[key].default
 
         @wraps(command)
         def run(config: Path | None = None, **flags: Any) -> None:
-            from_file = _read_config(config, [*keys, *(key for key in _PRESENTATION if key in own)]) if config else {}
-            for key, value in flags.items():
-                is_left_out = value is None or value is False if key in keys else value == own[key].default
-                if not is_left_out:
-                    from_file[key] = value
-            command(**from_file)
+            from_file = _read_config(config, config_keys) if config else {}
+            from_flags = {key: value for key, value in flags.items() if not is_left_out(key, value)}
+            command(**from_file | from_flags)
 
         added = [_parameter(key, _annotation(key), False if _flag(key).type is bool else None) for key in keys]
-        added += [_parameter("config", _Config, None)] if config else []
-        run.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
-        run.__annotations__ = {p.name: p.annotation for p in (*own.values(), *added)}
+        if config:
+            added.append(_parameter("config", _Config, None))
+        run.__signature__ = inspect.Signature([*declared.values(), *added])  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in (*declared.values(), *added)}
         return run
 
     return decorate
 
 
 def _flag(key: str) -> Any:
+    """`flag_of` for an option that is known to have a flag."""
     return flag_of(key)
 
 
@@ -82,7 +88,7 @@ def _parameter(name: str, annotation: Any, default: Any) -> inspect.Parameter:
 def _annotation(key: str) -> Any:
     flag = _flag(key)
     option = typer.Option(
-        "--" + (flag.spelled or key).replace("_", "-"),
+        flag_name(key),
         help=flag.help,
         show_default=flag.default or False,
         rich_help_panel=flag.panel,
@@ -104,7 +110,8 @@ def _read_config(typed: Path, keys: Sequence[str]) -> dict[str, Any]:
     key_of = {key if key in _PRESENTATION else _flag(key).spelled or key: key for key in keys}
     values = {}
     for name, value in document.items():
-        if (key := key_of.get(name.replace("-", "_"))) is None:
+        key = key_of.get(name.replace("-", "_"))
+        if key is None:
             raise UserError(f"'{path.name}' has an unknown key '{name}'. {suggest(name, key_of)}")
         if key == "format" and value not in list(Format):
             raise UserError(f"There is no format '{value}'. {suggest(str(value), Format)}")

@@ -13,7 +13,7 @@ from harness.report.views import for_a_page
 
 
 def emit(table: pa.Table, format: Format, draw: Callable[[pa.Table], None]) -> None:
-    """`draw` puts it on the terminal."""
+    """Prints the table in this format. `draw` prints the form that is meant for a terminal."""
     if format is Format.table:
         draw(table)
     elif format in (Format.markdown, Format.latex):

@@ -66,11 +66,14 @@ def check(
     from harness.report.terminal import print_table
     from harness.testing import run_checks
 
-    registry = Registry([*(keywords.get("plugins", ())), *([name] if name.endswith(".py") else [])])
+    files = list(keywords.get("plugins", ()))
+    if name.endswith(".py"):
+        files.append(name)
+    registry = Registry(files)
     in_file = [entry.plugin.name for entry in registry.entries if entry.package == Path(name).name]
-    found = build_all(registry, harness.Plugin, in_file or name)
-    rows = [{"plugin": one.spec, **asdict(result)} for one in found for result in run_checks(one)]
+    plugins = build_all(registry, harness.Plugin, in_file or name)
+    rows = [{"plugin": plugin.spec, **asdict(result)} for plugin in plugins for result in run_checks(plugin)]
     table = pa.Table.from_pylist(rows)
-    emit(table, format, lambda shown: print_table(shown.drop_columns("plugin") if len(found) == 1 else shown))
+    emit(table, format, lambda shown: print_table(shown.drop_columns("plugin") if len(plugins) == 1 else shown))
     if any(row["status"] == "failed" for row in rows):
         raise typer.Exit(1)

@@ -81,8 +81,8 @@ def _print_board(results: Any, keywords: dict[str, Any]) -> None:
     row = results.select(["corpus", "words", "board", "system"]).to_pylist()[0]
     typer.echo()
     folder = board_folder(row, Path(keywords.get("leaderboard") or DEFAULT_LEADERBOARD))
-    chosen = {key: keywords[key] for key in ("metric", "plugins") if key in keywords}
-    print_ranking(harness.show(folder, system=row["system"], **chosen))
+    show_options = {key: keywords[key] for key in ("metric", "plugins") if key in keywords}
+    print_ranking(harness.show(folder, system=row["system"], **show_options))
 
 
 @app.command()
@@ -111,7 +111,8 @@ def reproduce(
     from harness.report.terminal import print_table
     from harness.report.views import for_a_page
 
-    keywords |= {"leaderboard": leaderboard} if leaderboard else {}
+    if leaderboard:
+        keywords["leaderboard"] = leaderboard
     with working() as progress:
         claims = harness.reproduce(paper, out, image=image, progress=progress, **keywords)
     emit(claims, format, lambda table: print_table(for_a_page(table), lines=True))
