@@ -20,40 +20,42 @@ Verdict = Literal["holds", "does not hold", "too close to call"]
 
 
 def verdict(holds: bool, fails: bool) -> Verdict:
-    return "does not hold" if fails else "holds" if holds else "too close to call"
+    if fails:
+        return "does not hold"
+    return "holds" if holds else "too close to call"
 
 
 @dataclass(frozen=True)
 class Judge:
-    """Its arguments `a` and `b` are errors as `Scorecard.errors` gives them."""
+    """Judges claims by paired tests. The arguments `a` and `b` are errors, as `Scorecard.errors` gives them."""
 
     card: Scorecard
 
     def _test(self, a: Array, b: Array) -> tuple[Difference, str]:
-        (found,) = self.card.test([a - b])
+        (gap,) = self.card.test([a - b])
         rates = " against ".join(f"{self.card.test_set.clusters.rate(errors):.2f}%" for errors in (a, b))
-        return found, f"{rates} ({found.low:+.2f} to {found.high:+.2f})"
+        return gap, f"{rates} ({gap.low:+.2f} to {gap.high:+.2f})"
 
     def fewer(self, statement: str, a: Array, b: Array, published: str = "") -> Claim:
-        found, ours = self._test(a, b)
-        return Claim(statement, published, ours, verdict(found.sign < 0, found.sign > 0))
+        gap, ours = self._test(a, b)
+        return Claim(statement, published, ours, verdict(gap.sign < 0, gap.sign > 0))
 
     def no_more(self, statement: str, a: Array, b: Array, published: str = "") -> Claim:
-        found, ours = self._test(a, b)
-        return Claim(
-            f"{statement} (within {MARGIN:g} point)", published, ours, verdict(found.high <= MARGIN, found.low > MARGIN)
-        )
+        gap, ours = self._test(a, b)
+        outcome = verdict(gap.high <= MARGIN, gap.low > MARGIN)
+        return Claim(f"{statement} (within {MARGIN:g} point)", published, ours, outcome)
 
     def alike(self, statement: str, a: Array, b: Array, published: str = "") -> Claim:
-        found, ours = self._test(a, b)
-        inside, outside = max(-found.low, found.high) <= MARGIN, max(found.low, -found.high) > MARGIN
+        gap, ours = self._test(a, b)
+        inside, outside = max(-gap.low, gap.high) <= MARGIN, max(gap.low, -gap.high) > MARGIN
         return Claim(f"{statement} (within {MARGIN:g} point)", published, ours, verdict(inside, outside))
 
     def fewer_in_each(self, statement: str, differences: Sequence[Array], published: str = "") -> Claim:
-        found = self.card.test(differences)
-        better, worse = (sum(difference.sign == sign for difference in found) for sign in (-1, 1))
-        ours = f"clearly so at {better} of {len(found)} levels, clearly not at {worse}"
-        return Claim(statement, published, ours, verdict(better == len(found), worse > 0))
+        gaps = self.card.test(differences)
+        signs = [gap.sign for gap in gaps]
+        better, worse = signs.count(-1), signs.count(1)
+        ours = f"clearly so at {better} of {len(gaps)} levels, clearly not at {worse}"
+        return Claim(statement, published, ours, verdict(better == len(gaps), worse > 0))
 
     def better_stream(self, condition: str) -> Array:
         """The errors of whichever single stream is better under the condition."""

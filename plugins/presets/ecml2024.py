@@ -25,7 +25,7 @@ OWN = "ECML, own"
 
 
 class DataSet(NamedTuple):
-    """One of the paper's, which is known by its items and its views' widths."""
+    """One of the paper's data sets, which is recognised by its number of items and its views' widths."""
 
     name: str
     items: int
@@ -74,10 +74,10 @@ class Ecml2024Experiments(Reproduction):
         for number in range(self.splits):
             for kind, rule, rate in self._errors(run, _split(views, labels, np.random.default_rng(number))):
                 errors[kind].setdefault(rule, []).append(rate)
-        ours = {kind: {rule: _interval(rates) for rule, rates in own.items()} for kind, own in errors.items()}
+        ours = {kind: {rule: _interval(rates) for rule, rates in errors[kind].items()} for kind in KINDS}
         figures = {
-            kind: bars(f"The {kind} test sets, over {self.splits} splits", "Rule", "Errors (%)", own)
-            for kind, own in ours.items()
+            kind: bars(f"The {kind} test sets, over {self.splits} splits", "Rule", "Errors (%)", intervals)
+            for kind, intervals in ours.items()
         }
         rows = [
             {"method": rule, "source": "this run", **{kind: ours[kind][rule][0] for kind in KINDS}}
@@ -88,7 +88,7 @@ class Ecml2024Experiments(Reproduction):
         if NETWORKS[0] not in ours["clean"]:
             protocol += ". The papers' networks, which need PyTorch, were not trained"
         shape = len(labels), sorted(view.shape[1] for view in views.values())
-        known = next((own for own in DATA_SETS if (own.items, own.widths) == shape), None)
+        known = next((data_set for data_set in DATA_SETS if (data_set.items, data_set.widths) == shape), None)
         if known is None:
             return Findings(figures, {"errors": rows}, [], f"{protocol}. No figure is published for these data")
         claims = list(_claims(known, ours))
@@ -121,11 +121,11 @@ def _split(views: Mapping[str, Array], labels: Array, rng: np.random.Generator) 
 
 
 def _scaled_views(corpus: Corpus) -> tuple[dict[str, Array], Array]:
-    items = [found for found in corpus.recordings() if isinstance(found, Recording)]
+    items = [entry for entry in corpus.recordings() if isinstance(entry, Recording)]
     if not items or not all(isinstance(s, Frames) and len(s) == 1 for s in corpus.load(items[0]).values()):
         raise UserError("ecml2024 needs a corpus of views. `bench corpus get mfeat` downloads the paper's.")
     signals = [corpus.load(item) for item in items]
-    views = {name: np.concatenate([own[name].values for own in signals]) for name in signals[0]}
+    views = {name: np.concatenate([streams[name].values for streams in signals]) for name in signals[0]}
     scaled = {name: (v - v.min(axis=0)) / np.maximum(np.ptp(v, axis=0), 1e-30) for name, v in views.items()}
     return scaled, np.unique([item.tokens[0].word for item in items], return_inverse=True)[1]
 
@@ -143,7 +143,7 @@ def _conflicting(views: Mapping[str, Array], labels: Array, rng: np.random.Gener
 
 
 def _interval(rates: list[float]) -> Interval:
-    """Splits share items, so the variance is corrected as by Nadeau and Bengio 2003."""
+    """The mean with its 95% interval. Splits share items, so the variance is corrected (Nadeau and Bengio 2003)."""
     from scipy.special import stdtrit
 
     half = stdtrit(len(rates) - 1, 0.975) * stdev(rates) * (1 / len(rates) + TESTED / (1 - TESTED)) ** 0.5
@@ -158,14 +158,15 @@ def _published_rows(data: DataSet) -> list[dict[str, Any]]:
 
 
 def _claims(data: DataSet, ours: Mapping[str, Mapping[str, Interval]]) -> Iterator[Claim]:
-    def claim(statement: str, published: float, found: Interval, holds: bool, fails: bool) -> Claim:
-        return Claim(statement, f"{published:.2f}%", "{:.2f}% ({:.2f} to {:.2f})".format(*found), verdict(holds, fails))
+    def claim(statement: str, published: float, interval: Interval, holds: bool, fails: bool) -> Claim:
+        measured = "{:.2f}% ({:.2f} to {:.2f})".format(*interval)
+        return Claim(statement, f"{published:.2f}%", measured, verdict(holds, fails))
 
     for kind, published in data.errors.items():
         (_, low, high), best = ours[kind][RULES[0]], min(published.values())
         statement = f"On the {kind} test sets, `{RULES[0]}` makes fewer errors than the best published method"
         yield claim(statement, best, ours[kind][RULES[0]], high < best, low > best)
-    if found := ours["clean"].get(NETWORKS[0]):
-        (_, low, high), most = found, data.errors["clean"][OWN] + MARGIN
+    if network := ours["clean"].get(NETWORKS[0]):
+        (_, low, high), most = network, data.errors["clean"][OWN] + MARGIN
         statement = f"`{NETWORKS[0]}` makes at most {MARGIN:g} point more errors than its authors report"
-        yield claim(statement, most - MARGIN, found, high <= most, low > most)
+        yield claim(statement, most - MARGIN, network, high <= most, low > most)

@@ -41,7 +41,7 @@ def curves(
 
 
 def bars(title: str, xlabel: str, ylabel: str, values: Mapping[str, tuple[float, float, float]]) -> Figure:
-    """Each value comes with the ends of its 95% interval."""
+    """A bar chart. Each value comes with the ends of its 95% interval."""
     figure, axes = new_plot(title, xlabel, ylabel)
     heights, lows, highs = zip(*values.values(), strict=True)
     spans = [

@@ -27,9 +27,8 @@ class Rajavel2010Experiments(Reproduction):
         results = run(fusion=f"rr,ga-rr,{GA}", suite="rajavel2010", features="rajavel2010", fit_noise="rajavel2010")
         card = audiovisual_card(results)
         judge, ticks = Judge(card), [str(snr) for snr in SNRS]
-        rules, streams = (
-            {name: [100 - card.wer(r, c) for c in WHITE] for name, r in group.items()} for group in (RULES, STREAMS)
-        )
+        rules = {name: [100 - card.wer(rule, c) for c in WHITE] for name, rule in RULES.items()}
+        streams = {name: [100 - card.wer(rule, c) for c in WHITE] for name, rule in STREAMS.items()}
         gains = card.test(judge.better_stream(c) - card.errors(GA, c) for c in WHITE)
         synergy = {tick: (gain.estimate, gain.low, gain.high) for tick, gain in zip(ticks, gains, strict=True)}
         figures = {
@@ -47,7 +46,8 @@ class Rajavel2010Experiments(Reproduction):
             "table1": _table1(card),
             "fig04-accuracy": rows_of(card, list((RULES | STREAMS).values()), WHITE),
             "fig05-synergy": [
-                dict(zip(("snr", "synergy", "low", "high"), (int(k), *v), strict=True)) for k, v in synergy.items()
+                {"snr": int(tick), "synergy": gain, "low": low, "high": high}
+                for tick, (gain, low, high) in synergy.items()
             ],
         }
         return Findings(figures, tables, _claims(judge), published_on="the authors' own corpus of 70 words")
@@ -57,16 +57,14 @@ def _table1(card: Scorecard) -> list[dict[str, Any]]:
     """Accuracies in per cent, and the multiplier that the GA found at each level."""
     spans = {f"at {snr} dB": [condition] for snr, condition in zip(SNRS, WHITE, strict=True)}
     spans |= {"mean, 20 to -10 dB": WHITE, "mean, 5 to -10 dB": HIGH_NOISE}
-    return [
-        {
-            "snr": name,
-            **{rule: 100 - card.wer(rule, conditions) for rule in (*STREAMS.values(), *reversed(RULES.values()))},
-            "multiplier": json.loads(card.rows[GA, conditions[0]]["fitted"])[0]["multiplier"]
-            if len(conditions) == 1
-            else None,
-        }
-        for name, conditions in spans.items()
-    ]
+    rules, rows = (*STREAMS.values(), *reversed(RULES.values())), []
+    for name, conditions in spans.items():
+        accuracies = {rule: 100 - card.wer(rule, conditions) for rule in rules}
+        multiplier = None
+        if len(conditions) == 1:
+            multiplier = json.loads(card.rows[GA, conditions[0]]["fitted"])[0]["multiplier"]
+        rows.append({"snr": name, **accuracies, "multiplier": multiplier})
+    return rows
 
 
 def _claims(judge: Judge) -> list[Claim]:

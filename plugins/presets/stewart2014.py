@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
     from harness import Scorecard
 
-SNRS, RATES, LEVELS = ((30, 20, 15, 10, 5, 0, -10, -20), (512, 256, 128, 64, 32, 16, 8, 4), (2, 4, 6, 8, 10, 12))
+SNRS = (30, 20, 15, 10, 5, 0, -10, -20)
+RATES = (512, 256, 128, 64, 32, 16, 8, 4)
+LEVELS = (2, 4, 6, 8, 10, 12)
 WHITE = [f"white:snr={snr}:per_word=true" for snr in SNRS]
 MPEG4 = [f"mpeg4:kbps={rate}" for rate in RATES]
 JITTER = [f"jitter:level={level}" for level in LEVELS]
@@ -40,12 +42,12 @@ class Stewart2014Experiments(Reproduction):
         card = audiovisual_card(
             run(fusion=rules, noise=",".join(WHITE + MPEG4 + JITTER + BOTH), features="stewart2014")
         )
-        normalised = {
-            name: card
-            if mode == "variance"
-            else harness.Scorecard.of(run(fusion="product", features=f"mfcc,dct:normalise={mode}"))
-            for name, mode in NORMALISATIONS.items()
-        }
+        normalised = {}
+        for name, mode in NORMALISATIONS.items():
+            if mode == "variance":  # the paper's system, which has just been run
+                normalised[name] = card
+            else:
+                normalised[name] = harness.Scorecard.of(run(fusion="product", features=f"mfcc,dct:normalise={mode}"))
         achieved = [json.loads(card.rows["mwsp", condition]["measured"])["kb/s"] for condition in MPEG4]
         snr = "Audio SNR (dB)", [str(value) for value in SNRS], WHITE
         rate = (
@@ -66,15 +68,13 @@ class Stewart2014Experiments(Reproduction):
         }
         figures, tables = {}, dict[str, Sequence[Mapping[str, Any]]]()
         for name, (title, (xlabel, ticks, conditions), shown, baselines) in plots.items():
-            series, others = (
-                {label: [card.wer(r, c) for c in conditions] for label, r in group.items()}
-                for group in (shown, baselines)
-            )
+            series = {label: [card.wer(rule, c) for c in conditions] for label, rule in shown.items()}
+            others = {label: [card.wer(rule, c) for c in conditions] for label, rule in baselines.items()}
             figures[name] = curves(title, xlabel, ticks, series, others)
             tables[name] = rows_of(card, list((shown | baselines).values()), conditions)
 
         counts = [json.loads(card.rows["mwsp", condition]["diagnostics"]) for condition in WHITE]
-        shares = np.array([list(found.values()) for found in counts])
+        shares = np.array([list(by_weight.values()) for by_weight in counts])
         shares /= shares.sum(axis=1, keepdims=True)
         means = shares @ np.linspace(0, 1, shares.shape[1])
         weights = {"audio, w": means.tolist(), "video, 1 - w": (1 - means).tolist()}
@@ -86,23 +86,25 @@ class Stewart2014Experiments(Reproduction):
         ]
         figures["fig11-weight-distribution"] = _distribution(shares, list(counts[0]))
         tables["fig11-weight-distribution"] = [
-            {"condition": c, **found} for c, found in zip(WHITE, counts, strict=True)
+            {"condition": c, **by_weight} for c, by_weight in zip(WHITE, counts, strict=True)
         ]
 
         overheads = {label: _overhead(card, rule) for label, rule in RULES.items() if rule != "product"}
         figures["timing"] = bars("Time from features to decision", "", "More than the product rule's (%)", overheads)
         tables["timing"] = [
-            dict(zip(("rule", "extra_percent", "low", "high"), (k, *v), strict=True)) for k, v in overheads.items()
+            {"rule": label, "extra_percent": extra, "low": low, "high": high}
+            for label, (extra, low, high) in overheads.items()
         ]
         video = {
-            name: (found.wer("video-only", CLEAN), *found.interval("video-only", [CLEAN]))
-            for name, found in normalised.items()
+            name: (variant.wer("video-only", CLEAN), *variant.interval("video-only", [CLEAN]))
+            for name, variant in normalised.items()
         }
         figures["normalisation"] = bars(
             "Video alone, by normalisation of its features", "", "Word error rate (%)", video
         )
         tables["normalisation"] = [
-            {"normalisation": k, **rows_of(found, ["video-only"], [CLEAN])[0]} for k, found in normalised.items()
+            {"normalisation": normalisation, **rows_of(variant, ["video-only"], [CLEAN])[0]}
+            for normalisation, variant in normalised.items()
         ]
 
         claims = [*_error_claims(card, normalised), _weight_claim(card, means), *_timing_claims(overheads)]
@@ -137,10 +139,8 @@ def _overhead(card: Scorecard, rule: str) -> tuple[float, float, float]:
 
     shared = np.array([card.rows["product", c]["scoring_seconds"] for c in card.conditions])
     extra = 100 * (seconds(rule) - seconds("product")) / (shared + seconds("product"))
-    mean, half = (
-        float(extra.mean()),
-        2.05 * float(extra.std(ddof=1)) / len(extra) ** 0.5,
-    )  # Student's t, 29 conditions
+    mean = float(extra.mean())
+    half = 2.05 * float(extra.std(ddof=1)) / len(extra) ** 0.5  # Student's t, 29 conditions
     return mean, mean - half, mean + half
 
 
@@ -168,15 +168,10 @@ def _weight_claim(card: Scorecard, means: Array) -> Claim:
 def _error_claims(card: Scorecard, normalised: Mapping[str, Scorecard]) -> list[Claim]:
     judge, e = Judge(card), card.errors
     fewer, no_more, alike = judge.fewer, judge.no_more, judge.alike
-    none, mean, variance = (found.errors("video-only", CLEAN) for found in normalised.values())
-    audio, video, light, worst, moderate, low_rates = (
-        "audio-only",
-        "video-only",
-        WHITE[0],
-        WHITE[-1],
-        WHITE[2:6],
-        MPEG4[-2:],
-    )
+    none, mean, variance = (variant.errors("video-only", CLEAN) for variant in normalised.values())
+    audio, video = "audio-only", "video-only"
+    light, moderate, worst = WHITE[0], WHITE[2:6], WHITE[-1]
+    low_rates = MPEG4[-2:]
     best_mixture = card.fewest_errors(list(FIXED.values())[:5], JITTER)
     return [
         fewer("Subtracting the mean helps video alone", mean, none, "15.01% against 26.15%"),
