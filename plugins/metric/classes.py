@@ -61,5 +61,5 @@ class MacroF1(ClassMetric):
 
 
 def _mean_ratio(numerators: Array, counts: Array) -> Array:
-    """Over the classes, on the last axis, whose count is not 0."""
+    """The mean of numerator over count, over the classes on the last axis whose count is not 0."""
     return (numerators / np.maximum(counts, 1)).sum(axis=1) / np.count_nonzero(counts, axis=1)

@@ -9,7 +9,7 @@ from .levels import levels_of
 FALSE_ALARMS = np.array(
     [0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.5, 2, 3, 5, 7, 10, 15, 20, 30, 40, 50, 65, 80]
 )
-"""Per cent. A DET curve has a point at each."""
+"""The rates of false alarms, in per cent, at which a DET curve has a point."""
 
 
 class DetectionMetric(Metric):

@@ -9,7 +9,7 @@ from .levels import levels_of
 
 LEAST_PROBABILITY = 1e-15
 COVERAGES = np.arange(5, 101, 5)
-"""Per cent. A risk-coverage curve has a point at each."""
+"""The shares of answers kept, in per cent, at which a risk-coverage curve has a point."""
 LEAST_SHARE = 0.002
 """A reliability diagram leaves out a bin with a smaller share of the tokens."""
 
