@@ -1,5 +1,6 @@
 """What the plugins that need the extra `neural` share."""
 
+import re
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -23,7 +24,7 @@ def required_device(name: str) -> str:
     import torch
 
     # On the command line a colon would end the parameter, so cuda1 stands for cuda:1.
-    device = name if ":" in name or not name[-1:].isdigit() else f"{name[:-1]}:{name[-1]}"
+    device = re.sub(r"^([a-z]+)(\d+)$", r"\1:\2", name)
     try:
         torch.zeros(1, device=device)
     except (RuntimeError, AssertionError) as error:
