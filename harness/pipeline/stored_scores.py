@@ -1,7 +1,7 @@
 """Keeps the scores of costly recognisers in the cache."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -49,13 +49,5 @@ class ScoreStore:
             recording_frames = np.ascontiguousarray(frames[rows])
             key = cache_key("scores", self.model_key, taken.lengths, bytes_digest(recording_frames.data))
             scored.append(self.cache.get(key, partial(scorer, recording_frames, taken)))
-        return _joined(scored)
-
-
-def _joined(pieces: Sequence[StreamEvidence]) -> StreamEvidence:
-    if len(pieces) == 1:
-        return pieces[0]
-    features = np.concatenate([piece.features for piece in pieces])
-    scores = np.concatenate([piece.frame_scores for piece in pieces])
-    decoder = replace(pieces[0].decoder, lengths=np.concatenate([piece.decoder.lengths for piece in pieces]))
-    return StreamEvidence(pieces[0].name, features, scores, decoder, log_prior=pieces[0].log_prior)
+        first, *rest = scored
+        return first.followed_by(rest, first.decoder.followed_by([piece.decoder for piece in rest])) if rest else first

@@ -9,7 +9,9 @@ import pytest
 from support import Blobs, Phrases, note, noted, rows_of, wers
 
 import harness
-from harness import Features, Frames, Recogniser, StreamEvidence, UserError
+from harness import Features, Frames, Recogniser, Segments, StreamEvidence, UserError
+from harness.execution.cache import Cache
+from harness.pipeline.stored_scores import ScoreStore
 
 QUICK = "neural:epochs=25:channels=16"
 
@@ -116,3 +118,12 @@ def test_wav2vec2_fuses_with_our_lip_models_under_babble(data):
     found = wers(run("ctc:stream=audio", corpus="few.csv", words="digits", noise="babble:snr=0", fusion="rr"))
     assert found["audio-only", "clean"] < 30
     assert found["rr", "babble:snr=0"] < found["audio-only", "babble:snr=0"] - 10
+
+
+def test_stored_scores_keep_the_tokens_that_a_pretrained_model_marks_as_missing():
+    def scorer(frames, segments):
+        return StreamEvidence.of_items("audio", frames)
+
+    frames = np.array([[0, 0], [0, 1]], np.float32)
+    store = ScoreStore(Cache("cache"), "model", pretrained=True)
+    assert store.by_recording(scorer, frames, Segments([1, 1]), np.arange(2)).missing.tolist() == [True, False]
