@@ -45,6 +45,8 @@ class FittedModel:
     about: dict[str, Any] = field(default_factory=dict)
     """What it was fitted on, and its errors, calibration and time there."""
     plugins: Sequence[str | Path] = ()
+    file: Path | None = None
+    """Where it was loaded from."""
 
     def __repr__(self) -> str:
         return f"<FittedModel {self.about['rule']} on {', '.join(self.streams)}>"
@@ -69,7 +71,8 @@ class FittedModel:
     @takes(APPLY_RULE)
     def predict_proba(self, data: Outside, **keywords: Any) -> Array:
         """`(items, classes)` calibrated probabilities."""
-        unknown, rows = np.full(len(self.classes), np.nan), self._rows(data, keywords, with_probabilities=True)
+        rows = self._rows(data, keywords, with_probabilities=True)
+        unknown = np.full(len(self.classes), np.nan)
         return np.array([unknown if row.probabilities is None else row.probabilities for row in rows])
 
     @takes(APPLY_RULE)
@@ -79,7 +82,17 @@ class FittedModel:
         table = pa.table({"id": ids, "condition": conditions, "prediction": predictions, "confidence": confidences})
         return table if len(set(conditions)) > 1 else table.drop_columns("condition")
 
-    def _rows(self, data: Outside, keywords: dict[str, Any], with_probabilities: bool = False) -> Iterator[_Row]:
+    def _rows(self, data: Outside, keywords: dict[str, Any], with_probabilities: bool = False) -> list[_Row]:
+        try:
+            return list(self._rows_in_order(data, keywords, with_probabilities))
+        except (TypeError, AttributeError, LookupError, ValueError, AssertionError) as error:
+            if self.file is None:
+                raise
+            # Loading checks a file's classes and fields, but a wrong value shows only in use.
+            reason = describe(error)
+            raise UserError(f"'{self.file.name}' can't decide these data, and may be damaged: {reason}") from error
+
+    def _rows_in_order(self, data: Outside, keywords: dict[str, Any], with_probabilities: bool) -> Iterator[_Row]:
         for new in read_new_data(self.fitted.front_end, data, {"plugins": self.plugins} | keywords):
             by_condition: dict[str, list[tuple[int, _Row]]] = {}
             if new.unusable:
@@ -99,27 +112,23 @@ class FittedModel:
         for batch in pooled(new.batches, new.items.ids, self.fitted.fitted_rule.pool_size):
             with blamed_on(f"Rule {self.about['rule']} failed"):
                 answers, scores = self.fitted.decide(batch)
-            predictions, confidences = (
-                front_end.task.texts(answers, words),
-                calibration.confidence(scores).round(6).tolist(),
-            )
-            probabilities = (
-                calibration.probabilities(scores)[:, [column_of[c] for c in self.classes]]
-                if with_probabilities
-                else None
-            )
+            predictions = front_end.task.texts(answers, words)
+            confidences = calibration.confidence(scores).round(6).tolist()
+            probabilities = None
+            if with_probabilities:
+                probabilities = calibration.probabilities(scores)[:, [column_of[name] for name in self.classes]]
             for token, item in enumerate(batch.items.tolist()):
-                own = None if probabilities is None else probabilities[token]
+                of_token = None if probabilities is None else probabilities[token]
                 yield (
                     new.items.positions[item],
-                    _Row(new.items.ids[item], batch.condition, predictions[token], confidences[token], own),
+                    _Row(new.items.ids[item], batch.condition, predictions[token], confidences[token], of_token),
                 )
 
 
 def load(path: str | Path, *, plugins: Sequence[str | Path] = ()) -> FittedModel:
     """A model that `fit` saved. `plugins` are the files of any plugins in it that are not installed."""
     saved = read_model(existing_path(path, "model"), [file.module_name for file in Registry(plugins).files])
-    return FittedModel(saved.fitted, saved.rules, dict(saved.about), plugins)
+    return FittedModel(saved.fitted, saved.rules, dict(saved.about), plugins, Path(path))
 
 
 @takes(APPLY_RULE)
@@ -127,12 +136,5 @@ def apply(
     model: str | Path | FittedModel, data: Outside, *, plugins: Sequence[str | Path] = (), **keywords: Any
 ) -> pa.Table:
     """`FittedModel.apply`, also for a model in a file."""
-    if isinstance(model, FittedModel):
-        return model.apply(data, **keywords)
-    try:
-        return load(model, plugins=plugins).apply(data, **keywords)
-    except (TypeError, AttributeError, LookupError, ValueError, AssertionError) as error:
-        # Loading checks a file's classes and fields, but a wrong value shows only in use.
-        raise UserError(
-            f"'{Path(model).name}' can't decide these data, and may be damaged: {describe(error)}"
-        ) from error
+    loaded = model if isinstance(model, FittedModel) else load(model, plugins=plugins)
+    return loaded.apply(data, **keywords)

@@ -334,7 +334,7 @@ def test_an_edited_file_gives_decisions_or_a_clear_error(name, place, value):
         for member, content in (members | {"model.json": json.dumps(document)}).items():
             archive.writestr(member, content)
     try:
-        decided = harness.apply("edited.rule", new_data(name))
+        decided = harness.load("edited.rule").predict(new_data(name))
     except UserError as error:
         assert len(str(error)) < 600
     else:
