@@ -32,7 +32,7 @@ class Joining:
     @classmethod
     def of(cls, asked: Options, registry: Registry) -> Self:
         given, folder = asked.given, asked.leaderboard
-        if folder is not None and (folder == DEFAULT_LEADERBOARD or not folder.exists()):
+        if folder is not None and (folder == DEFAULT_LEADERBOARD or not folder.expanduser().exists()):
             folder = None
         published = named(read_boards(PUBLISHED), str(asked.board))
         board = only_board(published or find_boards(asked.board, folder), "with a longer part of its name")

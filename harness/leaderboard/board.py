@@ -150,8 +150,8 @@ def find_boards(board: BoardChoice, leaderboard: str | Path | None) -> list[Boar
     """The boards of a table or at a path; or those in the leaderboard, or published, whose name holds `board`."""
     if not isinstance(board, str | Path | None):
         return _boards_in(board)
-    if board is not None and os.path.exists(board):
-        at_path = read_boards(Path(board))
+    if board is not None and os.path.exists(os.path.expanduser(board)):
+        at_path = read_boards(Path(board).expanduser())
         if at_path:
             return at_path
     folder = DEFAULT_LEADERBOARD if leaderboard is None else existing_path(leaderboard, "leaderboard")

@@ -132,6 +132,16 @@ def test_the_overall_ranking_does_not_count_a_part_of_a_board_again():
     assert ranking(leaderboard="own", overall=True) == alone
 
 
+def test_a_board_under_the_home_folder_is_joined_and_shown(bench, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    corpus = ("--corpus", "demo:speakers=5:repeats=1", "--words", "one,two", "--leaderboard", "~/boards")
+    assert bench("run", *corpus, "--fusion", "product").status == 0
+    (folder,) = Path("boards").iterdir()
+    joined = bench("run", "--board", folder.name, "--leaderboard", "~/boards", "--fusion", "sum")
+    assert joined.status == 0, joined.err
+    assert {"product", "sum"} <= ranking(f"~/boards/{folder.name}").keys()
+
+
 def test_the_boards_of_release_0_1_open_whole():
     git = ["git", "-C", str(SAMPLES.parents[1])]
     listing = subprocess.run(
