@@ -37,13 +37,13 @@ class Grader:
     stored: list[Metric]
 
     def columns(self, predictions: Array, beliefs: Mapping[str, Array]) -> dict[str, Any]:
-        measures = RowMeasures(self.test_set, predictions, lambda: beliefs)
+        measures = RowMeasures(self.test_set, predictions, self.test_set.errors(predictions), lambda: beliefs)
         edits = self.test_set.edits(predictions)
         confidence = np.clip(beliefs["confidence"].astype(float), SUREST, 1 - SUREST)
         return {
             "predictions": predictions,
             "log_odds": rounded(np.log(confidence / (1 - confidence))),
-            "tokens": int(self.test_set.lengths_under(predictions).sum()),
+            "tokens": int(measures.lengths.sum()),
             "errors": sum(edits),
             **dict(zip(("substitutions", "deletions", "insertions"), edits, strict=True)),
             **dict(zip(("wer", "wer_low", "wer_high"), figures_of(measures, ERROR_RATE), strict=True)),

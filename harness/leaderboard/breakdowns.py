@@ -40,7 +40,7 @@ def by_speaker(board: Board, rankings: Sequence[Ranking]) -> pa.Table:
         speakers = Clusters(of_token, True, len(names), test_set.lengths)
         for rule in ranking.complete:
             repeats = [row for c in ranking.conditions for row in ranking.card.repeats[rule, c].values()]
-            graded = [row["test_set"].graded(row["predictions"], speakers, {}) for row in repeats]
+            graded = [row["measures"].graded(speakers, {}) for row in repeats]
             tested = np.array([answers.sums()[:, 0] > 0 for answers in graded])
             sizes = [answers.sums(answers.lengths)[:, 0] for answers in graded]
             errors = [answers.sums(answers.errors)[:, 0] for answers in graded]

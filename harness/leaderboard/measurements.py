@@ -1,6 +1,6 @@
 """Measures a row of results by any metric, and keeps in the result file what the predictions alone can't give."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -67,7 +67,10 @@ class StoredMeasurements:
     def get(self, row: int, metric: Metric) -> Measurement | None:
         if (place := self._places.get((row, metric.spec, metric.version))) is None:
             return None
-        value, bias, deviations, curve = (field[place] for field in self._fields)
+        value, bias = (numbers[place] for numbers in self._numbers)
+        deviations, curve = (
+            self._entries.field(name)[place].values.to_numpy().astype(float) for name in ("deviations", "curve")
+        )
         return Measurement(value, deviations - deviations.mean(), bias, curve)
 
     @cached_property
@@ -81,7 +84,6 @@ class StoredMeasurements:
         return {key: place for place, key in enumerate(keys)}
 
     @cached_property
-    def _fields(self) -> list[Sequence[Any]]:
-        numbers = [self._entries.field(name).fill_null(np.nan).to_pylist() for name in ("value", "bias")]
-        lists = (self._entries.field(name) for name in ("deviations", "curve"))
-        return [*numbers, *(np.split(own.values.to_numpy().astype(float), own.offsets.to_numpy())[1:] for own in lists)]
+    def _numbers(self) -> list[list[float]]:
+        """Each entry's value, and each one's bias."""
+        return [self._entries.field(name).fill_null(np.nan).to_pylist() for name in ("value", "bias")]

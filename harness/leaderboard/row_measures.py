@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from harness.arrays import Array
 from harness.errors import UserError
-from harness.interfaces.metric import Metric
+from harness.interfaces.metric import GradedAnswers, Metric
 from harness.leaderboard.measurements import Measurement, loss_of, measure
 from harness.leaderboard.schema import UNTESTED
+from harness.leaderboard.statistics import Clusters
 from harness.leaderboard.tokens import TestSet
 
 
@@ -28,6 +30,8 @@ class MetricUnavailable(UserError):
 class RowMeasures:
     test_set: TestSet
     predictions: Array
+    errors: Array
+    """`(tokens,)` of the predictions."""
     beliefs: Callable[[], Mapping[str, Array]] = dict
     """Gives those optional fields of `GradedAnswers` that are at hand."""
     stored: Callable[[Metric], Measurement | None] = lambda metric: None
@@ -38,24 +42,35 @@ class RowMeasures:
         """`(tokens,)`"""
         return self.predictions != UNTESTED
 
+    @cached_property
+    def lengths(self) -> Array:
+        """`(tokens,)` what the error rate divides by."""
+        return self.test_set.lengths_under(self.predictions)
+
     def by(self, metric: Metric) -> Measured:
         if metric.spec not in self._known:
             clusters = self.test_set.clusters_for(metric)
-            lengths = self.test_set.lengths_under(self.predictions)
-            sizes = clusters.sizes if lengths is self.test_set.lengths else clusters.count(lengths)
+            sizes = clusters.sizes if self.lengths is self.test_set.lengths else clusters.count(self.lengths)
             shares = sizes / max(sizes.sum(), 1)
-            found = (metric.needs and self.stored(metric)) or self._measure(metric, shares)
-            deviations = -found.deviations if metric.higher_is_better else found.deviations
-            losses = (shares * loss_of(metric, found.value) + deviations) * (clusters.sizes.sum() / metric.scale)
+            measurement = self.stored(metric) if metric.needs else None
+            if measurement is None:
+                measurement = measure(metric, self.graded(clusters, self._beliefs_for(metric)), shares)
+            deviations = -measurement.deviations if metric.higher_is_better else measurement.deviations
+            losses = (shares * loss_of(metric, measurement.value) + deviations) * (clusters.sizes.sum() / metric.scale)
             # Rounding makes equal counts of errors exactly equal again.
-            self._known[metric.spec] = Measured(found, losses.round(8))
+            self._known[metric.spec] = Measured(measurement, losses.round(8))
         return self._known[metric.spec]
 
-    def _measure(self, metric: Metric, shares: Array) -> Measurement:
+    def graded(self, clusters: Clusters, beliefs: Mapping[str, Array]) -> GradedAnswers:
+        """The tested tokens, as a metric gets them. `beliefs` are the optional fields, for those tokens."""
+        tested = slice(None) if self.predictions.min() > UNTESTED else self.tested
+        arrays = self.test_set.labels, self.predictions, self.errors, self.lengths
+        labels, answers, errors, lengths = (values[tested] for values in arrays)
+        classes, units = len(self.test_set.class_counts), clusters.of_token[tested]
+        return GradedAnswers(labels, answers, errors, lengths, classes, units, len(clusters.sizes), **beliefs)
+
+    def _beliefs_for(self, metric: Metric) -> dict[str, Array]:
         beliefs = self.beliefs() if metric.needs else {}
         if not metric.needs <= beliefs.keys():
             raise MetricUnavailable(metric.spec)
-        wanted = {name: np.asarray(beliefs[name], float) for name in metric.needs}
-        return measure(
-            metric, self.test_set.graded(self.predictions, self.test_set.clusters_for(metric), wanted), shares
-        )
+        return {name: np.asarray(beliefs[name], float) for name in metric.needs}

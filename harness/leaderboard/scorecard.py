@@ -39,10 +39,13 @@ def rows_of(results: pa.Table) -> list[Row]:
         log_odds = results["log_odds"][number].values
         return {} if log_odds is None else {"confidence": sigmoid(log_odds.to_numpy().astype(float))}
 
-    for number, (row, predictions) in enumerate(zip(rows, results["predictions"], strict=True)):
-        answers = predictions.values.to_numpy()
-        measures = RowMeasures(test_set, answers, partial(beliefs, number), partial(stored.get, number))
-        row.update(predictions=answers, test_set=test_set, measures=measures)
+    answers = results["predictions"].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
+    errors = test_set.errors(answers)
+    for number, row in enumerate(rows):
+        measures = RowMeasures(
+            test_set, answers[number], errors[number], partial(beliefs, number), partial(stored.get, number)
+        )
+        row.update(predictions=answers[number], test_set=test_set, measures=measures)
     return rows
 
 
@@ -191,7 +194,7 @@ class Scorecard:
 
     def token_errors(self, rule: str, condition: str) -> Array:
         """`(tokens,)` errors, as a mean over the seeds."""
-        return np.mean([row["test_set"].errors(row["predictions"]) for row in self._rows(rule, condition)], axis=0)
+        return np.mean([row["measures"].errors for row in self._rows(rule, condition)], axis=0)
 
     def errors(self, rule: str, conditions: Conditions) -> Array:
         """`(clusters,)` errors of each speaker or recording, as a mean over the conditions."""

@@ -100,7 +100,7 @@ def _check(table: pa.Table) -> None:
     highest = max(predicted.max(), test_set.labels.max())
     if predicted.min() < UNTESTED or test_set.labels.min() < 0 or highest >= len(test_set.vocabulary):
         raise ValueError("its predictions lie outside its vocabulary")
-    if not np.array_equal([test_set.errors(row).sum() for row in predicted], table["errors"].to_numpy()):
+    if not np.array_equal(test_set.errors(predicted).sum(axis=1), table["errors"].to_numpy()):
         raise ValueError("its predictions don't add up to its error counts")
     if "measurements" in table.column_names:
         _check_probabilities(table, test_set, np.count_nonzero(predicted > UNTESTED, axis=1))

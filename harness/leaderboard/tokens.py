@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from harness.arrays import Array
 from harness.errors import UserError
-from harness.interfaces.metric import ErrorRate, GradedAnswers, Metric
+from harness.interfaces.metric import ErrorRate, Metric
 from harness.leaderboard.schema import COMMON, DETAIL, UNTESTED, provenance_of, upgraded
 from harness.leaderboard.statistics import MAX_BLOCKS, Clusters
 from harness.leaderboard.wording import Wording
@@ -109,7 +109,7 @@ class TestSet:
         return replace(self._blocks, lengths=even / self.class_counts[self.labels])
 
     def errors(self, predictions: Array) -> Array:
-        """`(tokens,)`. An untested token has none."""
+        """The errors of each of the `(..., tokens)` predictions. An untested token has none."""
         return self.task.errors(self._texts, self.labels, self._without_untested(predictions))
 
     def lengths_under(self, predictions: Array) -> Array:
@@ -117,14 +117,6 @@ class TestSet:
         tested = self._without_untested(predictions)
         lengths = self.lengths if self._has_fixed_lengths else self.task.lengths(self._texts, self.labels, tested)
         return lengths if tested is predictions else np.where(predictions == UNTESTED, 0, lengths)
-
-    def graded(self, predictions: Array, clusters: Clusters, beliefs: Mapping[str, Array]) -> GradedAnswers:
-        """A row's tested tokens, as a metric gets them. `beliefs` are the optional fields, for those tokens."""
-        tested = slice(None) if predictions.min() > UNTESTED else predictions > UNTESTED
-        arrays = self.labels, predictions, self.errors(predictions), self.lengths_under(predictions)
-        labels, answers, errors, lengths = (values[tested] for values in arrays)
-        classes, units = len(self.class_counts), clusters.of_token[tested]
-        return GradedAnswers(labels, answers, errors, lengths, classes, units, len(clusters.sizes), **beliefs)
 
     def edits(self, predictions: Array) -> tuple[int, int, int]:
         """The substitutions, deletions and insertions in all."""

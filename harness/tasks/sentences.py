@@ -253,9 +253,12 @@ class Sentences(Task):
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def errors(self, texts: Array, labels: Array, predictions: Array) -> Array:
-        errors = np.zeros(len(labels), np.int32)
-        wrong = np.flatnonzero(predictions != labels)
-        errors[wrong] = self._counter.errors(texts[labels[wrong]].tolist(), texts[predictions[wrong]].tolist())
+        errors, wrong = np.zeros(predictions.shape, np.int32), predictions != labels
+        # Rules make many of the same mistakes, so each different pair is compared once.
+        codes = np.broadcast_to(labels, wrong.shape)[wrong].astype(np.int64) * len(texts) + predictions[wrong]
+        different, places = np.unique(codes, return_inverse=True)
+        said, heard = np.divmod(different, len(texts))
+        errors[wrong] = self._counter.errors(texts[said].tolist(), texts[heard].tolist())[places]
         return errors
 
     def lengths(self, texts: Array, labels: Array, predictions: Array | None = None) -> Array:

@@ -229,7 +229,7 @@ class Task(ABC):
 
     @abstractmethod
     def errors(self, texts: Array, labels: Array, predictions: Array) -> Array:
-        """`(tokens,)` numbers of errors. `labels` and `predictions` are indices into `texts`, here and below."""
+        """The errors of each of the `(..., tokens)` predictions. Here and below, they and `labels` index `texts`."""
 
     @abstractmethod
     def lengths(self, texts: Array, labels: Array, predictions: Array | None = None) -> Array:

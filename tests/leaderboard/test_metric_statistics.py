@@ -42,7 +42,7 @@ def simulate(rng, speakers, each, shares, lead, rules=1):
         scores = lead * (skill * np.eye(len(shares))[labels] + noise) + np.log(shares)
         decisions = Decisions(scores.argmax(axis=1), scores)
         beliefs = Classes().beliefs(Temperature(1.0), decisions, labels)
-        yield RowMeasures(test_set, decisions.answers, beliefs.copy)
+        yield RowMeasures(test_set, decisions.answers, test_set.errors(decisions.answers), beliefs.copy)
 
 
 @pytest.mark.parametrize("design", DESIGNS)
