@@ -170,12 +170,11 @@ def adaptation(_: Path) -> None:
 
 def pools(data: Path) -> None:
     rows = [
-        [f"`{name}`", kind, *[""] * (4 - len(found)), *(f"{errors:.1f}" for errors in found)]
+        [f"`{name}`", kind, state, f"{gate:.1f}", f"{adapt:.1f}", f"{adapt - gate:+.1f} ± {margin:.1f}"]
         for name in ("mfeat", "dsads")
-        for kind, found in pool_figures.errors(name, data / name).items()
+        for (kind, state), (gate, adapt, margin) in pool_figures.errors(name, data / name).items()
     ]
-    header = [f"`{rule}`, {state}" for state in ("clean", "faulty") for rule in pool_figures.RULES]
-    fill("docs/adaptation.md", "pools", markdown(["Corpus", "Pools", *header], rows, 2))
+    fill("docs/adaptation.md", "pools", markdown(["Corpus", "Pools", "Data", "`gate`", "`adapt`", "Gap"], rows, 3))
 
 
 def gate(_: Path) -> None:
