@@ -34,7 +34,7 @@ def main() -> None:
     import numpy  # noqa: F401 (loads BLAS)
     from threadpoolctl import threadpool_info
 
-    blas = next(found for found in threadpool_info() if found["user_api"] == "blas")
+    blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, ", end="")
     print(f"{blas['internal_api']} {blas['version']} with {blas.get('architecture')} kernels")
     for section in arguments.sections:

@@ -15,4 +15,6 @@ def main(scratch: Path, data: Path | None) -> None:
         rules = table.select(["fusion", "seconds", "fit_seconds"]).to_pandas().groupby("fusion")
         deciding = rules["seconds"].sum()
         costs = deciding, deciding + rules["fit_seconds"].max()
-        row(name, *(f"{own['adapt']:.1f} / {own['gate']:.1f} = {own['adapt'] / own['gate']:.1f}x" for own in costs))
+        row(
+            name, *(f"{cost['adapt']:.1f} / {cost['gate']:.1f} = {cost['adapt'] / cost['gate']:.1f}x" for cost in costs)
+        )

@@ -27,7 +27,7 @@ def main(scratch: Path, data: Path | None) -> None:
     heading("Published boards by their slowest metric, in seconds", "Board", *columns)
     for board in sorted(harness.boards(PUBLISHED)["board"].to_pylist()):
         best = harness.show(board, leaderboard=PUBLISHED).to_pylist()[:2]
-        pair, system = [found["fusion"] for found in best], best[0]["system"]
+        pair, system = [entry["fusion"] for entry in best], best[0]["system"]
         shown = slowest(scratch, board, ["show", board], partial(harness.show, board))
         arguments = ["compare", *pair, "--board", board, "--system", system]
         compared = slowest(scratch, board, arguments, partial(harness.compare, *pair, board=board, system=system))

@@ -42,8 +42,8 @@ def evidence_of(seed: int, streams: int, words: int, tokens: int, length: int) -
     rng = np.random.default_rng(seed)
     labels = rng.integers(words, size=tokens)
     decoder = Decoder(np.full(tokens, length), np.full((words, 10), np.log(0.7)), np.full((words, 10), np.log(0.3)))
-    own = np.repeat(labels, length)[:, None] == np.arange(words * 10) // 10
-    return Evidence.from_scores(rng.normal(-50, 8, (streams, *own.shape)) + own, decoder), labels
+    is_true = np.repeat(labels, length)[:, None] == np.arange(words * 10) // 10
+    return Evidence.from_scores(rng.normal(-50, 8, (streams, *is_true.shape)) + is_true, decoder), labels
 
 
 def rules(registry: Registry) -> None:

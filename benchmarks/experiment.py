@@ -33,12 +33,12 @@ def against_the_script(folder: Path, name: str, corpus: Corpus, typed: object, c
         )
 
     api, command = by_api(), by_command()
-    recordings = [found for found in corpus.recordings() if isinstance(found, Recording)]
+    recordings = [entry for entry in corpus.recordings() if isinstance(entry, Recording)]
     signals = [dict(corpus.load(recording)) for recording in recordings]
     plain.audio_tokens(signals[0]["audio"].values, recordings[0], DIGITS, None, np.random.default_rng())  # compiles
     started = time.perf_counter()
-    for own in signals:
-        own["audio"] = Audio(soxr.resample(own["audio"].values, own["audio"].rate, 16000), 16000)
+    for streams in signals:
+        streams["audio"] = Audio(soxr.resample(streams["audio"].values, streams["audio"].rate, 16000), 16000)
     theirs = (
         plain.experiment(recordings, signals, DIGITS)
         if "words" in choice
@@ -46,8 +46,8 @@ def against_the_script(folder: Path, name: str, corpus: Corpus, typed: object, c
     )
     seconds = time.perf_counter() - started
     ours = {
-        found["fusion"]: found["wer_mean"]
-        for found in table.group_by("fusion").aggregate([("wer", "mean")]).to_pylist()
+        entry["fusion"]: entry["wer_mean"]
+        for entry in table.group_by("fusion").aggregate([("wer", "mean")]).to_pylist()
     }
     report(name, seconds, api, command, ours["mwsp"], theirs["mwsp"])
     # The two draw different folds and noise, and the script doesn't tune the sentences' weights.
@@ -65,7 +65,7 @@ def views_against_the_script(folder: Path, path: Path) -> None:
     command = bench(folder, "run", *(f"--{key}={value}" for key, value in options.items()))
     started, theirs = time.perf_counter(), plain_views.experiment(path)
     seconds = time.perf_counter() - started
-    ours = np.mean([found["wer"] for found in table.to_pylist() if found["fusion"] == "product"])
+    ours = np.mean([entry["wer"] for entry in table.to_pylist() if entry["fusion"] == "product"])
     report("mfeat", seconds, api, command, ours, theirs)
     np.testing.assert_allclose(ours, theirs, atol=1)
 

@@ -116,7 +116,10 @@ def experiment(
     for fold in range(FOLDS):
         test = folds == fold
         chosen = [~test & (labels == word) for word in range(len(words))]
-        trained = [train_word([joined(audio[None], own), joined(video[0], own)], lengths[own]) for own in chosen]
+        trained = [
+            train_word([joined(audio[None], of_word), joined(video[0], of_word)], lengths[of_word])
+            for of_word in chosen
+        ]
         decoder = peers.KaldiDecoder(np.vstack([stay for _, stay in trained]))
         ears, eyes = (Mixtures.joined([models[stream] for models, _ in trained]) for stream in range(2))
         heard = {snr: peers.kaldi_emissions(ears, joined(audio[snr], test)) for snr in SNRS}
@@ -126,6 +129,6 @@ def experiment(
             decisions = {
                 name: decoder.words(rule(heard[snr], seen[level]), lengths[test]) for name, rule in RULES.items()
             }
-            for name, found in {"audio-only": alone[0][snr], "video-only": alone[1][level], **decisions}.items():
-                errors[name] += int((found != labels[test]).sum())
+            for name, answers in {"audio-only": alone[0][snr], "video-only": alone[1][level], **decisions}.items():
+                errors[name] += int((answers != labels[test]).sum())
     return {name: 100 * count / len(labels) / len(CONDITIONS) for name, count in errors.items()}

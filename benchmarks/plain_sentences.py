@@ -27,10 +27,14 @@ def train(recordings: Sequence[Recording], streams: Sequence[Sequence[Array]]) -
     words, trained = sorted(spans.keys() - {""}), []
     for word in [*words, ""]:
         states = max(round(np.median([len(rows) for _, rows in spans[word]]) / FRAMES_PER_STATE), 2) if word else 3
-        own = [(n, rows[np.arange(size := max(len(rows), states)) * len(rows) // size]) for n, rows in spans[word]]
-        frames = [np.concatenate([stream[n].take(rows, axis=0, mode="clip") for n, rows in own]) for stream in streams]
-        trained.append(train_word(frames, np.array([len(rows) for _, rows in own]), states))
-    stay = [own[0] for _, own in trained]
+        stretches = [
+            (n, rows[np.arange(size := max(len(rows), states)) * len(rows) // size]) for n, rows in spans[word]
+        ]
+        frames = [
+            np.concatenate([stream[n].take(rows, axis=0, mode="clip") for n, rows in stretches]) for stream in streams
+        ]
+        trained.append(train_word(frames, np.array([len(rows) for _, rows in stretches]), states))
+    stay = [stays[0] for _, stays in trained]
     mixtures = [Mixtures.joined([models[stream] for models, _ in trained]) for stream in range(2)]
     return WordHmms(words, np.array(list(map(len, stay))), np.concatenate(stay)), mixtures
 
@@ -51,13 +55,13 @@ def experiment(recordings: Sequence[Recording], signals: Sequence[Mapping[str, S
 
         def wer(scores: Array, decoder: KaldiSentences = decoder, said: list[str] = said) -> float:
             weight = 0.3 * np.mean(scores[::7].max(axis=1) - np.median(scores[::7], axis=1))
-            return jiwer.wer(said, [" ".join(decoder(own)) for own in np.split(scores / weight, len(said))])
+            return jiwer.wer(said, [" ".join(decoder(token)) for token in np.split(scores / weight, len(said))])
 
         heard = {snr: peers.kaldi_emissions(ears, np.concatenate(audio[snr][test])) for snr in SNRS}
         seen = {level: peers.kaldi_emissions(eyes, np.concatenate(video[level][test])) for level in LEVELS}
         alone = [{key: wer(scores) for key, scores in stream.items()} for stream in (heard, seen)]
         for snr, level in CONDITIONS:
             fused = {name: wer(rule(heard[snr], seen[level])) for name, rule in RULES.items()}
-            for name, found in {"audio-only": alone[0][snr], "video-only": alone[1][level], **fused}.items():
-                errors[name] += 100 * found / FOLDS / len(CONDITIONS)
+            for name, rate in {"audio-only": alone[0][snr], "video-only": alone[1][level], **fused}.items():
+                errors[name] += 100 * rate / FOLDS / len(CONDITIONS)
     return errors

@@ -33,12 +33,12 @@ def experiment(folder: Path) -> float:
             make_pipeline(StandardScaler(), Nystroem(n_components=1024, random_state=0), RidgeCV((0.01, 0.1, 1)))
             for _ in views
         ]
-        clean = [own.fit(view[train], targets).predict(view[test]) for own, view in zip(models, views, strict=True)]
+        clean = [model.fit(view[train], targets).predict(view[test]) for model, view in zip(models, views, strict=True)]
         for snr, hits in CONDITIONS:
             counts = rng.integers(1, len(views), len(test)) if hits == "random" else hits
             scores, victims = np.array(clean), rng.random((len(views), len(test))).argsort(axis=0) < counts
-            for own, model, view, hit in zip(scores, models, views, victims, strict=True):
+            for of_view, model, view, hit in zip(scores, models, views, victims, strict=True):
                 if hit.any():
-                    own[hit] = model.predict(corrupted(view, test[hit], snr, rng))
+                    of_view[hit] = model.predict(corrupted(view, test[hit], snr, rng))
             errors += int((scores.sum(axis=0).argmax(axis=1) != labels[test]).sum())
     return 100 * errors / len(labels) / len(CONDITIONS)

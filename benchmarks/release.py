@@ -61,7 +61,7 @@ def install_release(environment: Path) -> Path:
 
 
 def compare(work: str, both: list[Installation], *arguments: object) -> None:
-    then, now = (own.run(*arguments) for own in both)
+    then, now = (installation.run(*arguments) for installation in both)
     row(work, *(f"{old:,.0f} / {new:,.0f} = {old / new:.1f}x" for old, new in zip(then, now, strict=True)))
 
 
@@ -72,15 +72,15 @@ def main(scratch: Path, data: Path | None) -> None:
         Installation(install_release(scratch / "release"), scratch / "then"),
         Installation(Path(sys.executable), scratch / "now"),
     ]
-    for own in both:  # compiles the kernels
+    for installation in both:  # compiles the kernels
         for options in ([], ["--recogniser", "classifier"], ["--task", "sentences"]):
-            own.run("--corpus", "demo:speakers=5", "--fusion", "rr,gate", *options)
-        own.empty()
+            installation.run("--corpus", "demo:speakers=5", "--fusion", "rr,gate", *options)
+        installation.empty()
     heading("Release 0.2.0 over this one", "Work", "Processor seconds", "Cache, MB", "Memory, MB")
     for board, (corpus, rules) in JOINS.items():
         for work, rule in rules.items():
             compare(f"{work} of `{board}`", both, "--board", board, "--corpus", data / corpus, "--fusion", rule)
-        for own in both:
-            own.empty()
+        for installation in both:
+            installation.empty()
     sentences = ["--corpus", data / "grid", "--task", "sentences", "--suite", "core,unseen", "--seed", 1]
     compare("Its rules on GRID's sentences", both, *sentences, "--fusion", ITS_RULES)

@@ -62,19 +62,21 @@ def transcripts(scratch: Path) -> None:
     rng = np.random.default_rng(0)
     said = [tuple(f"w{n}" for n in rng.integers(2000, size=20)) for _ in range(2000)]
     heard, rover = [garbled(rng, said, 0.15) for _ in range(3)], get_plugin("rover")
-    texts = [list(map(" ".join, own)) for own in (said, heard[0])]
+    texts = [list(map(" ".join, sentences)) for sentences in (said, heard[0])]
 
     def counted() -> tuple[int, int, int]:
         return ErrorCounter().edits(*texts)
 
     def voted() -> list[str]:
-        return [" ".join(rover.fuse([[Hypothesis(words)] for words in own])) for own in zip(*heard, strict=True)]
+        return [
+            " ".join(rover.fuse([[Hypothesis(words)] for words in versions])) for versions in zip(*heard, strict=True)
+        ]
 
     peer = jiwer.process_words(*texts)
     np.testing.assert_equal(counted(), (peer.substitutions, peer.deletions, peer.insertions))
     compared("Word errors of 2,000 sentences", "jiwer", *race(5, counted, lambda: jiwer.process_words(*texts)))
     if shutil.which("sctk"):
-        files = [write_ctm(scratch / f"{n}.ctm", own) for n, own in enumerate(heard)]
+        files = [write_ctm(scratch / f"{n}.ctm", sentences) for n, sentences in enumerate(heard)]
         theirs = list(map(" ".join, sctk_rover(files, len(said))))
         np.testing.assert_allclose(jiwer.wer(texts[0], voted()), jiwer.wer(texts[0], theirs), atol=0.004)
         compared("`rover` on three systems' 2,000", "SCTK", *race(3, voted, lambda: sctk_rover(files, len(said))))
@@ -82,7 +84,7 @@ def transcripts(scratch: Path) -> None:
 
 def clips(grid: Path) -> None:
     corpus = get_plugin({"name": "grid", "path": grid}, Corpus)
-    recordings = [found for found in corpus.recordings() if isinstance(found, Recording)][:40]
+    recordings = [entry for entry in corpus.recordings() if isinstance(entry, Recording)][:40]
 
     def decoded() -> None:
         for recording in recordings:
@@ -109,9 +111,9 @@ def network() -> None:
         net, step = Network(Shape(128, 200, 2), 80, 0.2, 0.1), Recipe(epochs).step_frames // 32
         optimiser = torch.optim.AdamW(net.parameters(), 3e-3)
         for _ in range(epochs):
-            for own, truths in zip(inputs.split(step), targets.split(step), strict=True):
+            for features, truths in zip(inputs.split(step), targets.split(step), strict=True):
                 optimiser.zero_grad()
-                torch.nn.functional.cross_entropy(net(own).flatten(0, 1), truths.flatten()).backward()
+                torch.nn.functional.cross_entropy(net(features).flatten(0, 1), truths.flatten()).backward()
                 optimiser.step()
 
     ours = get_plugin({"name": "neural", "epochs": epochs}, Recogniser)

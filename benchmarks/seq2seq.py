@@ -28,11 +28,11 @@ def main(scratch: Path, data: Path | None) -> None:
 
     ours = Seq2Seq(model=MODEL).fit(TrainingData("sentences", words, {}, lambda _: iter(())), 0).proposer
     heard = ours.encode(frames)
-    sentences = [tuple(own) for own in ours.propose(heard, grammar, COUNT)]
+    sentences = [tuple(proposal) for proposal in ours.propose(heard, grammar, COUNT)]
 
     model = transformers.WhisperForConditionalGeneration.from_pretrained(MODEL)
     processor = transformers.WhisperProcessor.from_pretrained(MODEL, language="en", task="transcribe")
-    texts = processor.tokenizer([" " + " ".join(own) for own in sentences], padding=True, return_tensors="pt")
+    texts = processor.tokenizer([" " + " ".join(proposal) for proposal in sentences], padding=True, return_tensors="pt")
 
     def features() -> torch.Tensor:
         return processor(frames.ravel(), sampling_rate=16000, return_tensors="pt").input_features

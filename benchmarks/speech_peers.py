@@ -25,12 +25,12 @@ class KaldiSentences:
         arcs, nodes = [], iter(range(2 * count, 10**9))
 
         def chain(columns: Array, exit: int) -> int:
-            own = [next(nodes) for _ in columns]
-            for node, following, column in zip(own, [*own[1:], exit], columns.tolist(), strict=True):
+            states = [next(nodes) for _ in columns]
+            for node, following, column in zip(states, [*states[1:], exit], columns.tolist(), strict=True):
                 label = 0 if following == exit else column + 2
                 arcs.append(f"{node} {node} {column + 1} 0 {-share * np.log(models.stay[column])}")
                 arcs.append(f"{node} {following} {label} 0 {-share * np.log1p(-models.stay[column])}")
-            return own[0]
+            return states[0]
 
         # Node c follows the word of context c, and node count + c its pause.
         arcs += [f"{context} {count + context} 0 0 0" for context in range(count)]
@@ -71,10 +71,10 @@ def sctk_rover(files: Sequence[Path], count: int, method: str = "meth1", alpha: 
     inputs = [text for file in files for text in ("-h", str(file), "ctm")]
     options = ["-o", str(out), "-m", method, "-a", str(alpha), "-c", "0.7", "-f", "0"]
     subprocess.run(["sctk", "rover", *inputs, *options], check=True, capture_output=True)
-    found: list[list[str]] = [[] for _ in range(count)]
+    voted: list[list[str]] = [[] for _ in range(count)]
     for name, _, _, _, word, *_ in map(str.split, out.read_text().splitlines()):
-        found[int(name[1:])].append(word)
-    return list(map(tuple, found))
+        voted[int(name[1:])].append(word)
+    return list(map(tuple, voted))
 
 
 def sclite_errors(references: Path, hypotheses: Path) -> int:
@@ -96,7 +96,7 @@ def garbled(rng: np.random.Generator, sentences: Sequence[Sequence[str]], rate: 
 
 def five_gram(words: Sequence[str], sentences: Sequence[Sequence[int]]) -> Grammar:
     """Half of each history's probability goes by its counts, and the rest backs off."""
-    texts = [(START, *(words[number] for number in own), END) for own in sentences]
+    texts = [(START, *(words[number] for number in sentence), END) for sentence in sentences]
     counts = Counter(
         text[at : at + size] for text in texts for size in range(1, 6) for at in range(len(text) - size + 1)
     )

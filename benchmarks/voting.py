@@ -22,14 +22,16 @@ def main(scratch: Path, data: Path | None) -> None:
     rng = np.random.default_rng(0)
     said = [tuple(f"w{n}" for n in rng.integers(2000, size=20)) for _ in range(2 * SENTENCES)]
     heard, references = [garbled(rng, said, rate) for rate in ERROR_RATES], list(map(" ".join, said))
-    cells = [(n, f"s{k}", " ".join(own[n]), references[n]) for n in range(len(said)) for k, own in enumerate(heard)]
+    cells = [
+        (n, f"s{k}", " ".join(output[n]), references[n]) for n in range(len(said)) for k, output in enumerate(heard)
+    ]
     table = pd.DataFrame(cells, columns=["id", "stream", "hypothesis", "label"])
     table[table["id"] < SENTENCES].to_csv(scratch / "dev.csv", index=False)
     table[table["id"] >= SENTENCES].drop(columns="label").to_csv(scratch / "new.csv", index=False)
-    files = [write_ctm(scratch / f"{k}.ctm", own[SENTENCES:]) for k, own in enumerate(heard)]
+    files = [write_ctm(scratch / f"{k}.ctm", output[SENTENCES:]) for k, output in enumerate(heard)]
 
     heading(f"Voting on {SENTENCES:,} synthetic sentences of seven streams", "Work", "Seconds", "Word errors, %")
-    harness.get_plugin("rover").fuse([[harness.Hypothesis(own[0])] for own in heard])  # compiles the alignment
+    harness.get_plugin("rover").fuse([[harness.Hypothesis(output[0])] for output in heard])  # compiles the alignment
     started = time.perf_counter()
     model = harness.fit(scratch / "dev.csv", fusion="vote", cache=scratch / "cache", jobs=1)
     row("`vote`: fit and calibrate", f"{time.perf_counter() - started:.1f}", "")

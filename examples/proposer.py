@@ -28,7 +28,7 @@ class Templates(Recogniser):
                 lengths.add(len(labels))
                 for label, stretch in zip(labels, stretches(frames, len(labels)), strict=True):
                     examples.setdefault(data.vocabulary[label], []).append(stretch)
-        means = {word: np.mean(own, axis=0) for word, own in examples.items()}
+        means = {word: np.mean(vectors, axis=0) for word, vectors in examples.items()}
         return ProposerModel.of(Matcher(means, sorted(lengths)), data)
 
 
@@ -49,14 +49,14 @@ class Matcher(Proposer):
         }
 
     def propose(self, encoded, grammar, count):
-        found = []
+        proposals = []
         for places in encoded.values():
             beam = [((), 0.0)]
             for scores in places:
                 longer = [((*words, word), total + score) for words, total in beam for word, score in scores.items()]
                 beam = sorted(longer, key=lambda entry: -entry[1])[:count]
-            found += [(words, total / len(words)) for words, total in beam]
-        return [words for words, _ in sorted(found, key=lambda entry: -entry[1])[:count]]
+            proposals += [(words, total / len(words)) for words, total in beam]
+        return [words for words, _ in sorted(proposals, key=lambda entry: -entry[1])[:count]]
 
     def score(self, encoded, sentences):
         """Other streams may propose words and lengths that this one has never met."""

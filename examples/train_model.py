@@ -6,11 +6,11 @@ from own_model import Network
 import harness
 
 mfcc, tokens = harness.get_plugin("mfcc"), []
-for found in harness.corrupted("demo:speakers=20:repeats=1:seed=1"):
-    frames = mfcc.extract(found.signals["audio"], found.spans)
+for clip in harness.corrupted("demo:speakers=20:repeats=1:seed=1"):
+    frames = mfcc.extract(clip.signals["audio"], clip.spans)
     tokens += [
         (torch.tensor(frames.values[a:b]), word)
-        for (a, b), word in zip(frames.indices(found.spans), found.labels, strict=True)
+        for (a, b), word in zip(frames.indices(clip.spans), clip.labels, strict=True)
     ]
 
 torch.manual_seed(0)

@@ -16,7 +16,7 @@ if __name__ == "__main__":
     folder, normalise = Path(sys.argv[1]), sys.argv[2]
     reference = folder / "reference.txt"
     systems, ratios = sorted(set(folder.glob("*.txt")) - {reference}), []
-    for chosen in (own for count in range(3, len(systems) + 1) for own in combinations(systems, count)):
+    for chosen in (subset for count in range(3, len(systems) + 1) for subset in combinations(systems, count)):
         options = {"reference": reference, "speaker_in_id": "{speaker}-*", "normalise": normalise, "leaderboard": None}
         table = harness.fuse(list(chosen), fusion="vote,rover", **options)
         wer = {row["fusion"]: row["wer"] for row in table.to_pylist()}

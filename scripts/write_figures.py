@@ -57,10 +57,10 @@ def markdown(header: list[str], rows: list[list[object]], text_columns: int = 1)
 @cache
 def systems(board: str, suite: str) -> dict[str, Rows]:
     """Each system's ranking. That with the most rules comes first."""
-    found: dict[str, Rows] = {}
+    by_system: dict[str, Rows] = {}
     for row in harness.show(board, leaderboard=PUBLISHED, suite=suite).to_pylist():
-        found.setdefault(row["system"], {})[row["fusion"]] = row
-    return dict(sorted(found.items(), key=lambda pair: (-len(pair[1]), pair[0])))
+        by_system.setdefault(row["system"], {})[row["fusion"]] = row
+    return dict(sorted(by_system.items(), key=lambda pair: (-len(pair[1]), pair[0])))
 
 
 def usual(board: str, suite: str) -> Rows:
@@ -113,9 +113,9 @@ def rankings(_: Path) -> None:
 
 def headlines(_: Path) -> None:
     tables = [usual(board, "unseen") for board in REAL.values()]
-    rows = [["the best single stream", *(f"{own[streams(own)[0]]['wer']:.1f}" for own in tables)]]
+    rows = [["the best single stream", *(f"{ranking[streams(ranking)[0]]['wer']:.1f}" for ranking in tables)]]
     rows += [
-        [f"`{rule}`, {tables[0][rule]['knowledge']}", *(f"{own[rule]['wer']:.1f}" for own in tables)]
+        [f"`{rule}`, {tables[0][rule]['knowledge']}", *(f"{ranking[rule]['wer']:.1f}" for ranking in tables)]
         for rule in ("product", "mwsp", "stacking", "gate", "adapt")
     ]
     fill("README.md", "results", markdown(["Errors on `unseen`, %", *REAL], rows))
@@ -149,17 +149,19 @@ def joint(_: Path) -> None:
             clean = by_condition(board, core["joint"]["system"]).loc["clean"]
             rows.append([f"{title}, clean", *(f"{clean[rule]:.1f}" if rule in core else "" for rule in entries)])
             for suite in SUITES:
-                own = usual(board, suite)
-                rows.append([f"{title}, `{suite}`", *(f"{own[r]['wer']:.1f}" if r in own else "" for r in entries)])
+                ranking = usual(board, suite)
+                rows.append(
+                    [f"{title}, `{suite}`", *(f"{ranking[r]['wer']:.1f}" if r in ranking else "" for r in entries)]
+                )
     fill("docs/joint.md", "joint", markdown(["Board", *(f"`{rule}`" for rule in entries)], rows))
 
 
 def adaptation(_: Path) -> None:
     rules, rows, apart = ("product", "min-entropy", "gate", "adapt"), [], []
     for title, board in REAL.items():
-        own = usual(board, "unseen")
-        rows.append([title, *(f"{own[rule]['wer']:.1f}" for rule in rules)])
-        wer = by_condition(board, own["adapt"]["system"])
+        ranking = usual(board, "unseen")
+        rows.append([title, *(f"{ranking[rule]['wer']:.1f}" for rule in rules)])
+        wer = by_condition(board, ranking["adapt"]["system"])
         apart += [
             [title, f"`{condition}`", f"{wer['gate'][condition]:.1f}", f"{wer['adapt'][condition]:.1f}"]
             for condition in wer.index[(wer["gate"] - wer["adapt"]).abs() > 2]
@@ -181,16 +183,16 @@ def gate(_: Path) -> None:
     rows, lapses = [], []
     for title, board in REAL.items():
         cells = []
-        for own in (usual(board, suite) for suite in SUITES):
-            rival = next(rule for rule, row in own.items() if row["rank"] and rule not in ("gate", "adapt"))
+        for ranking in (usual(board, suite) for suite in SUITES):
+            rival = next(rule for rule, row in ranking.items() if row["rank"] and rule not in ("gate", "adapt"))
             cells += [
-                f"{own['gate']['wer'] / own['mwsp']['wer']:.2f}",
-                f"{own['gate']['wer'] / own[rival]['wer']:.2f} of `{rival}`",
+                f"{ranking['gate']['wer'] / ranking['mwsp']['wer']:.2f}",
+                f"{ranking['gate']['wer'] / ranking[rival]['wer']:.2f} of `{rival}`",
             ]
         rows.append([title, *cells])
-        for system, own in systems(board, "core,unseen").items():
-            if "gate" in own and (found := "; ".join(_lapses(board, system, own))):
-                lapses.append(f"- {title}, `{system}`: {found}.")
+        for system, ranking in systems(board, "core,unseen").items():
+            if "gate" in ranking and (listed := "; ".join(_lapses(board, system, ranking))):
+                lapses.append(f"- {title}, `{system}`: {listed}.")
     header = [f"`{suite}`: {what}" for suite in SUITES for what in ("of `mwsp`", "of the best but `adapt`")]
     fill("docs/gate.md", "gate", markdown(["Its errors, as a multiple", *header], rows))
     fill("docs/gate.md", "lapses", "\n".join(lapses) or "There is none, on any published board.")
@@ -220,8 +222,10 @@ def ablation(data: Path) -> None:
     }.items():
         table = harness.run(**options, fusion=plain, suite="core,unseen", seed="1,2,3", leaderboard=None)
         for suite in SUITES:
-            own = usual(REAL[title], suite) | {r["fusion"]: r for r in harness.show(table, suite=suite).to_pylist()}
-            rows.append([f"{title}, `{suite}`", *(f"{own[r]['wer']:.1f}" for r in ("product", plain, "gate", "adapt"))])
+            ranking = usual(REAL[title], suite) | {r["fusion"]: r for r in harness.show(table, suite=suite).to_pylist()}
+            rows.append(
+                [f"{title}, `{suite}`", *(f"{ranking[r]['wer']:.1f}" for r in ("product", plain, "gate", "adapt"))]
+            )
     fill("docs/gate.md", "ablation", markdown(["Board", "`product`", "No corrections", "`gate`", "`adapt`"], rows))
 
 
@@ -240,11 +244,13 @@ def ecml(data: Path) -> None:
     for title, (corpus, splits) in VIEW_SETS.items():
         with tempfile.TemporaryDirectory() as out:
             claims += harness.reproduce(f"ecml2024:splits={splits}", out, corpus=data / corpus).to_pylist()
-            found = pd.read_csv(Path(out, "errors.csv"), index_col=["method", "source"])
-        errors |= {f"{title}, {kind}": found[kind] for kind in ("clean", "conflicting")}
+            rates = pd.read_csv(Path(out, "errors.csv"), index_col=["method", "source"])
+        errors |= {f"{title}, {kind}": rates[kind] for kind in ("clean", "conflicting")}
     table = pd.concat(errors, axis=1).map(lambda rate: f"{rate:.2f}".replace("nan", ""))
     rows = [[*names, *cells] for names, cells in table.iterrows()]
-    claims = [own | {"statement": f"{own['published_on'].partition(',')[0]}: {own['statement']}"} for own in claims]
+    claims = [
+        claim | {"statement": f"{claim['published_on'].partition(',')[0]}: {claim['statement']}"} for claim in claims
+    ]
     fill("docs/papers.md", "ecml2024", markdown(["Errors, %", "Source", *errors], rows, 2) + "\n\n" + _claims(claims))
 
 
