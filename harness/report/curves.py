@@ -36,9 +36,20 @@ def readable(condition: str) -> str:
     """`white:snr=0+jitter` as `white (snr 0) + jitter`."""
 
     def in_brackets(match: re.Match[str]) -> str:
-        return f" ({match[1].replace(':', ', ').replace('=', ' ')})"
+        return f" ({', '.join(map(_readable_parameter, match[1].split(':')))})"
 
     return re.sub(r":([^+]*)", in_brackets, condition).replace("+", " + ")
+
+
+def _readable_parameter(parameter: str) -> str:
+    name, _, value = parameter.partition("=")
+    if name != "hits" or not re.fullmatch(r"random|\d+(\.\d+)?", value):
+        return parameter.replace("=", " ")
+    if value == "random":
+        return "random streams"
+    if float(value) < 1:
+        return f"{100 * float(value):g}% of streams"
+    return "1 stream" if float(value) == 1 else f"{value} streams"
 
 
 def has_logarithmic_axis(metric: Metric) -> bool:
@@ -50,6 +61,8 @@ def sweeps_of(card: Scorecard, rules: Sequence[str], conditions: Sequence[str]) 
     candidates: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for condition in conditions:
         for match in _LEVEL.finditer(condition):
+            if match[1] == "hits" and float(match[2]) < 1:  # a share of the streams is not on the scale of a count
+                continue
             title = condition[: match.start(2)] + _GAP + condition[match.end(2) :]
             candidates[title, match[1]][condition] = match[2]
     left, sweeps = [condition for condition in conditions if condition != CLEAN], []

@@ -43,7 +43,7 @@ def draw_ranking(ranking: Ranking, rules: Sequence[str]) -> Figure:
             for rule in rules
         }
 
-    labels = {condition: textwrap.fill(printable(readable(condition)), 26) for condition in others}
+    labels = {condition: _wrapped(printable(readable(condition))) for condition in others}
     row_inches = max([0.05 * len(rules), *(0.125 * (label.count("\n") + 1) for label in labels.values())])
     is_narrow = PANEL_INCHES * len(sweeps) + row_inches * len(others) <= PAGE_HEIGHT / 2
     if is_narrow or not sweeps:
@@ -129,6 +129,12 @@ def draw_against(ranking: Ranking, rules: Sequence[str], parameter: str) -> Figu
     return figure
 
 
+def _wrapped(label: str) -> str:
+    """A condition in a few short lines. They break only between its parameters."""
+    glued = re.sub(r"(?<![,+]) (?![(+])", "\N{NO-BREAK SPACE}", label)
+    return textwrap.fill(glued, 26, break_on_hyphens=False)
+
+
 def _use_probit_axes(axes: Axes) -> None:
     from scipy.special import ndtr, ndtri
 
@@ -160,10 +166,13 @@ def _with_room_for_legend(
 
 
 def _add_legend(ranking: Ranking, figure: Figure, axes: Axes) -> None:
-    """Puts the legend above the first row, under the board's name."""
+    """Puts the legend above the first row, under the corpus's name."""
     handles, names = axes.get_legend_handles_labels()
     entry: Mapping[str, object] = next(iter(ranking.system.entries.values()))
-    title = printable(ranking.commands.board + (", synthetic data" if entry["synthetic"] else ""))
+    title = str(entry["corpus"])
+    if entry["words"] != "all":
+        title += f", {entry['words']}"
+    title = printable(textwrap.shorten(title, 50) + (", synthetic data" if entry["synthetic"] else ""))
     columns, sizes = _legend_columns(figure.get_figwidth(), names), {"fontsize": POINTS, "title_fontsize": POINTS}
     legend = axes.figure.legend(
         handles, names, loc="outside upper center", ncols=columns, frameon=False, title=title, **sizes

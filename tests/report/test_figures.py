@@ -36,15 +36,20 @@ def test_a_combined_sweep_starts_from_the_other_corruption_alone():
     assert [rows_of(table, "wer")["sum", c][0] for c in conditions[1:]] in drawn
 
 
-def test_the_latex_table_marks_the_best_and_compiles(bench):
+@pytest.mark.parametrize("others", ["sum", "sum,max,min,rr,borda,tmc,qmf,ecml,msp,pum"], ids=["turned", "split"])
+def test_the_latex_table_marks_the_best_and_compiles(bench, others):
     arrays, labels = scores(conditions=[*CONDITIONS, NASTY])
-    harness.fuse(arrays, labels, fusion="sum,product,fixed", name=NASTY)
+    harness.fuse(arrays, labels, fusion=f"{others},product,fixed", name=NASTY)
     text = bench("show", "--format", "latex").out
-    bold = {
-        line.split("&")[0].strip(): line.count(r"\textbf")
-        for line in text.splitlines()
-        if re.match(r"(product|fixed|a-only)", line)
-    }
+    if others == "sum":
+        assert text.count(r"\begin{tabular}") == 1
+        head, *body = (line.split(" & ")[1:] for line in text.splitlines() if " & " in line and line[0] != "%")
+        names = [re.sub(r"\\shortstack\[r]|[{}\\ ]", "", cell) for cell in head]
+        rows = [(name, "".join(cells)) for name, *cells in zip(names, *body, strict=True)]
+    else:
+        assert text.count(r"\begin{tabular}") > 1
+        rows = [line.partition(" & ")[::2] for line in text.splitlines()]
+    bold = {rule: sum(cells.count("textbf") for name, cells in rows if name == rule) for rule, _ in rows}
     assert bold["product"] == bold["fixed"] > bold["a-only"]
     if not shutil.which("pdflatex"):
         pytest.skip("needs pdflatex")
