@@ -26,6 +26,7 @@ from harness.execution.workers import Progress
 from harness.files import require_writable
 from harness.interfaces.corpus import Corpus, TranscriptCorpus
 from harness.leaderboard.schema import with_notes
+from harness.leaderboard.wording import Wording
 from harness.registry.conditions import choose_conditions
 from harness.registry.discovery import Registry
 from harness.registry.specs import Choice
@@ -50,8 +51,9 @@ def check_corpus(corpus: Choice | Path, **keywords: Any) -> pa.Table:
     title, refusal = title_of(experiment.corpus), None
     with workers_for(options, registry) as workers, _warnings() as warnings:
         inventory = take_inventory(experiment.corpus, experiment.task, workers, "check")
+        noun = "item" if inventory.recordings and inventory.streams.domain != "speech" else "recording"
         notes = [
-            f"{_marked_title(experiment.corpus)}: {len(inventory.recordings):,} usable recording(s),"
+            f"{_marked_title(experiment.corpus)}: {len(inventory.recordings):,} usable {noun}(s),"
             f" {inventory.left_out} with problems."
         ]
         try:
@@ -59,7 +61,7 @@ def check_corpus(corpus: Choice | Path, **keywords: Any) -> pa.Table:
                 inventory.report_missing_streams()
                 notes += _contents(inventory)
                 split = experiment.split(inventory, 0)
-                notes.append(f"Split: {split.description}")
+                notes.append(f"Split: {Wording(inventory.streams.domain == 'speech').plain(split.description)}")
                 experiment.benchmark(inventory, split, 0, RuleChoice([], []), workers.cache)
             elif not inventory.problems:
                 refusal = "it has no recordings"
@@ -128,6 +130,16 @@ def _contents(inventory: Inventory) -> list[str]:
     speakers = Counter(recording.speaker for recording, _ in said)
     words = Counter(word for _, word in said)
     parts = Counter(str(recording.split) for recording, _ in said if recording.split)
+    if inventory.streams.domain != "speech":
+        shapes = {name: inventory.signal(0, name).values.shape for name in inventory.streams.kinds}
+        return [
+            "Streams: " + ", ".join(f"{name} ({width:,} features)" for name, (_, width) in shapes.items()),
+            f"{len(speakers):,} subjects, with their items: {listing(speakers)}"
+            if len(speakers) > 1
+            else "Subjects: none are told apart, so the items are taken to be independent",
+            f"{len(words):,} classes, with their items: {listing(words)}",
+            *([f"Items in each part: {listing(parts)}"] if parts else []),
+        ]
     seconds = np.array([end - start for usable in inventory.recordings for start, end in usable.tokens.spans])
     return [
         "Streams: " + ", ".join(f"{name} ({kind.__name__.lower()})" for name, kind in inventory.streams.kinds.items()),

@@ -25,13 +25,16 @@ def fit(
     with working() as progress:
         about = harness.fit(scores or None, fusion=fusion, out=out, progress=progress, **keywords).about
     corpus = about["corpus"] + (" (synthetic)" if about["synthetic"] else "")
+    conditions = "one condition"
+    if len(about["conditions"]) > 1:
+        conditions = f"{len(about['conditions'])} conditions"
     say(
-        f"Wrote {out}: {about['rule']} on {', '.join(about['streams'])}, from {corpus} "
-        f"under {len(about['conditions'])} condition(s).\n"
-        f"Of {about['held_out_decisions']:,} held-out decisions, {about['held_out_wrong_percent']:.1f}% were wrong. "
+        f"Wrote {out}: {about['rule']} on {', '.join(about['streams'])}, from {corpus} under {conditions}.\n"
+        f"Of {about['held_out_decisions']:,} decisions on held-out items under {conditions}, "
+        f"{about['held_out_wrong_percent']:.1f}% were wrong. "
         + ("" if about["metric"] == "error" else f"Their {about['metric']} was {about['held_out_value']:.3g}. ")
         + f"The confidence was off by {about['calibration_error_percent']:.1f} points on average.\n"
-        f"The rule decides one item in {about['rule_ms_per_item']:.2g} ms."
+        f"The rule takes {about['rule_ms_per_item']:.2g} ms for a single item, and less for each of a batch."
     )
 
 

@@ -231,9 +231,9 @@ class Ranking:
     def reading_notes(self) -> Iterator[str]:
         """What a reader needs in order to understand the figures."""
         system, seeds = self.system, ", ".join(map(str, self.seeds))
-        which = " asked for" if self.asked.chooses_conditions else ""
         noun = "seeds" if len(self.seeds) > 1 else "seed"
-        yield f"{system.name}: means are over {len(self.conditions)} condition(s){which}, and {noun} {seeds}."
+        conditions = f"{len(self.conditions)} conditions" if self.conditions[1:] else "one condition"
+        yield f"The system {system.name}, as a mean over {conditions} and {noun} {seeds}."
         if system.superseded:
             yield f"This is an older system: {system.superseded}."
         if self.beside:
@@ -241,7 +241,7 @@ class Ranking:
         yield from met_notes([(rule, system.entries[rule]) for rule in self.complete])
         yield from condition_notes(system.provenance.values(), self.conditions)
         if self.met and self.unmet:
-            yield f"{len(self.met)} of the conditions were met in fitting or training, and {len(self.unmet)} were not."
+            yield f"Fitting or training used {len(self.met)} of these conditions, and not the other {len(self.unmet)}."
         yield from (f"{rule} failed in its latest run: {cause}" for rule, cause in system.failed.items())
 
     def _next_steps(self) -> Iterator[str]:

@@ -82,7 +82,8 @@ class TestSet:
 
     @property
     def units_note(self) -> str:
-        names_speakers = self.tokens.field("speaker").unique().to_pylist() != [""]
+        speakers = self.tokens.field("speaker").unique().to_pylist()
+        names_speakers = len(speakers) > 1 or (self.wording.speech and speakers != [""])
         return self.wording.plain(self.clusters.describe(names_speakers))
 
     def clusters_for(self, metric: Metric) -> Clusters:

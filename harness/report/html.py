@@ -17,7 +17,7 @@ from harness.report.pairs import pair_data
 
 MAX_RULES = 60
 """Of each system, only this many of the best entries get curves, matrices and pairs."""
-RULES_SHOWN = 3
+RULES_SHOWN = 4
 
 
 def render_report(board: Board, rankings: Sequence[Ranking]) -> str:

@@ -19,10 +19,10 @@ from harness.report.export import numeric_columns
 from harness.report.text import printable
 
 LEGENDS = {
-    "rank": "rules share one until one is significantly behind more of those above it",
-    "knows": "blind rules see one item at a time, fitted ones also labelled data, and adaptive ones also unlabelled",
+    "rank": "1 plus the number of rules that are significantly better, or the rank above if that is larger",
+    "knows": "a fitted rule has learned from labelled data, and an adaptive one from unlabelled test data",
     "seeds": "the standard deviation between them",
-    "met": "the mean over the conditions that a rule or model met before the test",
+    "met": "the mean over the conditions that some rule or model was trained under; unmet is over the rest",
     "ms": "the rule's time for each {token}",
 }
 
@@ -178,7 +178,7 @@ def _print_figures(console: Console, rows: Sequence[dict[str, Any]], captions: M
         f"{rows[0]['beside_metric']} %".replace("-", "\n"): column("beside_value", ".2f"),
         "knows": [row["knowledge"] if row["rank"] and row["knowledge"] != "blind" else "" for row in rows],
         **{"met": column("value_met", fine), "unmet": column("value_unmet", fine)},
-        "worst": [f"{row['worst_value']:{coarse}}{marks[row['worst_condition']]}" for row in rows],
+        "worst": [f"{row['worst_value']:{coarse}} {marks[row['worst_condition']]}" for row in rows],
         **{"seeds": column("seed_spread", fine), "ms": column("ms_per_token", ".3f")},
     }
     if rows[0]["conditions"] == 1:

@@ -54,7 +54,7 @@ class Judge:
         gaps = self.card.test(differences)
         signs = [gap.sign for gap in gaps]
         better, worse = signs.count(-1), signs.count(1)
-        ours = f"clearly so at {better} of {len(gaps)} levels, clearly not at {worse}"
+        ours = f"Of {len(gaps)} levels, it holds at {better or 'none'} and fails at {worse or 'none'}"
         return Claim(statement, published, ours, verdict(better == len(gaps), worse > 0))
 
     def better_stream(self, condition: str) -> Array:
