@@ -29,6 +29,7 @@ REAL = {
     "`dsads`": "dsads",
     "`mfeat`": "mfeat",
 }
+HOLDOUT = "grid-holdout-sentences"
 PLOTS = {
     "stewart2014": ("fig09-rules-snr", "fig11-weight-distribution", "fig13-rules-jitter", "fig14-rules-jitter-15db"),
     "rajavel2010": ("fig04-accuracy", "fig05-synergy"),
@@ -59,7 +60,8 @@ def systems(board: str, suite: str) -> dict[str, Rows]:
     """Each system's ranking. That with the most rules comes first."""
     by_system: dict[str, Rows] = {}
     for row in harness.show(board, leaderboard=PUBLISHED, suite=suite).to_pylist():
-        by_system.setdefault(row["system"], {})[row["fusion"]] = row
+        if row["status"] != "incomplete":  # the pretrained recognisers have only a few conditions
+            by_system.setdefault(row["system"], {})[row["fusion"]] = row
     return dict(sorted(by_system.items(), key=lambda pair: (-len(pair[1]), pair[0])))
 
 
@@ -101,7 +103,13 @@ def rankings(_: Path) -> None:
         return f"{row['wer']:.1f}, {row['wer_low']:.1f} to {row['wer_high']:.1f} ({row['rank'] or 'oracle'})"
 
     sections = []
-    for title, board in (REAL | {"`demo`, which is synthetic and supports no claim about rules": "demo"}).items():
+    for title, board in (
+        REAL
+        | {
+            "A holdout of GRID's sentences": HOLDOUT,
+            "`demo`, which is synthetic and supports no claim about rules": "demo",
+        }
+    ).items():
         for system, core in systems(board, "core").items():
             rows = [
                 [f"`{rule}`", cell(row), cell(systems(board, "unseen")[system][rule])] for rule, row in core.items()
@@ -144,7 +152,7 @@ def headlines(_: Path) -> None:
 def joint(_: Path) -> None:
     entries = ("product", "gate", "early", "joint", "tmc-net", "ecml-net")
     rows = []
-    for title, board in REAL.items():
+    for title, board in (REAL | {"GRID sentences, holdout": HOLDOUT}).items():
         if "joint" in (core := usual(board, "core")):
             clean = by_condition(board, core["joint"]["system"]).loc["clean"]
             rows.append([f"{title}, clean", *(f"{clean[rule]:.1f}" if rule in core else "" for rule in entries)])
@@ -187,15 +195,15 @@ def gate(_: Path) -> None:
             rival = next(rule for rule, row in ranking.items() if row["rank"] and rule not in ("gate", "adapt"))
             cells += [
                 f"{ranking['gate']['wer'] / ranking['mwsp']['wer']:.2f}",
-                f"{ranking['gate']['wer'] / ranking[rival]['wer']:.2f} of `{rival}`",
+                f"{ranking['gate']['wer'] / ranking[rival]['wer']:.2f} (`{rival}`)",
             ]
         rows.append([title, *cells])
         for system, ranking in systems(board, "core,unseen").items():
             if "gate" in ranking and (listed := "; ".join(_lapses(board, system, ranking))):
                 lapses.append(f"- {title}, `{system}`: {listed}.")
-    header = [f"`{suite}`: {what}" for suite in SUITES for what in ("of `mwsp`", "of the best but `adapt`")]
-    fill("docs/gate.md", "gate", markdown(["Its errors, as a multiple", *header], rows))
-    fill("docs/gate.md", "lapses", "\n".join(lapses) or "There is none, on any published board.")
+    header = [f"`{suite}`, against {what}" for suite in SUITES for what in ("`mwsp`", "the best rival")]
+    fill("docs/gate.md", "gate", markdown(["Board", *header], rows))
+    fill("docs/gate.md", "lapses", "\n".join(lapses) or "No published board has a lapse.")
 
 
 def _lapses(board: str, system: str, ranking: Rows) -> list[str]:
@@ -205,13 +213,23 @@ def _lapses(board: str, system: str, ranking: Rows) -> list[str]:
 
 
 def models(_: Path) -> None:
-    rows = []
-    for system, unseen in systems("grid-letters", "unseen").items():
-        clean, core = by_condition("grid-letters", system).loc["clean"], systems("grid-letters", "core")[system]
-        figures = clean["audio-only"], clean["video-only"], core["mwsp"]["wer"], unseen["mwsp"]["wer"]
-        rows.append([f"`{system}`", unseen["mwsp"]["seeds"], *(f"{figure:.1f}" for figure in figures)])
-    header = ["System", "Seeds", "Audio, clean", "Video, clean", "`mwsp`, `core`", "`mwsp`, `unseen`"]
-    fill("docs/models.md", "systems", markdown(header, rows, 2))
+    rules, rows = ("product", "mwsp", "gate", "adapt"), []
+    for title, board in {"Letters": "grid-letters", "Sentences": HOLDOUT}.items():
+        for system, unseen in systems(board, "unseen").items():
+            clean = by_condition(board, system).loc["clean"]
+            figures = [f"{clean[stream]:.1f}" for stream in ("audio-only", "video-only")]
+            figures += [f"{unseen[rule]['wer']:.1f}" if rule in unseen else "" for rule in rules]
+            rows.append([title, f"`{system}`", unseen["product"]["seeds"], *figures])
+    header = ["Task", "System", "Seeds", "Sound, clean", "Lips, clean", *(f"`{rule}`, `unseen`" for rule in rules)]
+    fill("docs/models.md", "systems", markdown(header, rows, 3))
+
+    rules, rows = ("audio-only", "video-only", "product:level=word", "rr", "stacking", "gate"), []
+    ranked = harness.show(HOLDOUT, leaderboard=PUBLISHED)["system"].unique().to_pylist()
+    for system in (system for system in ranked if "model=" in system):
+        model = re.findall(r"model=([^:\s]+)", system)[0]
+        for condition, wer in by_condition(HOLDOUT, system).iterrows():
+            rows.append([f"`{model}`", f"`{condition}`", *(f"{wer[rule]:.1f}" for rule in rules)])
+    fill("docs/models.md", "pretrained", markdown(["Sound", "Condition", *(f"`{rule}`" for rule in rules)], rows, 2))
 
 
 def ablation(data: Path) -> None:
