@@ -92,7 +92,7 @@ def test_every_problem_is_listed_at_once_and_a_run_counts_them(rows, bench):
         assert f"row {row}" in line
         assert cause in line.partition(": ")[2]
     checked = bench("corpus", "check", "words.csv")
-    assert (checked.status, "11 subjects" in checked.out, "007 (10)" in checked.out) == (2, True, True)
+    assert (checked.status, "11 speaker(s)" in checked.out, "007 (10)" in checked.out) == (2, True, True)
     finished = bench("run", "--corpus", "words.csv", "--fusion", "mwsp", "--format", "json")
     assert printed_rows(finished)[0]["tokens"] == 32
     assert "4 recording(s) can't be used" in finished.err

@@ -38,7 +38,7 @@ def test_a_combined_sweep_starts_from_the_other_corruption_alone():
 
 @pytest.mark.parametrize("others", ["sum", "sum,max,min,rr,borda,tmc,qmf,ecml,msp,pum"], ids=["turned", "split"])
 def test_the_latex_table_marks_the_best_and_compiles(bench, others):
-    arrays, labels = scores(conditions=[*CONDITIONS, NASTY])
+    arrays, labels = scores(conditions=[*CONDITIONS, *(f"another-{letter}" for letter in "abcdef"), NASTY])
     harness.fuse(arrays, labels, fusion=f"{others},product,fixed", name=NASTY)
     text = bench("show", "--format", "latex").out
     if others == "sum":
