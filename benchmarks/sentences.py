@@ -1,6 +1,7 @@
 """Search, error counts, ROVER, clips and networks against their peers, on one thread."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import av
@@ -26,7 +27,7 @@ from harness import (
     get_plugin,
 )
 from harness.search.grammar import Grammar
-from harness.search.graph import Weights
+from harness.search.graph import MOST_EXACT_SLOTS, Graph, Weights
 from harness.text.errors import ErrorCounter
 
 BEAMS = (50, 65, 80, 100, 130, 200, 400)
@@ -49,11 +50,21 @@ def search(size: int, order: int) -> None:
     def ours() -> list[tuple[str, ...]]:
         return [models.search(scores, grammar, weights, 1)[0][0] for scores in tokens]
 
+    def within(beam: float) -> list[tuple[str, ...]]:
+        return [graph.search_within(beam, scores, weights, 1)[0][0] for scores in tokens]
+
+    def decode_all(peer: KaldiSentences) -> list[tuple[str, ...]]:
+        return list(map(peer, tokens))
+
+    graph = Graph(models.searched_spellings(words), models.pause, grammar)
     work = f"Search, {size} words, a {order}-gram of {len(grammar.weights):,} contexts, 5,400 frames"
     for beam in BEAMS:
         peer = KaldiSentences(models, grammar, weights, beam)
-        if ours() == list(map(peer, tokens)):
-            compared(work, f"Kaldi, beam {beam}", *race(3, ours, lambda p=peer: list(map(p, tokens))))
+        theirs = partial(decode_all, peer)
+        if theirs() == ours() == within(beam):
+            compared(work, f"Kaldi, beam {beam}", *race(3, ours, theirs))
+            if len(grammar.weights) > MOST_EXACT_SLOTS:
+                compared("The same, both at that beam", f"Kaldi, beam {beam}", *race(3, partial(within, beam), theirs))
             return
     raise AssertionError("the searches disagree")
 

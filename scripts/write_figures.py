@@ -30,6 +30,11 @@ REAL = {
     "`mfeat`": "mfeat",
 }
 HOLDOUT = "grid-holdout-sentences"
+PRETRAINED = {
+    "facebook/wav2vec2-base-960h": "stewart2014 with ctc:stream=audio",
+    "openai/whisper-tiny": "stewart2014 with seq2seq:model=openai/whisper-tiny:stream=audio",
+}
+"""The system that has each model."""
 PLOTS = {
     "stewart2014": ("fig09-rules-snr", "fig11-weight-distribution", "fig13-rules-jitter", "fig14-rules-jitter-15db"),
     "rajavel2010": ("fig04-accuracy", "fig05-synergy"),
@@ -198,17 +203,21 @@ def gate(_: Path) -> None:
                 f"{ranking['gate']['wer'] / ranking[rival]['wer']:.2f} (`{rival}`)",
             ]
         rows.append([title, *cells])
-        for system, ranking in systems(board, "core,unseen").items():
-            if "gate" in ranking and (listed := "; ".join(_lapses(board, system, ranking))):
+    for title, board in (REAL | {"GRID sentences, holdout": HOLDOUT}).items():
+        for system in harness.show(board, leaderboard=PUBLISHED)["system"].unique().to_pylist():
+            if listed := "; ".join(_lapses(by_condition(board, system))):
                 lapses.append(f"- {title}, `{system}`: {listed}.")
     header = [f"`{suite}`, against {what}" for suite in SUITES for what in ("`mwsp`", "the best rival")]
     fill("docs/gate.md", "gate", markdown(["Board", *header], rows))
     fill("docs/gate.md", "lapses", "\n".join(lapses) or "No published board has a lapse.")
 
 
-def _lapses(board: str, system: str, ranking: Rows) -> list[str]:
-    wer = by_condition(board, system)
-    excess = wer["gate"] - wer["product"].clip(lower=wer[streams(ranking)].min(axis=1))
+def _lapses(wer: pd.DataFrame) -> list[str]:
+    """`wer` has a row for each condition, and a column for each rule."""
+    if "gate" not in wer:
+        return []
+    product, best_stream = wer.filter(regex="^product").iloc[:, 0], wer.filter(regex="-only$").min(axis=1)
+    excess = wer["gate"] - product.clip(lower=best_stream)
     return [f"`{condition}`, by {points:.1f} points" for condition, points in excess[excess > 1].items()]
 
 
@@ -224,9 +233,7 @@ def models(_: Path) -> None:
     fill("docs/models.md", "systems", markdown(header, rows, 3))
 
     rules, rows = ("audio-only", "video-only", "product:level=word", "rr", "stacking", "gate"), []
-    ranked = harness.show(HOLDOUT, leaderboard=PUBLISHED)["system"].unique().to_pylist()
-    for system in (system for system in ranked if "model=" in system):
-        model = re.findall(r"model=([^:\s]+)", system)[0]
+    for model, system in PRETRAINED.items():
         for condition, wer in by_condition(HOLDOUT, system).iterrows():
             rows.append([f"`{model}`", f"`{condition}`", *(f"{wer[rule]:.1f}" for rule in rules)])
     fill("docs/models.md", "pretrained", markdown(["Sound", "Condition", *(f"`{rule}`" for rule in rules)], rows, 2))

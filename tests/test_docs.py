@@ -42,7 +42,8 @@ def test_the_published_boards_have_every_rule_that_applies_on_both_suites():
     for board in harness.boards(published)["board"].to_pylist():
         suite = None if board.startswith("crowdspeech") else "core,unseen"  # transcripts can't be corrupted
         rows = harness.show(board, leaderboard=published, suite=suite).to_pylist()
-        assert {row["status"] for row in rows} - {"oracle"} == {"ranked"}, "run `make boards`"
+        statuses = {row["status"] for row in rows if " with " not in row["system"]}  # pretrained ones run only a few
+        assert statuses - {"oracle"} == {"ranked"}, "run `make boards`"
         seen |= {row["fusion"] for row in rows}
     assert seen >= set(harness.list_plugins("fusion")["name"].to_pylist())
     assert sum(file.stat().st_size for file in published.rglob("*.arrow")) < 25e6
