@@ -70,14 +70,16 @@ def _viterbi(
         for block in range(blocks):
             if tops[block] < cutoff:
                 continue
-            for slot in range(block * WIDTH, min(block * WIDTH + WIDTH, slots)):
+            for slot in range(np.uint64(block * WIDTH), np.uint64(min(block * WIDTH + WIDTH, slots))):
                 if ends[slot] + best_link[slot] < bar:
                     continue
-                for run in range(bounds[slot], bounds[slot + 1]):
+                for run in range(bounds[slot], bounds[slot + np.uint64(1)]):
                     target, linked = targets[run], load(link_weights, run * WIDTH, WIDTH) + ends[slot]
-                    if is_awake[target // WIDTH] or first(max_across(linked)) >= cutoff:
+                    if not is_awake[np.uint64(target) // np.uint64(WIDTH)]:
+                        if first(max_across(linked)) < cutoff:
+                            continue
                         is_awake[target // WIDTH] = True
-                        store(entries, target, WIDTH, maximum(load(entries, target, WIDTH), linked))
+                    store(entries, target, WIDTH, maximum(load(entries, target, WIDTH), linked))
         leader = LOWEST
         for block in range(blocks):
             if not is_awake[block]:
@@ -105,11 +107,13 @@ def _viterbi(
                 store(pauses, k * row + low, WIDTH, best)
                 top = maximum(top, best)
             highest = first(max_across(top))
-            for slot in range(low, min(low + WIDTH, words)):
-                head, tail = starts[slot], starts[slot + 1] - 1
-                paths[new + head] = max(paths[new + head], entries[slot] + (scores[t, columns[head]] - peak))
-                pauses[0, slot] = paths[new + tail] + leave[tail]
-                highest = max(highest, paths[new + head])
+            for slot in range(np.uint64(low), np.uint64(min(low + WIDTH, words))):
+                # Unsigned indices spare numba its checks for negative ones.
+                head, tail = np.uint64(starts[slot]), np.uint64(starts[slot + np.uint64(1)] - 1)
+                entered = entries[slot] + (scores[t, np.uint64(columns[head])] - peak)
+                paths[np.uint64(new) + head] = max(paths[np.uint64(new) + head], entered)
+                pauses[0, slot] = paths[np.uint64(new) + tail] + leave[tail]
+                highest = max(highest, entered)
             if block == start:
                 pauses[0, words] = LOWEST
             leaving = maximum(load(pauses, low, WIDTH), load(pauses, len(pause) * row + low, WIDTH) + pause_leave[-1])
