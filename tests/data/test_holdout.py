@@ -30,7 +30,7 @@ def test_a_holdout_is_a_board_of_its_own_which_others_can_join():
     corpus = Blobs(split=False)
     run(corpus=corpus, fusion="product", leaderboard="own")
     first = run(corpus=corpus, fusion="product", split="holdout", leaderboard="own")
-    joined = run(corpus=corpus, fusion="stacking", board="holdout", leaderboard="own")
+    joined = run(corpus=corpus, fusion="stacking", board="blobs-split-false-holdout", leaderboard="own")
     assert len(harness.boards("own")) == 2
     assert joined["board"][0] == first["board"][0]
     assert joined["tokens"][0].as_py() == 12
